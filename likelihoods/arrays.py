@@ -1,0 +1,101 @@
+"""One code path for concrete and traced arrays.
+
+Compiling costs a thousand solves, and every data set has a new shape. So concrete input runs on
+NumPy, and the same code runs on `jax.numpy` when a transformation is tracing it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+import scipy.special
+from jax import lax
+from jax.core import Tracer
+
+Array: TypeAlias = Any
+"""A NumPy array, a JAX array or a tracer, or a scalar of any of them."""
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def pytree(cls: type[T]) -> type[T]:
+    """Make `cls` an immutable dataclass that passes through JAX's transformations."""
+    return jax.tree_util.register_dataclass(dataclass(frozen=True, eq=False)(cls))
+
+
+STATIC = {"static": True}
+"""The metadata of a `pytree` field that is not an array."""
+
+
+def traced(*trees: Any) -> bool:
+    """Whether a JAX transformation is tracing any part of `trees`."""
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree_util.tree_leaves(trees))
+
+
+def namespace(*arrays: Array) -> Any:
+    """`jax.numpy` if any of `arrays` is traced, and `numpy` otherwise."""
+    for array in arrays:
+        if isinstance(array, Tracer):
+            return jnp
+    return np
+
+
+def special(*arrays: Array) -> Any:
+    """The special functions that go with `namespace(*arrays)`."""
+    return scipy.special if namespace(*arrays) is np else jax.scipy.special
+
+
+def as_floats(values: Any) -> Array:
+    """`values` as an array of floats, which is a NumPy array unless they are traced."""
+    try:
+        return np.asarray(values, float)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(values, float)
+
+
+def while_loop(proceed: Callable[[T], Array], step: Callable[[T], T], state: T) -> T:
+    """`lax.while_loop`, run by Python for as long as the condition is concrete."""
+    while not isinstance(more := proceed(state), Tracer):
+        if not more:
+            return state
+        state = step(state)
+    return lax.while_loop(proceed, step, state)
+
+
+def cond(condition: Array, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
+    """`lax.cond`, decided by Python when the condition is concrete."""
+    if isinstance(condition, Tracer):
+        return lax.cond(condition, if_true, if_false)
+    return if_true() if condition else if_false()
+
+
+def select(condition: Array, if_true: T, if_false: T) -> T:
+    """`where` with a scalar condition, over whole pytrees."""
+    if isinstance(condition, Tracer):
+        return jax.tree.map(lambda yes, no: jnp.where(condition, yes, no), if_true, if_false)
+    return if_true if condition else if_false
+
+
+def tail_sums(values: Array) -> Array:
+    """The sum of each entry and all later ones, in which small tails keep their digits."""
+    return values[..., ::-1].cumsum(-1)[..., ::-1]
+
+
+def prepend(first: Array, values: Array) -> Array:
+    xp = namespace(first, values)
+    return xp.concatenate([xp.asarray([first], values.dtype), values])
+
+
+def append(values: Array, last: Array) -> Array:
+    xp = namespace(values, last)
+    return xp.concatenate([values, xp.asarray([last], values.dtype)])
+
+
+def divide(numerator: Array, denominator: Array) -> Array:
+    """A ratio whose numerator is zero wherever its denominator is: 0/0 is 0, with a finite derivative."""
+    return numerator / (denominator + (denominator == 0))

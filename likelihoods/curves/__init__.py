@@ -1,0 +1,1 @@
+"""Step functions, and their closed-form estimators."""

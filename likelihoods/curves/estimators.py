@@ -1,0 +1,41 @@
+"""The unconstrained maximisers, in closed form."""
+
+from likelihoods.arrays import Array, divide
+from likelihoods.curves.curve import Curve, exponential_curve, product_curve
+from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.data.tables import EventTable
+
+
+def empirical_hazard(table: EventTable) -> Array:
+    """Events over the number at risk, which maximises every form."""
+    return divide(table.events, table.at_risk)
+
+
+def kaplan_meier(data: CensoredData) -> Curve:
+    """The Kaplan-Meier curve, S = Π(1 − d/r), which maximises the F-form and the binomial form.
+
+    >>> kaplan_meier(lk.parse("3+, 6, 2.2, 8+, 12")).survival([2, 3, 12])
+    array([1. , 0.8, 0. ])
+    """
+    table = check_sample(data).event_table
+    return product_curve(table, empirical_hazard(table))
+
+
+def nelson_aalen(data: CensoredData) -> Curve:
+    """The Nelson-Aalen curve, H = Σ d/r and S = exp(−H), which maximises the Poisson form.
+
+    >>> nelson_aalen(lk.parse("1, 2+, 3, 4+")).cumulative_hazard([1, 3])
+    array([0.25, 0.75])
+    """
+    table = check_sample(data).event_table
+    return exponential_curve(table, empirical_hazard(table))
+
+
+def censoring_distribution(data: CensoredData) -> Curve:
+    """The reverse Kaplan-Meier curve 1 − G, with hazard c/(r − d) at each censoring time.
+
+    >>> censoring_distribution(lk.parse("2, 1+, 1, 3+, 2+, 2")).hazard
+    array([0.2, 0.5, 1. ])
+    """
+    table = check_sample(data).censoring_table
+    return product_curve(table, empirical_hazard(table))

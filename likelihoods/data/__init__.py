@@ -1,0 +1,1 @@
+"""Observations, their checks, and their reduction to counts."""

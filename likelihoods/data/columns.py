@@ -1,0 +1,65 @@
+"""Users' columns as checked arrays."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from likelihoods.arrays import Array, namespace
+
+
+class RowError(ValueError):
+    """A bad value in one row of one argument."""
+
+    def __init__(self, argument: str, row: int, problem: str, remedy: str):
+        super().__init__(argument, row, problem, remedy)
+        self.argument, self.row, self.problem, self.remedy = argument, row, problem, remedy
+
+    def __str__(self) -> str:
+        return f"{self.argument} {self.problem} in row {self.row} (counting from 0): {self.remedy}"
+
+
+def column(argument: str, values: Any, length: int | None = None) -> Array:
+    """A private one-dimensional copy of `values`, as floats or booleans."""
+    try:
+        array = _numbers(argument, np.asarray(values))
+    except jax.errors.TracerArrayConversionError:
+        array = jnp.asarray(values, float)
+    if array.ndim != 1:
+        raise ValueError(f"{argument} must be one column of values, but its shape is {array.shape}")
+    if length is not None and len(array) != length:
+        raise ValueError(f"{argument} has length {len(array)} but time has length {length}: give one per row")
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.nan, array)
+    return array
+
+
+def _numbers(argument: str, array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind == "b":
+        return array.copy()
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{argument} holds dates or durations: divide by a unit, such as one day, first")
+    if array.dtype.kind in "OUSc":
+        numbers = [_number(argument, row, value) for row, value in enumerate(array.ravel().tolist())]
+        return np.reshape(numbers, array.shape)
+    return array.astype(float)
+
+
+def _number(argument: str, row: int, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        remedy = "fill in or drop missing values, and give the rest as numbers"
+        raise RowError(argument, row, f"is {value!r}", remedy) from None
+
+
+def check_rows(argument: str, values: Array, good: Array, remedy: str) -> Array:
+    """Raise for the first row that is not `good`. Traced rows cannot raise, so return whether all are."""
+    all_good = good.all()
+    if namespace(all_good) is np and not all_good:
+        row = int(good.argmin())
+        if np.isnan(values[row]):
+            raise RowError(argument, row, "is missing (NaN)", "fill it in or drop the row")
+        raise RowError(argument, row, f"is {values[row]:g}", remedy)
+    return all_good

@@ -1,0 +1,138 @@
+"""Ties and risk sets: the reduction of rows to counts at each time."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from likelihoods.arrays import Array, append, namespace, prepend, pytree, tail_sums
+
+TIE_TOLERANCE = 1e-10
+"""Times that agree to this relative difference are one time."""
+
+
+def latest_tie(time: Array) -> Array:
+    """The latest time that counts as `time` itself."""
+    latest = namespace(time).copysign(TIE_TOLERANCE, time)
+    latest += 1  # in place, since fresh memory is most of the cost of a large table
+    latest *= time
+    return latest
+
+
+def earliest_tie(time: Array) -> Array:
+    """The earliest time that counts as `time` itself."""
+    return -latest_tie(-time)
+
+
+def count_through(grid: Array, time: Array) -> Array:
+    """How many points of an ascending `grid` are at or before `time`."""
+    return namespace(grid, time).searchsorted(grid, latest_tie(time), side="right")
+
+
+@pytree
+class RiskTable:
+    """Weighted counts, with one row for each distinct time.
+
+    The table of traced data has as many rows as the data: the spare ones repeat the last time,
+    with counts of zero.
+    """
+
+    time: Array
+    at_risk: Array
+    events: Array
+    censored: Array
+
+
+@pytree
+class EventTable:
+    """The rows of a risk table that have an event, which is all that a likelihood for the lifetimes needs."""
+
+    time: Array
+    at_risk: Array
+    events: Array
+    last_time: Array
+    """The end of follow-up."""
+    open_ended: Array
+    """Whether someone is censored at `last_time`, so that mass is left beyond it."""
+
+    @property
+    def survivors(self) -> Array:
+        return self.at_risk - self.events
+
+    @property
+    def censored(self) -> Array:
+        """The censorings from each event time until the next."""
+        return self.survivors - append(self.at_risk, 0.0)[1:]
+
+
+def tabulate(time: Array, event: Array, weights: Array) -> RiskTable:
+    """Reduce checked rows to a risk table."""
+    xp = namespace(time, event, weights)
+    order = xp.argsort(time)
+    if xp is np and not weights.all():
+        order = order[weights[order] > 0]
+    time, event, weights = (xp.asarray(column)[order] for column in (time, event, weights))
+    starts = _run_starts(time)
+    events, censored = _run_totals(weights * event, starts), _run_totals(weights * ~event, starts)
+    return RiskTable(_take(time, starts, time[-1]), tail_sums(events + censored), events, censored)
+
+
+def event_rows(table: RiskTable) -> EventTable:
+    """Keep the rows of `table` that have an event."""
+    rows = _positions(table.events != 0)
+    last = (table.at_risk > 0).sum() - 1
+    return EventTable(
+        _take(table.time, rows, table.time[last]),
+        _take(table.at_risk, rows, 0.0),
+        _take(table.events, rows, 0.0),
+        last_time=table.time[last],
+        open_ended=table.censored[last] > 0,
+    )
+
+
+def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
+    """`event_rows(tabulate(...))`, several times faster, for rows of weight one and no negative time."""
+    # Such floats sort as their bits do, and the idle sign bit leaves room for the event flag.
+    key = time.view(np.uint64) << 1
+    key |= event
+    key.sort()
+    event = (key.astype(np.uint8) & 1).view(bool)
+    key >>= 1
+    time = key.view(float)
+    starts = _run_starts(time)
+    last_time, open_ended = time[starts[-1]], ~event[starts[-1] :].all()
+    seen = prepend(False, event).cumsum(dtype=np.uint32)
+    seen = append(seen.take(starts), seen[-1])
+    events = seen[1:] - seen[:-1]
+    del seen
+    rows = _positions(events != 0)
+    starts, events = starts.take(rows), events.take(rows)
+    del rows
+    return EventTable(
+        time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended
+    )
+
+
+def _run_starts(time: Array) -> Array:
+    """Where each distinct time first appears in an ascending `time`."""
+    return _positions(prepend(True, time[1:] > latest_tie(time[:-1])))
+
+
+def _positions(mask: Array) -> Array:
+    """Where `mask` is true. Traced positions are padded with one past the end."""
+    if namespace(mask) is np:
+        return mask.nonzero()[0]
+    return jnp.flatnonzero(mask, size=len(mask), fill_value=len(mask))
+
+
+def _take(values: Array, positions: Array, padding: Array) -> Array:
+    if namespace(values, positions) is np:
+        return values.take(positions)
+    return append(jnp.asarray(values), padding)[positions]
+
+
+def _run_totals(values: Array, starts: Array) -> Array:
+    """The sum of `values` from each of `starts` until the next."""
+    if namespace(values, starts) is np:
+        return np.add.reduceat(values, starts)
+    run = jnp.zeros(len(values), int).at[starts].set(1, mode="drop").cumsum() - 1
+    return jax.ops.segment_sum(values, run, len(values), indices_are_sorted=True)

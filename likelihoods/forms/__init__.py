@@ -1,0 +1,1 @@
+"""The log likelihoods, as pure functions."""

@@ -1,0 +1,1 @@
+"""Functionals of curves, and constraints on them."""

@@ -1,0 +1,1 @@
+"""The verbs: fits, tests and intervals."""

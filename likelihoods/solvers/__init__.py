@@ -1,0 +1,1 @@
+"""The maximisers: structured Newton, and the bridge to general optimisers."""

@@ -1,0 +1,36 @@
+"""What every solver returns, and what every solver needs."""
+
+import jax
+
+from likelihoods.arrays import Array, pytree
+from likelihoods.curves.curve import Curve
+from likelihoods.status import HasStatus
+
+
+@pytree
+class Fit(HasStatus):
+    """A maximum of the likelihood."""
+
+    curves: tuple[Curve, ...]
+    log_likelihood: Array
+    multipliers: Array
+    """For each constraint, half the derivative of the test statistic in the constraint's value."""
+    steps: Array
+    residual: Array
+    """What the solver left unmet: the constraints' relative error, or a general optimiser's gradient."""
+    status: Array
+
+    @property
+    def curve(self) -> Curve:
+        """The curve of a fit that has only one."""
+        if len(self.curves) != 1:
+            raise ValueError(f"this fit has {len(self.curves)} curves: use `.curves`")
+        return self.curves[0]
+
+
+def require_double_precision() -> None:
+    if not jax.config.read("jax_enable_x64"):
+        raise ValueError(
+            "the solvers need JAX's 64-bit mode: unset JAX_ENABLE_X64, set it to 1, "
+            "or call jax.config.update('jax_enable_x64', True)"
+        )

@@ -1,0 +1,79 @@
+"""How a computation ends. A plain call raises; a traced one cannot, so it carries a status."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from functools import reduce
+
+import jax.numpy as jnp
+import numpy as np
+
+from likelihoods.arrays import Array, namespace
+
+
+class Status(IntEnum):
+    """The outcome of a fit, test or interval, from the best to the worst."""
+
+    OK = 0
+    INFEASIBLE = 1
+    """No curve meets the hypothesis. That is an answer: the statistic is `inf`."""
+    UNCONVERGED = 2
+    """The solver did not reach the maximum."""
+    UNIDENTIFIED = 3
+    """The answer depends on something that the data do not determine."""
+    INVALID = 4
+    """The input is not valid."""
+
+
+class UnidentifiedError(ValueError):
+    """The answer depends on something that the data do not determine."""
+
+
+class ConvergenceError(RuntimeError):
+    """A solver did not reach the maximum."""
+
+
+ERRORS = {
+    Status.UNCONVERGED: ConvergenceError,
+    Status.UNIDENTIFIED: UnidentifiedError,
+    Status.INVALID: ValueError,
+}
+
+
+class HasStatus:
+    """The shorthands that every result has."""
+
+    status: Array
+
+    @property
+    def converged(self) -> Array:
+        """Whether the status is `OK`."""
+        return self.status == Status.OK
+
+    @property
+    def feasible(self) -> Array:
+        """False when no curve meets the hypothesis."""
+        return self.status != Status.INFEASIBLE
+
+
+def require(holds: Array, otherwise: Status, message: Callable[[], str]) -> Array:
+    """Raise the error for `otherwise` unless `holds`. If `holds` is traced, return the status instead."""
+    if namespace(holds) is jnp:
+        return jnp.where(holds, Status.OK.value, otherwise.value)
+    if not holds:
+        raise ERRORS[otherwise](message())
+    return Status.OK
+
+
+def worst(*statuses: Array) -> Array:
+    """The most serious of `statuses`."""
+    if namespace(*statuses) is jnp:
+        return reduce(jnp.maximum, statuses)
+    return Status(int(max(statuses)))
+
+
+def nan_unless_ok(status: Array, value: Array) -> Array:
+    """`value`, or NaN where `status` says that it is no answer."""
+    xp = namespace(status, value)
+    if xp is np and status == Status.OK:
+        return value
+    return xp.where(status == Status.OK, value, np.nan)[()]
