@@ -4,11 +4,28 @@ import os
 
 import jax
 
+from likelihoods.curves.conversions import (
+    hazard_to_mass,
+    hazard_to_survival,
+    mass_to_hazard,
+    mass_to_survival,
+    survival_to_hazard,
+    survival_to_mass,
+)
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.estimators import censoring_distribution, kaplan_meier, nelson_aalen
+from likelihoods.curves.subsurvival import (
+    SubSurvival,
+    empirical_subsurvival,
+    joint_to_subsurvival,
+    subsurvival_to_joint,
+)
 from likelihoods.data.notation import parse
 from likelihoods.data.observations import CensoredData, censored, risk_table
 from likelihoods.data.tables import RiskTable
+from likelihoods.forms.continuous import continuous_loglik
+from likelihoods.forms.hazards import binomial_loglik, poisson_loglik
+from likelihoods.forms.masses import f_form_loglik, joint_loglik, subsurvival_loglik
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError
 
 # In float32, distinct times tie and a likelihood ratio loses all of its digits.
@@ -21,11 +38,27 @@ __all__ = [
     "Curve",
     "RiskTable",
     "Status",
+    "SubSurvival",
     "UnidentifiedError",
+    "binomial_loglik",
     "censored",
     "censoring_distribution",
+    "continuous_loglik",
+    "empirical_subsurvival",
+    "f_form_loglik",
+    "hazard_to_mass",
+    "hazard_to_survival",
+    "joint_loglik",
+    "joint_to_subsurvival",
     "kaplan_meier",
+    "mass_to_hazard",
+    "mass_to_survival",
     "nelson_aalen",
     "parse",
+    "poisson_loglik",
     "risk_table",
+    "subsurvival_loglik",
+    "subsurvival_to_joint",
+    "survival_to_hazard",
+    "survival_to_mass",
 ]

@@ -28,6 +28,11 @@ def count_through(grid: Array, time: Array) -> Array:
     return namespace(grid, time).searchsorted(grid, latest_tie(time), side="right")
 
 
+def count_before(grid: Array, time: Array) -> Array:
+    """How many points of an ascending `grid` are strictly before `time`."""
+    return namespace(grid, time).searchsorted(grid, earliest_tie(time), side="left")
+
+
 @pytree
 class RiskTable:
     """Weighted counts, with one row for each distinct time.

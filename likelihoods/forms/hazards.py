@@ -1,0 +1,93 @@
+"""The log likelihoods whose parameters are the jumps of a cumulative hazard."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, tail_sums
+from likelihoods.data.columns import column
+from likelihoods.data.observations import CensoredData
+from likelihoods.forms.support import (
+    Counts,
+    Subjects,
+    by_subject,
+    checked_parameters,
+    lifetime_counts,
+    subjects_on,
+    totals_by_point,
+)
+from likelihoods.forms.terms import confine, event_terms, sum_log_complement
+
+
+def poisson_loglik(
+    hazard: ArrayLike,
+    data: CensoredData,
+    *,
+    support: ArrayLike | None = None,
+    log_risk: ArrayLike | None = None,
+) -> Array:
+    """Σ δ log ΔH(T) − H(T) = Σⱼ dⱼ log hⱼ − rⱼ hⱼ, which Nelson-Aalen maximises.
+
+    `hazard` has a jump for each point of `support`, by default `data.event_times`, or a row of jumps
+    for each subject. Subject i has its hazard multiplied by `exp(log_risk[i])`. Subjects are in input
+    order. A negative jump or an event off the support gives `-inf`.
+
+    >>> print(poisson_loglik([1.0, 1.0], lk.parse("1, 2+, 3")))
+    -4.0
+    """
+    counts = lifetime_counts(data, support)
+    jumps = checked_parameters("hazard", hazard, counts, subjects=len(data.time))
+    if log_risk is None and jumps.ndim == 1:
+        return poisson_form(jumps, counts)
+    risks = 0.0 if log_risk is None else column("log_risk", log_risk, len(data.time))
+    return _poisson_by_subject(jumps, risks, counts, subjects_on(data, counts))
+
+
+def binomial_loglik(hazard: ArrayLike, data: CensoredData, *, support: ArrayLike | None = None) -> Array:
+    """Σⱼ dⱼ log hⱼ + (rⱼ − dⱼ) log(1 − hⱼ), which is the F-form with S = Π(1 − h).
+
+    `hazard` has a jump for each point of `support`, by default `data.event_times`, or a row of jumps
+    for each subject, in input order. A jump outside [0, 1] or an event off the support gives `-inf`.
+
+    >>> print(np.exp(binomial_loglik([0.5, 1.0], lk.parse("1, 2+, 3"))).round(6))
+    0.125
+    """
+    counts = lifetime_counts(data, support)
+    jumps = checked_parameters("hazard", hazard, counts, subjects=len(data.time))
+    if jumps.ndim == 1:
+        return binomial_form(jumps, counts)
+    return _binomial_by_subject(jumps, counts, subjects_on(data, counts))
+
+
+@jax.jit
+def poisson_form(hazard: Array, counts: Counts) -> Array:
+    hazard, barrier = confine(hazard, (hazard >= 0) & (hazard < jnp.inf))
+    return event_terms(counts, hazard) - jnp.sum(counts.at_risk * hazard) + barrier
+
+
+@jax.jit
+def binomial_form(hazard: Array, counts: Counts) -> Array:
+    hazard, barrier = confine(hazard, (hazard >= 0) & (hazard <= 1))
+    return event_terms(counts, hazard) + sum_log_complement(counts.survivors, hazard) + barrier
+
+
+@jax.jit
+def _poisson_by_subject(hazard: Array, log_risk: Array, counts: Counts, subjects: Subjects) -> Array:
+    log_risk = jnp.where(subjects.weights == 0, 0, log_risk)
+    log_risk, barrier = confine(log_risk, jnp.isfinite(log_risk) & jnp.isfinite(jnp.exp(log_risk)))
+    risk = jnp.exp(log_risk)
+    if hazard.ndim == 1:
+        leaving = totals_by_point(subjects.weights * risk, subjects.reached, len(hazard))
+        exposure = tail_sums(leaving)
+    else:
+        counts = by_subject(counts, subjects)
+        exposure = counts.at_risk * risk[:, None]
+    baseline = poisson_form(hazard, replace(counts, at_risk=exposure))
+    return baseline + jnp.sum(subjects.weights * subjects.event * log_risk) + barrier
+
+
+@jax.jit
+def _binomial_by_subject(hazard: Array, counts: Counts, subjects: Subjects) -> Array:
+    return binomial_form(hazard, by_subject(counts, subjects))

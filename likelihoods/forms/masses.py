@@ -1,0 +1,96 @@
+"""The log likelihoods whose parameters are masses: the F-form, the joint and the sub-survival ones."""
+
+import jax
+import jax.numpy as jnp
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, append, tail_sums
+from likelihoods.curves.conversions import is_mass, leftover_mass
+from likelihoods.data.observations import CensoredData
+from likelihoods.forms.support import (
+    Counts,
+    censoring_counts,
+    checked_pair,
+    checked_parameters,
+    lifetime_counts,
+)
+from likelihoods.forms.terms import confine, event_terms, sum_log
+
+
+def f_form_loglik(mass: ArrayLike, data: CensoredData, *, support: ArrayLike | None = None) -> Array:
+    """Σ δ log dF(T) + (1 − δ) log(1 − F(T)), which Kaplan-Meier maximises.
+
+    F has `mass` at each point of `support`, by default `data.event_times`, and what is left over lies
+    beyond every time. A negative mass, a total above one or an event off the support gives `-inf`.
+
+    >>> print(np.exp(f_form_loglik([0.5, 0.25], lk.parse("1, 2+, 3"))).round(6))
+    0.0625
+    """
+    counts = lifetime_counts(data, support)
+    return f_form(checked_parameters("mass", mass, counts), counts)
+
+
+def joint_loglik(
+    masses: tuple[ArrayLike, ArrayLike],
+    data: CensoredData,
+    *,
+    support: ArrayLike | None = None,
+    censoring_support: ArrayLike | None = None,
+) -> Array:
+    """Σ δ log[(1 − G(T−)) dF(T)] + (1 − δ) log[(1 − F(T)) dG(T)], for independent censoring.
+
+    `masses` is `(f_mass, g_mass)`: F on `support` and G on `censoring_support`, by default
+    `data.event_times` and `data.censoring_times`. Kaplan-Meier and `censoring_distribution` maximise it.
+
+    >>> print(np.exp(joint_loglik(([0.5], [1.0]), lk.parse("1, 1+"))).round(6))
+    0.25
+    """
+    f_mass, g_mass = checked_pair("f_mass, g_mass", masses)
+    lifetimes, censorings = lifetime_counts(data, support), censoring_counts(data, censoring_support)
+    f_mass = checked_parameters("f_mass", f_mass, lifetimes)
+    g_mass = checked_parameters("g_mass", g_mass, censorings)
+    return joint_form((f_mass, g_mass), (lifetimes, censorings))
+
+
+def subsurvival_loglik(
+    masses: tuple[ArrayLike, ArrayLike],
+    data: CensoredData,
+    *,
+    support: ArrayLike | None = None,
+    censoring_support: ArrayLike | None = None,
+) -> Array:
+    """Σ δ log(−ΔU₁(T)) + (1 − δ) log(−ΔU₀(T)), which assumes nothing about the censoring.
+
+    `masses` is `(event_mass, censoring_mass)`: the drops of U₁ on `support` and of U₀ on
+    `censoring_support`, by default `data.event_times` and `data.censoring_times`. Together they total
+    at most one. `empirical_subsurvival` maximises it.
+
+    >>> print(np.exp(subsurvival_loglik(([0.25, 0.25], [0.5]), lk.parse("1, 2+, 3"))).round(6))
+    0.03125
+    """
+    event_mass, censoring_mass = checked_pair("event_mass, censoring_mass", masses)
+    lifetimes, censorings = lifetime_counts(data, support), censoring_counts(data, censoring_support)
+    event_mass = checked_parameters("event_mass", event_mass, lifetimes)
+    censoring_mass = checked_parameters("censoring_mass", censoring_mass, censorings)
+    return subsurvival_form((event_mass, censoring_mass), (lifetimes, censorings))
+
+
+@jax.jit
+def f_form(mass: Array, counts: Counts) -> Array:
+    mass, barrier = confine(mass, is_mass(mass))
+    survival = tail_sums(append(mass, leftover_mass(mass)))[1:]
+    return event_terms(counts, mass) + sum_log(counts.censored, survival) + barrier
+
+
+@jax.jit
+def joint_form(masses: tuple[Array, Array], counts: tuple[Counts, Counts]) -> Array:
+    # The likelihood factors, and G's factor is an F-form with the two outcomes in each other's roles.
+    return f_form(masses[0], counts[0]) + f_form(masses[1], counts[1])
+
+
+@jax.jit
+def subsurvival_form(masses: tuple[Array, Array], counts: tuple[Counts, Counts]) -> Array:
+    mass = jnp.concatenate(masses)
+    mass, barrier = confine(mass, is_mass(mass))
+    event_mass, censoring_mass = jnp.split(mass, [len(masses[0])])
+    return event_terms(counts[0], event_mass) + event_terms(counts[1], censoring_mass) + barrier

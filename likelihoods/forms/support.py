@@ -1,0 +1,134 @@
+"""The data as counts at the points where a likelihood has its parameters."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree, tail_sums
+from likelihoods.data.columns import check_rows
+from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.data.tables import EventTable, count_before, count_through, latest_tie
+
+
+@pytree
+class Counts(EventTable):
+    """An event table with one row for each point of a support, whether or not it has an event."""
+
+    stray: Array
+    """The weight of the events at no point of the support."""
+
+
+def lifetime_counts(data: CensoredData, support: ArrayLike | None) -> Counts:
+    """The counts for F, on `support` or else on the event times."""
+    if support is not None:
+        return lifetimes_on(data, checked_support("support", support))
+    table = check_sample(data).event_table
+    return Counts(data.event_times, table.at_risk, table.events, table.last_time, table.open_ended, 0.0)
+
+
+def censoring_counts(data: CensoredData, support: ArrayLike | None) -> Counts:
+    """The counts for G, on `support` or else on the censoring times."""
+    if support is not None:
+        return censorings_on(data, checked_support("censoring_support", support))
+    table = check_sample(data).censoring_table
+    return Counts(data.censoring_times, table.at_risk, table.events, table.last_time, table.open_ended, 0.0)
+
+
+def lifetimes_on(data: CensoredData, points: Array) -> Counts:
+    """The counts for F on ascending `points`, where a repeated point has no events."""
+    table = check_sample(data).table
+    time = table.time.astype(points.dtype)
+    return _count(data.event_table, points, time, table.events, table.censored, count_through(points, time))
+
+
+def censorings_on(data: CensoredData, points: Array) -> Counts:
+    """The counts for G on ascending `points`. Events come first, so are not at risk at their own time."""
+    table = check_sample(data).table
+    time = table.time.astype(points.dtype)
+    return _count(
+        data.censoring_table, points, time, table.censored, table.events, count_before(points, time)
+    )
+
+
+def _count(
+    table: EventTable, points: Array, time: Array, events: Array, others: Array, reached: Array
+) -> Counts:
+    """Move `table` to `points`. The `others` at each `time` were at risk at the first `reached` of them."""
+    before = count_before(points, time)
+    placed = count_through(points, time) > before
+    hits = totals_by_point(events * placed, before + 1, len(points))
+    at_risk = tail_sums(hits + totals_by_point(others, reached, len(points)))
+    hits = namespace(points, hits).where(namespace(points).isnan(points), np.nan, hits)
+    return Counts(points, at_risk, hits, table.last_time, table.open_ended, (events * ~placed).sum())
+
+
+def totals_by_point(weights: Array, reached: Array, size: int) -> Array:
+    """For each of `size` points, the weight of the rows for which it is the last point `reached`."""
+    if namespace(weights, reached) is np:
+        return np.bincount(reached, weights, size + 1)[1 : size + 1]
+    return jax.ops.segment_sum(weights, reached, size + 1)[1:]
+
+
+@pytree
+class Subjects:
+    """The rows in input order, for parameters that differ among them."""
+
+    reached: Array
+    """The number of points at which each row is at risk."""
+    event: Array
+    weights: Array
+
+
+def subjects_on(data: CensoredData, counts: Counts) -> Subjects:
+    return Subjects(count_through(counts.time, data.time.astype(counts.time.dtype)), data.event, data.weights)
+
+
+def by_subject(counts: Counts, subjects: Subjects) -> Counts:
+    """`counts` split into one row for each subject."""
+    still_ahead = subjects.reached[:, None] - 1 - jnp.arange(len(counts.time))
+    at_risk = jnp.where(jnp.isnan(counts.time), jnp.nan, subjects.weights[:, None] * (still_ahead >= 0))
+    return replace(counts, at_risk=at_risk, events=at_risk * subjects.event[:, None] * (still_ahead == 0))
+
+
+def checked_support(argument: str, support: ArrayLike) -> Array:
+    """`support` as an array. A traced one that is not valid cannot raise, so it is NaN."""
+    points = _floats(support)
+    if points.ndim != 1:
+        raise ValueError(f"{argument} must be one column of times, but its shape is {points.shape}")
+    xp = namespace(points)
+    points = xp.asarray(points)
+    valid = check_rows(argument, points, xp.isfinite(points), "times must be finite")
+    rising = points > prepend(-np.inf, latest_tie(points))[:-1]
+    valid &= check_rows(argument, points, rising, "times must be ascending and distinct, as from np.unique")
+    return xp.where(valid, points, np.nan)
+
+
+def checked_parameters(
+    argument: str, values: ArrayLike, counts: Counts, subjects: int | None = None
+) -> Array:
+    """`values` as an array with one entry for each point, or with a row of those for each of `subjects`."""
+    array, size = _floats(values), len(counts.time)
+    if array.shape not in [(size,), (subjects, size)]:
+        or_rows = "" if subjects is None else f", or a row of them for each of the {subjects} subjects"
+        raise ValueError(
+            f"{argument} has shape {array.shape} but its support has length {size}: "
+            f"give one entry for each point{or_rows}"
+        )
+    return array
+
+
+def checked_pair(names: str, pair: Any) -> tuple[Any, Any]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError(f"the parameters must be the pair ({names})")
+    return pair[0], pair[1]
+
+
+def _floats(values: Any) -> Array:
+    """`as_floats`, except that an array of floats keeps its precision."""
+    if isinstance(values, np.ndarray | jax.Array) and jnp.issubdtype(values.dtype, jnp.floating):
+        return values
+    return as_floats(values)

@@ -1,0 +1,38 @@
+"""The terms that every log likelihood is made of, with derivatives that stay finite on the boundary.
+
+A `where` around a logarithm hides its value but not its derivative, so the argument is replaced instead.
+"""
+
+import jax.numpy as jnp
+
+from likelihoods.arrays import Array
+from likelihoods.forms.support import Counts
+
+
+def log_indicator(holds: Array) -> Array:
+    """0 if all of `holds`, and −inf otherwise. Adding it leaves the NaN of invalid data a NaN."""
+    return jnp.where(jnp.all(holds), 0.0, -jnp.inf)
+
+
+def confine(values: Array, inside: Array) -> tuple[Array, Array]:
+    """`values` with harmless zeros where they are not `inside` their space, and then a barrier of −inf."""
+    return jnp.where(inside, values, 0), log_indicator(inside)
+
+
+def sum_log(counts: Array, chance: Array) -> Array:
+    """Σ counts · log(chance), where 0 · log 0 is 0."""
+    counted, possible = counts != 0, chance > 0
+    logs = jnp.log(jnp.where(counted & possible, chance, 1))
+    return jnp.sum(counts * logs) + log_indicator(possible | ~counted)
+
+
+def sum_log_complement(counts: Array, chance: Array) -> Array:
+    """`sum_log(counts, 1 - chance)`, in which a small chance keeps its digits."""
+    counted, possible = counts != 0, chance < 1
+    logs = jnp.log1p(-jnp.where(counted & possible, chance, 0))
+    return jnp.sum(counts * logs) + log_indicator(possible | ~counted)
+
+
+def event_terms(counts: Counts, chance: Array) -> Array:
+    """Σ d log(chance), where an event off the support has no chance."""
+    return sum_log(counts.events, chance) + sum_log(counts.stray, 0.0)
