@@ -26,6 +26,22 @@ from likelihoods.data.tables import RiskTable
 from likelihoods.forms.continuous import continuous_loglik
 from likelihoods.forms.hazards import binomial_loglik, poisson_loglik
 from likelihoods.forms.masses import f_form_loglik, joint_loglik, subsurvival_loglik
+from likelihoods.forms.stationarity import Stationarity, check_stationarity
+from likelihoods.functionals.base import Functional, Hypothesis
+from likelihoods.functionals.comparisons import difference, equal, ratio
+from likelihoods.functionals.integrals import (
+    cumulative_hazard_at,
+    hazard_integral,
+    log_survival_integral,
+    mean,
+    restricted_mean,
+    survival_at,
+)
+from likelihoods.functionals.smooth import functional
+from likelihoods.inference.fits import maximize
+from likelihoods.inference.intervals import Interval, el_interval
+from likelihoods.inference.tests import RatioTest, el_test
+from likelihoods.solvers.fit import Fit
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError
 
 # In float32, distinct times tie and a likelihood ratio loses all of its digits.
@@ -36,29 +52,49 @@ __all__ = [
     "CensoredData",
     "ConvergenceError",
     "Curve",
+    "Fit",
+    "Functional",
+    "Hypothesis",
+    "Interval",
+    "RatioTest",
     "RiskTable",
+    "Stationarity",
     "Status",
     "SubSurvival",
     "UnidentifiedError",
     "binomial_loglik",
     "censored",
     "censoring_distribution",
+    "check_stationarity",
     "continuous_loglik",
+    "cumulative_hazard_at",
+    "difference",
+    "el_interval",
+    "el_test",
     "empirical_subsurvival",
+    "equal",
     "f_form_loglik",
+    "functional",
+    "hazard_integral",
     "hazard_to_mass",
     "hazard_to_survival",
     "joint_loglik",
     "joint_to_subsurvival",
     "kaplan_meier",
+    "log_survival_integral",
     "mass_to_hazard",
     "mass_to_survival",
+    "maximize",
+    "mean",
     "nelson_aalen",
     "parse",
     "poisson_loglik",
+    "ratio",
+    "restricted_mean",
     "risk_table",
     "subsurvival_loglik",
     "subsurvival_to_joint",
+    "survival_at",
     "survival_to_hazard",
     "survival_to_mass",
 ]

@@ -1,10 +1,22 @@
 """A survival curve that is a step function."""
 
+from enum import Enum, auto
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, divide, namespace, prepend, pytree, tail_sums
+from likelihoods.arrays import Array, append, as_floats, divide, namespace, prepend, pytree, tail_sums
 from likelihoods.data.tables import EventTable, count_through
+
+
+class Coordinate(Enum):
+    """A vector that determines a curve."""
+
+    MASS = auto()
+    """The mass at each time, and then the leftover."""
+    HAZARD = auto()
+    LOG_SURVIVAL = auto()
+    """log(1 − h) at each time, with zero in place of −∞ for a jump of one."""
 
 
 @pytree
@@ -28,6 +40,13 @@ class Curve:
     def leftover(self) -> Array:
         """The mass beyond every time."""
         return self.levels[..., -1]
+
+    def coordinates(self, coordinate: Coordinate) -> Array:
+        if coordinate is Coordinate.MASS:
+            return append(self.mass, self.leftover)
+        if coordinate is Coordinate.HAZARD:
+            return self.hazard
+        return namespace(self.hazard).log1p(-self.hazard * (self.hazard < 1))
 
     def survival(self, t: ArrayLike) -> Array:
         """S(t) = P(X > t), which stays flat past the last time."""

@@ -1,0 +1,59 @@
+"""What the Newton solver needs to know about a likelihood."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from likelihoods.arrays import Array, namespace
+from likelihoods.curves.curve import Curve
+from likelihoods.data.tables import EventTable
+
+
+class Chart(ABC):
+    """A concave log likelihood of a vector x, which ranges over the inside of a polyhedron.
+
+    Some entries of x may be fixed, such as the padding of traced data or a last hazard of one.
+    A *row* is a linear function of x; methods that take rows take a matrix of them.
+    """
+
+    maximum: Array
+    """The unconstrained maximiser."""
+
+    @abstractmethod
+    def terms(self, x: Array) -> Array:
+        """The terms of the log likelihood."""
+
+    @abstractmethod
+    def expand(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The gradient at `x`, and a function that multiplies rows by the inverse information there."""
+
+    @abstractmethod
+    def strain(self, x: Array, step: Array) -> Array:
+        """The relative change that `step` makes in each distance from `x` to the boundary."""
+
+    @abstractmethod
+    def supremum(self, row: Array) -> Array:
+        """The least upper bound of `row @ x`."""
+
+    @abstractmethod
+    def varying_part(self, rows: Array) -> Array:
+        """`rows` less the part whose value is the same for every x."""
+
+    @abstractmethod
+    def curves(self, x: Array) -> tuple[Curve, ...]:
+        """The curve of each sample."""
+
+    def centred(self, rows: Array, values: Array) -> tuple[Array, Array]:
+        """The equations `rows @ x = values`, written so as to keep the most digits near the boundary."""
+        return rows, values
+
+
+def poisson_terms(table: EventTable, hazard: Array) -> Array:
+    return _event_terms(table, hazard) - table.at_risk * hazard
+
+
+def binomial_terms(table: EventTable, hazard: Array, log_surviving: Array) -> Array:
+    return _event_terms(table, hazard) + table.survivors * log_surviving
+
+
+def _event_terms(table: EventTable, hazard: Array) -> Array:
+    return table.events * namespace(hazard).log(hazard + (table.events == 0))

@@ -1,0 +1,189 @@
+"""What a functional is, the constraints on one, and the ways to make one from others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, as_floats, namespace
+from likelihoods.curves.curve import Curve
+from likelihoods.functionals.linear import Linear
+from likelihoods.status import Status, nan_unless_ok, require
+
+
+class Functional(ABC):
+    """A number, or a vector of them, that is computed from one curve for each sample.
+
+    Call it on curves for its value. `f - g` and `f / g` are functionals too.
+    """
+
+    @property
+    @abstractmethod
+    def forms(self) -> frozenset[str]:
+        """The likelihoods that its parts belong to."""
+
+    @abstractmethod
+    def accepts(self, samples: int) -> bool:
+        """Whether it is defined for that many samples."""
+
+    @abstractmethod
+    def evaluate(self, curves: Sequence[Curve]) -> Array: ...
+
+    def linear(self, curves: Sequence[Curve]) -> Linear | None:
+        """Its coefficients on the times of `curves`, if it has any. They spare the solver autodiff."""
+        return None
+
+    def check(self, samples: int) -> None:
+        if not self.accepts(samples):
+            raise ValueError(
+                f"{self!r} is not defined for {samples} sample{'s' * (samples != 1)}: give as many as it takes, "
+                "pick one from a list with `.of(i)`, or compare two with `difference` or `ratio`"
+            )
+
+    def __call__(self, *curves: Curve) -> Array:
+        if not all(isinstance(curve, Curve) for curve in curves):
+            raise ValueError(f"{self!r} takes curves, such as `kaplan_meier(data)`, one for each sample")
+        self.check(len(curves))
+        return self.evaluate(curves)
+
+    def equals(self, value: ArrayLike) -> "Hypothesis":
+        """The constraint that it is `value`."""
+        return Constraint(self, numbers("the hypothesised value", value), 0)
+
+    def at_least(self, value: ArrayLike) -> "Hypothesis":
+        """The constraint that it is `value` or more."""
+        return Constraint(self, numbers("the hypothesised value", value), 1)
+
+    def at_most(self, value: ArrayLike) -> "Hypothesis":
+        """The constraint that it is `value` or less."""
+        return Constraint(self, numbers("the hypothesised value", value), -1)
+
+    def of(self, *samples: int) -> "Functional":
+        """Its value in those of a list of samples, counting from 0."""
+        if not all(isinstance(index, int | np.integer) and index >= 0 for index in samples):
+            raise ValueError(f"`of` takes positions in the list of samples, counting from 0, not {samples}")
+        self.check(len(samples))
+        return Selection(self, samples)
+
+    def __sub__(self, other: "Functional") -> "Functional":
+        return Difference(self, other) if isinstance(other, Functional) else NotImplemented
+
+    def __truediv__(self, other: "Functional") -> "Functional":
+        return Quotient(self, other) if isinstance(other, Functional) else NotImplemented
+
+
+class Hypothesis(ABC):
+    """What a fit or a test imposes."""
+
+    @abstractmethod
+    def constraints(self, samples: int) -> tuple["Constraint", ...]:
+        """Its constraints on that many samples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint(Hypothesis):
+    """A functional that equals `value` (`sign` 0), is at least that (+1), or is at most that (−1)."""
+
+    functional: Functional
+    value: Array
+    sign: int
+
+    def constraints(self, samples: int) -> tuple["Constraint", ...]:
+        return (self,)
+
+    def __repr__(self) -> str:
+        return f"{self.functional!r}.{('equals', 'at_least', 'at_most')[self.sign]}({self.value})"
+
+
+def numbers(name: str, values: Any) -> Array:
+    """One number or a vector of them, none of which is NaN."""
+    try:
+        array = as_floats(values)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a number, not {values!r}") from None
+    if array.ndim > 1:
+        raise ValueError(f"{name} must be a number or a vector, but its shape is {array.shape}")
+    require((array == array).all(), Status.INVALID, lambda: f"{name} is missing (NaN): give a number")
+    return array
+
+
+def check_functional(functional: Any) -> Functional:
+    if not isinstance(functional, Functional):
+        raise ValueError(f"expected a functional, such as `mean()` or `functional(fn)`, but got {functional!r}")
+    return functional
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(Functional):
+    inner: Functional
+    samples: tuple[int, ...]
+
+    @property
+    def forms(self) -> frozenset[str]:
+        return self.inner.forms
+
+    def accepts(self, samples: int) -> bool:
+        return max(self.samples) < samples
+
+    def evaluate(self, curves: Sequence[Curve]) -> Array:
+        return self.inner.evaluate([curves[index] for index in self.samples])
+
+    def linear(self, curves: Sequence[Curve]) -> Linear | None:
+        inner = self.inner.linear([curves[index] for index in self.samples])
+        return inner and inner.moved_to(self.samples)
+
+    def __repr__(self) -> str:
+        return f"{self.inner!r}.of({', '.join(map(str, self.samples))})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Pair(Functional):
+    first: Functional
+    second: Functional
+    samples: int | None = None
+    """The only number of samples that it takes, where a longer list would be a mistake."""
+
+    @property
+    def forms(self) -> frozenset[str]:
+        return self.first.forms | self.second.forms
+
+    def accepts(self, samples: int) -> bool:
+        return self.samples in (None, samples) and self.first.accepts(samples) and self.second.accepts(samples)
+
+
+class Difference(_Pair):
+    def evaluate(self, curves: Sequence[Curve]) -> Array:
+        return self.first.evaluate(curves) - self.second.evaluate(curves)
+
+    def linear(self, curves: Sequence[Curve]) -> Linear | None:
+        first = self.first.linear(curves)
+        return first and first.minus(self.second.linear(curves))
+
+    def __repr__(self) -> str:
+        return f"({self.first!r} - {self.second!r})"
+
+
+class Quotient(_Pair):
+    def evaluate(self, curves: Sequence[Curve]) -> Array:
+        divisor, status = self._divisor(curves)
+        return nan_unless_ok(status, self.first.evaluate(curves) / divisor)
+
+    def linear(self, curves: Sequence[Curve]) -> Linear | None:
+        first = self.first.linear(curves)
+        ratio = first and first.over(self.second.linear(curves))
+        return ratio and ratio.unless(self._divisor(curves)[1])
+
+    def _divisor(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        divisor = self.second.evaluate(curves)
+        status = require(
+            (divisor != 0).all(),
+            Status.UNIDENTIFIED,
+            lambda: f"{self!r} is not defined: its denominator is zero",
+        )
+        return namespace(divisor).where(divisor != 0, divisor, 1.0)[()], status
+
+    def __repr__(self) -> str:
+        return f"({self.first!r} / {self.second!r})"

@@ -1,0 +1,97 @@
+"""Evaluating a user's function of time, and refusing what depends on the time past follow-up."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from likelihoods.arrays import Array, as_floats, namespace, select
+from likelihoods.curves.curve import Curve
+from likelihoods.data.tables import latest_tie
+from likelihoods.status import Status, require, worst
+
+Integrand = Callable[[Array], Array]
+
+_PROBES = np.geomspace(1e-9, 1e12, 128)
+"""Where to look at an integrand past the last time, in multiples of the length of follow-up."""
+
+
+def check_integrand(g: Any) -> None:
+    if not callable(g):
+        raise ValueError(f"g must be a function of an array of times, such as `lambda t: t <= 5`, not {g!r}")
+
+
+def at_times(g: Integrand, time: Array) -> tuple[Array, Array]:
+    """`g` at each time along the last axis, and whether it is finite at them all."""
+    count = len(time)
+    if namespace(time) is np:
+        # A `g` that uses `jax.numpy` compiles for each length, so there are only a few lengths.
+        padded = np.full(max(1024, 1 << (count - 1).bit_length()), time[-1] if count else 1.0)
+        padded[:count] = time
+        rows = _call(g, padded)[..., :count]
+    else:
+        rows = _call(g, time)
+    xp = namespace(rows)
+    finite = xp.isfinite(rows)
+
+    def message() -> str:
+        return f"g is not finite at time {time[finite.reshape(-1, count).all(axis=0).argmin()]:g}"
+
+    return rows, require(finite.all(), Status.INVALID, message)
+
+
+def _call(g: Integrand, time: Array) -> Array:
+    try:
+        with np.errstate(all="ignore"):
+            values = as_floats(g(time))
+    except (TypeError, ValueError) as error:
+        error.add_note(
+            "g is given a whole array of times: use `where` and `minimum` in place of `if` and `min`, "
+            "from `jax.numpy` under a transformation"
+        )
+        raise
+    if values.ndim == 0:
+        return values + np.zeros(len(time))
+    if values.ndim > 2 or len(values) != len(time):
+        raise ValueError(
+            "g must return one value for each time, or one column for each of several constraints "
+            f"(use `column_stack`), but {len(time)} times gave the shape {values.shape}"
+        )
+    return values.T
+
+
+def past_follow_up(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+    """A time that stands for the leftover mass, and whether `g` is the same wherever that mass lies."""
+    placed = curve.leftover == 0
+    if namespace(placed) is np and placed:
+        return curve.last_time, Status.OK
+    span = abs(curve.last_time) + abs(curve.time[:1]).sum()
+    probes = curve.last_time + (span + (span == 0)) * _PROBES
+    place, values = select(placed, curve.last_time, probes[0]), _call(g, probes)
+    # Far out, a product such as exp(t) * (t < 5) overflows to NaN, which says nothing either way.
+    with np.errstate(invalid="ignore"):
+        varies = (abs(values - values[..., :1]) > 1e-12 * abs(values[..., :1])).any()
+
+    def message() -> str:
+        return (
+            f"this mean depends on where the leftover mass of {curve.leftover:.3g} lies beyond the last time, "
+            f"{curve.last_time:g}, which the data do not say: use `restricted_mean(tau)`, a g that has levelled "
+            'off by then, or `leftover="last"` to put that mass at the last time'
+        )
+
+    return place, require(placed | ~varies, Status.UNIDENTIFIED, message)
+
+
+def within_follow_up(name: str, time: Array, curve: Curve, unknown_later: Array) -> Array:
+    """Refuse a time past the end of follow-up, if the curve is `unknown_later`."""
+
+    def message() -> str:
+        return (
+            f"{name} = {time.max():g} is past the last follow-up time, {curve.last_time:g}, and the data do not "
+            f"say where the leftover mass lies: use a {name} of at most that, as in `restricted_mean"
+            f'({curve.last_time:g})`, or `mean(g, leftover="last")` to put that mass at the last time'
+        )
+
+    late = (time > latest_tie(curve.last_time)).any()
+    given = require((time == time).all(), Status.INVALID, lambda: f"{name} is missing (NaN)")
+    return worst(given, require(~(late & unknown_later), Status.UNIDENTIFIED, message))

@@ -1,0 +1,61 @@
+"""Functionals as coefficients on one coordinate of the curves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from likelihoods.arrays import Array, namespace
+from likelihoods.curves.curve import Coordinate, Curve
+from likelihoods.status import Status, worst
+
+Terms = tuple[tuple[int, Array], ...]
+"""A sum over samples: each term is a sample's position, and one row of coefficients for each value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A functional that is linear in `coordinate`, or a ratio of two such."""
+
+    coordinate: Coordinate
+    terms: Terms
+    offset: Array
+    """What each value adds to its terms: zero, or the infinity that log(1 − h) gives a jump of one."""
+    status: Array = Status.OK
+    denominator: Terms = ()
+
+    def moved_to(self, samples: Sequence[int]) -> Self:
+        """The same, with its samples at those positions of a longer list."""
+        terms, denominator = (
+            tuple((samples[index], rows) for index, rows in part) for part in (self.terms, self.denominator)
+        )
+        return replace(self, terms=terms, denominator=denominator)
+
+    def unless(self, status: Array) -> Self:
+        return replace(self, status=worst(self.status, status))
+
+    def minus(self, other: Self | None) -> Self | None:
+        if other is None or not self._combines_with(other):
+            return None
+        terms = self.terms + tuple((index, -rows) for index, rows in other.terms)
+        with np.errstate(invalid="ignore"):
+            return replace(self, terms=terms, offset=self.offset - other.offset).unless(other.status)
+
+    def over(self, other: Self | None) -> Self | None:
+        if other is None or not self._combines_with(other):
+            return None
+        xp = namespace(self.offset, other.offset)
+        offset = xp.where((self.offset == 0) & (other.offset == 0), 0.0, np.nan)
+        return replace(self, offset=offset, denominator=other.terms).unless(other.status)
+
+    def _combines_with(self, other: Self) -> bool:
+        return self.coordinate is other.coordinate and not (self.denominator or other.denominator)
+
+    def matrix(self, terms: Terms, curves: Sequence[Curve]) -> Array:
+        """`terms` as rows over the coordinates of all of `curves`, end to end."""
+        extra = self.coordinate is Coordinate.MASS
+        blocks = [np.zeros((len(self.offset), len(curve.time) + extra)) for curve in curves]
+        for index, rows in terms:
+            blocks[index] = blocks[index] + rows
+        return blocks[0] if len(blocks) == 1 else namespace(*blocks).concatenate(blocks, axis=1)

@@ -1,0 +1,61 @@
+"""Users' own functionals, which autodiff differentiates."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, as_floats, pytree
+from likelihoods.curves.curve import Curve
+from likelihoods.functionals.base import Functional
+from likelihoods.functionals.integrands import within_follow_up
+from likelihoods.status import nan_unless_ok
+
+
+def functional(fn: Callable[..., Array]) -> Functional:
+    """Any differentiable function of curves, with one argument for each sample, written in `jax.numpy`.
+
+    It may call other functionals, and may return a vector.
+
+    >>> odds = functional(lambda curve: curve.survival(3) / (1 - curve.survival(3)))
+    >>> float(odds(lk.kaplan_meier(lk.parse("1, 2+, 3, 5"))))
+    0.6
+    """
+    if not callable(fn):
+        raise ValueError(f"fn must be a function of curves, such as `lambda curve: curve.survival(5)`, not {fn!r}")
+    return fn if isinstance(fn, Functional) else Smooth(fn)
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Functional):
+    fn: Callable[..., Array]
+
+    @property
+    def forms(self) -> frozenset[str]:
+        return frozenset(["f"])
+
+    def accepts(self, samples: int) -> bool:
+        try:
+            inspect.signature(self.fn).bind(*range(samples))
+        except TypeError:
+            return False
+        return True
+
+    def evaluate(self, curves: Sequence[Curve]) -> Array:
+        return as_floats(self.fn(*(_Bounded(**vars(curve)) for curve in curves)))[()]
+
+    def __repr__(self) -> str:
+        return f"functional({getattr(self.fn, '__name__', 'fn')})"
+
+
+@pytree
+class _Bounded(Curve):
+    """A curve that refuses the times past follow-up, as functionals do, where a plain one stays flat."""
+
+    def survival(self, t: ArrayLike) -> Array:
+        return nan_unless_ok(within_follow_up("t", as_floats(t), self, self.leftover > 0), super().survival(t))
+
+    def cumulative_hazard(self, t: ArrayLike) -> Array:
+        status = within_follow_up("t", as_floats(t), self, self.open_ended)
+        return nan_unless_ok(status, super().cumulative_hazard(t))

@@ -1,0 +1,146 @@
+"""Data, functionals and a form, put into the terms of the structured solver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from likelihoods.arrays import Array, namespace
+from likelihoods.charts import FORMS, Chart
+from likelihoods.curves.curve import Coordinate, Curve
+from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.functionals.base import Functional
+from likelihoods.functionals.linear import Linear
+from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
+from likelihoods.solvers.fit import require_double_precision
+from likelihoods.status import Status, require, worst
+
+Samples = CensoredData | Sequence[CensoredData]
+"""One sample, or a list of independent ones."""
+
+
+def as_samples(data: Any) -> tuple[CensoredData, ...]:
+    return tuple(map(check_sample, data if isinstance(data, list | tuple) and data else [data]))
+
+
+def choose_form(form: str | None, functionals: Sequence[Functional]) -> str:
+    """`form`, which is by default the functionals' own."""
+    if form is None:
+        own = frozenset().union(*(functional.forms for functional in functionals))
+        if "poisson" in own and len(own) > 1:
+            raise ValueError(
+                "these functionals belong to different likelihoods, which give different answers: "
+                'choose one with form="f" or form="poisson"'
+            )
+        return next(iter(own)) if len(own) == 1 else "f"
+    if form not in FORMS:
+        raise ValueError(f"form must be one of {', '.join(map(repr, FORMS))}, not {form!r}")
+    return form
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A likelihood and some functionals, whose values are `equations.values(x) + offsets`."""
+
+    estimates: tuple[Curve, ...]
+    coordinate: Coordinate
+    chart: Chart
+    equations: Equations
+    offsets: Array
+    sizes: tuple[int, ...]
+    """The number of values of each functional."""
+    status: Array
+
+    @classmethod
+    def of(cls, samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None) -> Self:
+        require_double_precision()
+        likelihood = FORMS[choose_form(form, functionals)]
+        estimates = tuple(map(likelihood.estimator, samples))
+        for functional in functionals:
+            functional.check(len(samples))
+        parts = [functional.linear(estimates) for functional in functionals]
+        linear = [part for part in parts if part]
+        status = worst(*map(_validity, estimates), *(part.status for part in linear))
+
+        # Linear constraints make the problem concave, so look for the coordinate in which they all are.
+        wanted = {part.coordinate if part else Coordinate.MASS for part in parts}
+        coordinate = next((own for own in likelihood.charts if own in wanted), Coordinate.HAZARD)
+        chart = likelihood.chart(samples, estimates, coordinate)
+        if len(linear) == len(parts) and wanted <= {coordinate}:
+            equations = _linear_equations(linear, estimates, len(chart.maximum))
+            offsets = _stack([part.offset for part in linear], 0)
+            sizes = tuple(len(part.offset) for part in linear)
+        else:
+            equations, sizes = _smooth_equations(functionals, chart)
+            offsets = np.zeros(sum(sizes))
+            has_gradient = np.repeat([part is None for part in parts], sizes)
+            status = worst(status, _check_smooth(functionals, estimates, chart, equations, has_gradient))
+        defined = require((offsets == offsets).all(), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
+        return cls(estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined))
+
+
+def _validity(estimate: Curve) -> Array:
+    return require(estimate.leftover == estimate.leftover, Status.INVALID, lambda: "the data are not valid")
+
+
+def _stack(arrays: Sequence[Array], *empty_shape: int) -> Array:
+    if len(arrays) < 2:
+        return arrays[0] if arrays else np.zeros(empty_shape)
+    return namespace(*arrays).concatenate(arrays)
+
+
+def _linear_equations(parts: Sequence[Linear], estimates: tuple[Curve, ...], length: int) -> Equations:
+    rows = _stack([part.matrix(part.terms, estimates) for part in parts], 0, length)
+    if not any(part.denominator for part in parts):
+        return LinearEquations(rows)
+    denominators = _stack([part.matrix(part.denominator, estimates) for part in parts])
+    return RatioEquations(rows, denominators, _stack([np.full(len(p.offset), not p.denominator) for p in parts]))
+
+
+def _smooth_equations(functionals: Sequence[Functional], chart: Chart) -> tuple[Equations, tuple[int, ...]]:
+    sizes = []
+
+    def values(x: Array) -> Array:
+        curves = chart.curves(x)
+        parts = [jnp.ravel(functional.evaluate(curves)).astype(float) for functional in functionals]
+        sizes.extend(map(len, parts))
+        return jnp.concatenate(parts)
+
+    return SmoothEquations.trace(values, chart.maximum), tuple(sizes)
+
+
+def _check_smooth(
+    functionals: Sequence[Functional],
+    estimates: tuple[Curve, ...],
+    chart: Chart,
+    equations: Equations,
+    opaque: Array,
+) -> Array:
+    """Refuse functionals that Newton steps cannot start from."""
+    values, jacobian = equations.linearise(chart.maximum)
+    xp = namespace(values)
+
+    def why_not_finite() -> str:
+        for functional in functionals:
+            functional.evaluate(estimates)  # on concrete curves, a refusal raises with its own reason
+        return _not_finite(functionals)
+
+    def why_flat() -> str:
+        return (
+            f"{_names(functionals)} has no gradient at the unconstrained maximum, so the chi-square limit does "
+            "not hold: a functional must change smoothly with the curve (for a quantile, use `quantile`)"
+        )
+
+    finite = require(xp.isfinite(values).all() & xp.isfinite(jacobian).all(), Status.UNIDENTIFIED, why_not_finite)
+    varies = abs(chart.varying_part(jacobian)).max(axis=1, initial=0) > 1e-12 * abs(jacobian).max(axis=1, initial=0)
+    return worst(finite, require((varies | ~opaque).all(), Status.UNIDENTIFIED, why_flat))
+
+
+def _not_finite(functionals: Sequence[Functional]) -> str:
+    return f"{_names(functionals)} or its gradient is not finite at the unconstrained maximum"
+
+
+def _names(functionals: Sequence[Functional]) -> str:
+    return " or ".join(map(repr, functionals))

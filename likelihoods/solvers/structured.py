@@ -1,0 +1,121 @@
+"""The two questions that the structured solver answers: a constrained maximum, and an interval's ends."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec
+
+import jax
+import numpy as np
+from jax import lax
+
+from likelihoods.arrays import Array, T, namespace, select, traced
+from likelihoods.charts import Chart
+from likelihoods.curves.curve import Curve
+from likelihoods.solvers.constrained import with_equalities, with_inequalities
+from likelihoods.solvers.equations import Equations, LinearEquations
+from likelihoods.solvers.goals import Level
+from likelihoods.solvers.implicit import differentiable, differentiable_root
+from likelihoods.solvers.newton import OK, Iterate, newton
+from likelihoods.solvers.system import independent_combinations, rank
+
+P = ParamSpec("P")
+
+
+def _compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
+    """Under `grad` or `vmap` alone, one cached program is far cheaper than one for each operation."""
+    compiled: Any = jax.jit(function)
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        # A solve that goes astray overflows, and its status says so.
+        with np.errstate(all="ignore"):
+            return (compiled if traced(arguments) else function)(*arguments, **keywords)
+
+    return call
+
+
+def _fixed(tree: T) -> T:
+    return lax.stop_gradient(tree) if traced(tree) else tree
+
+
+class Solution(NamedTuple):
+    """A constrained maximum. Unless the status is `OK`, the numbers are those of the unconstrained one."""
+
+    curves: tuple[Curve, ...]
+    log_likelihood: Array
+    statistic: Array
+    multipliers: Array
+    rank: Array
+    """The number of independent constraints that bind."""
+    steps: Array
+    residual: Array
+    status: Array
+
+
+@_compiled_if_traced
+def constrained_maximum(
+    chart: Chart, equations: Equations, targets: Array, signs: Array | None, active: Array, start: Array
+) -> Solution:
+    """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives."""
+    flat, targets = equations.flattened(targets, chart.maximum)
+    problem = _fixed((chart, flat, targets))
+    if signs is None:
+        solved, shortfall = with_equalities(*problem, active, _fixed(start))
+    else:
+        solved, shortfall = with_inequalities(*problem, signs, active, _fixed(start))
+    independent = rank(solved.basis)
+    x, multipliers = _solution(chart, flat, targets, solved)
+    terms = chart.terms(x)
+    statistic = 2 * (chart.terms(chart.maximum) - terms).sum()
+    # Round-off can leave the statistic below zero. Its curvature there is still right.
+    statistic -= _fixed(namespace(statistic).minimum(statistic, 0))
+    multipliers = multipliers * equations.stretch(x, chart.maximum)
+    residual = abs(shortfall * active).max(initial=0)
+    return Solution(
+        chart.curves(x),
+        terms.sum(),
+        statistic,
+        multipliers,
+        independent,
+        solved.steps,
+        residual,
+        solved.status,
+    )
+
+
+@_compiled_if_traced
+def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Array, Array]:
+    """The least and greatest values of one function whose statistic is at most `cutoff`, and their statuses."""
+    best = chart.terms(chart.maximum)
+    fixed_chart, fixed_equations = _fixed((chart, equations))
+    estimate, jacobian = fixed_equations.linearise(fixed_chart.maximum)
+    basis, _ = independent_combinations(fixed_chart, jacobian, np.ones(1, bool))
+    if isinstance(equations, LinearEquations):
+        fixed_equations = LinearEquations(fixed_chart.centred(jacobian, estimate)[0])
+
+    def end(side: Array) -> tuple[Array, Array]:
+        goal = _fixed(Level(side, cutoff, best))
+        solved = newton(fixed_chart, fixed_equations, goal, Iterate(fixed_chart.maximum, np.zeros(1), basis))
+        value = equations.values(solved.x)[0]
+        if not traced(value):
+            return value, solved.status
+
+        def excess(value: Array) -> Array:
+            x, _ = _solution(chart, equations, value[None], solved)
+            return 2 * (best - chart.terms(x)).sum() - cutoff
+
+        moves = basis.any() & (solved.status == OK)
+        return select(moves, differentiable_root(excess, value), equations.values(chart.maximum)[0]), solved.status
+
+    if traced(best):
+        return jax.vmap(end)(np.array([-1.0, 1.0]))
+    values, statuses = zip(end(-1.0), end(1.0), strict=True)
+    return np.array(values), np.array(statuses)
+
+
+def _solution(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
+    """The x and multipliers of a solve. A failure gives finite ones, which cannot spoil a batch's gradient."""
+    zero = np.zeros(len(targets))
+    unconstrained = solved._replace(x=chart.maximum, multipliers=zero, basis=np.outer(zero, zero))
+    solved = select(solved.status == OK, solved, unconstrained)
+    return differentiable(chart, equations, targets, solved) if traced(solved.x) else solved[:2]
