@@ -13,10 +13,8 @@ from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.system import Expansion
 
-Pair = tuple[Array, Array]
 
-
-def differentiable(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> Pair:
+def differentiable(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
     """The x and multipliers of `solved`, as functions of whatever the problem depends on."""
     fixed_chart, fixed_equations, solved = lax.stop_gradient((chart, equations, solved))
     here = Expansion.at(fixed_chart, fixed_equations, solved.x, solved.multipliers, solved.basis)
@@ -25,17 +23,21 @@ def differentiable(chart: Chart, equations: Equations, targets: Array, solved: I
     if not isinstance(equations, LinearEquations):
         curvature = partial(fixed_equations.hessian_product, solved.x, solved.multipliers)
 
-    def displaced(offset: Pair) -> Pair:
-        return solved.x + within_chart(offset[0])[0], solved.multipliers + offset[1] @ here.system.basis
+    # The unknown is one vector: an offset in x, and then one in the combined constraints' multipliers.
+    length = len(solved.x)
 
-    def lagrangian(offset: Pair) -> Array:
+    def displaced(offset: Array) -> tuple[Array, Array]:
+        return solved.x + within_chart(offset[:length])[0], solved.multipliers + offset[length:] @ here.system.basis
+
+    def lagrangian(offset: Array) -> Array:
         x, multipliers = displaced(offset)
         return chart.terms(x).sum() + multipliers @ (equations.values(x) - targets)
 
-    def invert(_: Callable[[Pair], Pair], load: Pair) -> Pair:
-        return here.under(-fixed_chart.varying_part(load[0])).step(load[1], curvature, 1e-12)
+    def invert(_: Callable[[Array], Array], load: Array) -> Array:
+        force = -fixed_chart.varying_part(load[:length])
+        return jnp.concatenate(here.under(force).step(load[length:], curvature, 1e-12))
 
-    zero = jnp.zeros_like(solved.x), jnp.zeros_like(solved.multipliers)
+    zero = jnp.zeros(length + len(targets))
     tangent_solve = partial(lax.custom_linear_solve, solve=invert, symmetric=True)
     return displaced(lax.custom_root(jax.grad(lagrangian), zero, lambda _, offset: offset, tangent_solve))
 
