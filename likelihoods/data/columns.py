@@ -23,9 +23,13 @@ class RowError(ValueError):
 def column(argument: str, values: Any, length: int | None = None) -> Array:
     """A private one-dimensional copy of `values`, as floats or booleans."""
     try:
-        array = _numbers(argument, np.asarray(values))
+        array: Array = np.asarray(values)
     except jax.errors.TracerArrayConversionError:
         array = jnp.asarray(values, float)
+    except ValueError:
+        raise ValueError(f"{argument} must be one column of values, but its rows differ in length") from None
+    else:
+        array = _numbers(argument, array)
     if array.ndim != 1:
         raise ValueError(f"{argument} must be one column of values, but its shape is {array.shape}")
     if length is not None and len(array) != length:

@@ -16,7 +16,7 @@ def parse(text: str) -> CensoredData:
     """
     if not isinstance(text, str):
         raise ValueError(f"text must be a string such as '3+, 6, 2.2', not a {type(text).__name__}")
-    if re.search(r"\d,\d", text) and re.search(r"\d\+?(;|,?[ \t]+)[-.\d]", text):
+    if re.search(r"\d,\d", text) and re.search(r"\d\+?(;|,?[ \t])\s*[-.\d]", text):
         raise ValueError(
             "text has commas inside numbers as well as other separators, which is ambiguous: "
             "write decimals with a point, and no thousands separators"

@@ -110,7 +110,10 @@ def censored(
     if padded:
         counts = counts * jnp.where(valid, 1.0, jnp.nan)
     table = count_events(times, events) if plain else event_rows(tabulate(times, events, counts))
-    return CensoredData(*_read_only((times, events, counts, table)), padded)
+    data = CensoredData(*_read_only((times, events, counts, table)), padded)
+    if padded:
+        data.tree_flatten()  # makes the lazy tables now: cached by an inner transformation, they would leak
+    return data
 
 
 def _read_only(tree: T) -> T:

@@ -112,9 +112,7 @@ def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
     rows = _positions(events != 0)
     starts, events = starts.take(rows), events.take(rows)
     del rows
-    return EventTable(
-        time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended
-    )
+    return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
 
 
 def _run_starts(time: Array) -> Array:
