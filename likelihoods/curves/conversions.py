@@ -85,8 +85,9 @@ def leftover_mass(mass: Array) -> Array:
 
 
 def _round_off(values: Array) -> float:
-    """What a sum of millions of masses may be out by: 4e-11 in double precision."""
-    return float(jnp.finfo(values.dtype).eps) ** (2 / 3)
+    """What a sum of `values` may be out by: in double precision, from 4e-11 for a few up to 1.5e-8."""
+    epsilon = float(jnp.finfo(values.dtype).eps)
+    return np.clip(len(values) * epsilon, epsilon ** (2 / 3), epsilon ** (1 / 2)).item()
 
 
 def _from_hazard(values: ArrayLike) -> Curve:
