@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.forms.terms import confine, sum_log
 
@@ -22,19 +22,22 @@ def continuous_loglik(cumulative_hazard: Callable[[Array], Array], data: Censore
     if not callable(cumulative_hazard):
         raise ValueError("cumulative_hazard must be a function of one time, such as lambda t: t**2")
     events = check_sample(data).weights * data.event
-    total = jax.vmap(cumulative_hazard)(_times_that_count(data, data.weights))
-    if jnp.shape(total) != data.time.shape:
-        raise ValueError(f"cumulative_hazard must return one number, not the shape {jnp.shape(total)[1:]}")
+    at_zero = cumulative_hazard(jnp.zeros(()))
+    if jnp.shape(at_zero) != ():
+        raise ValueError(f"cumulative_hazard must return one number, not the shape {jnp.shape(at_zero)}")
+    # Where H starts at zero, autodiff meets 0 · inf: in a Weibull's scale, say, if its shape is below one.
+    exposed = jnp.where((data.time == 0) & (at_zero == 0), 0, data.weights)
+    total = jax.vmap(cumulative_hazard)(_times_that_count(data, exposed))
     rate = jax.vmap(jax.grad(cumulative_hazard))(_times_that_count(data, events))
-    return _continuous_form(total, rate, events, data.weights)
+    return _continuous_form(total, rate, events, exposed)
 
 
 def _times_that_count(data: CensoredData, weights: Array) -> Array:
-    """The times, with a stand-in where `weights` are zero: H′ may be infinite at a censored time of zero."""
-    return namespace(data.time, weights).where(weights == 0, data.event_table.last_time, data.time)
+    """The times, with a harmless stand-in where `weights` are zero, since H or H′ may be undefined there."""
+    return jnp.where(weights == 0, data.event_table.last_time, data.time)
 
 
 @jax.jit
-def _continuous_form(total: Array, rate: Array, events: Array, weights: Array) -> Array:
+def _continuous_form(total: Array, rate: Array, events: Array, exposed: Array) -> Array:
     total, barrier = confine(total, (total >= 0) & (total < jnp.inf))
-    return sum_log(events, jnp.where(rate < jnp.inf, rate, 0)) - jnp.sum(weights * total) + barrier
+    return sum_log(events, jnp.where(rate < jnp.inf, rate, 0)) - jnp.sum(exposed * total) + barrier

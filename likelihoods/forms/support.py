@@ -49,14 +49,11 @@ def censorings_on(data: CensoredData, points: Array) -> Counts:
     """The counts for G on ascending `points`. Events come first, so are not at risk at their own time."""
     table = check_sample(data).table
     time = table.time.astype(points.dtype)
-    return _count(
-        data.censoring_table, points, time, table.censored, table.events, count_before(points, time)
-    )
+    reached = count_before(points, time)
+    return _count(data.censoring_table, points, time, table.censored, table.events, reached)
 
 
-def _count(
-    table: EventTable, points: Array, time: Array, events: Array, others: Array, reached: Array
-) -> Counts:
+def _count(table: EventTable, points: Array, time: Array, events: Array, others: Array, reached: Array) -> Counts:
     """Move `table` to `points`. The `others` at each `time` were at risk at the first `reached` of them."""
     before = count_before(points, time)
     placed = count_through(points, time) > before
@@ -96,7 +93,7 @@ def by_subject(counts: Counts, subjects: Subjects) -> Counts:
 
 def checked_support(argument: str, support: ArrayLike) -> Array:
     """`support` as an array. A traced one that is not valid cannot raise, so it is NaN."""
-    points = _floats(support)
+    points = _floats(argument, support)
     if points.ndim != 1:
         raise ValueError(f"{argument} must be one column of times, but its shape is {points.shape}")
     xp = namespace(points)
@@ -107,11 +104,9 @@ def checked_support(argument: str, support: ArrayLike) -> Array:
     return xp.where(valid, points, np.nan)
 
 
-def checked_parameters(
-    argument: str, values: ArrayLike, counts: Counts, subjects: int | None = None
-) -> Array:
+def checked_parameters(argument: str, values: ArrayLike, counts: Counts, subjects: int | None = None) -> Array:
     """`values` as an array with one entry for each point, or with a row of those for each of `subjects`."""
-    array, size = _floats(values), len(counts.time)
+    array, size = _floats(argument, values), len(counts.time)
     if array.shape not in [(size,), (subjects, size)]:
         or_rows = "" if subjects is None else f", or a row of them for each of the {subjects} subjects"
         raise ValueError(
@@ -127,8 +122,11 @@ def checked_pair(names: str, pair: Any) -> tuple[Any, Any]:
     return pair[0], pair[1]
 
 
-def _floats(values: Any) -> Array:
+def _floats(argument: str, values: Any) -> Array:
     """`as_floats`, except that an array of floats keeps its precision."""
     if isinstance(values, np.ndarray | jax.Array) and jnp.issubdtype(values.dtype, jnp.floating):
         return values
-    return as_floats(values)
+    try:
+        return as_floats(values)
+    except (TypeError, ValueError):
+        raise ValueError(f"{argument} must be an array of numbers, not this {type(values).__name__}") from None
