@@ -1,6 +1,7 @@
 """The command line: files in, reports out."""
 
 import csv
+import os
 import re
 import sys
 from argparse import ArgumentParser
@@ -33,7 +34,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (OSError, ValueError, csv.Error, lk.ConvergenceError) as error:
         print(f"likelihoods: {options.file}: {_message(error)}", file=sys.stderr)
         return SOLVER_FAILED if isinstance(error, lk.ConvergenceError) else BAD_INPUT
-    print(as_json(record) if options.json else command.describe(record))
+    try:
+        print(as_json(record) if options.json else command.describe(record), flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough. Python flushes again on exit, so give it somewhere to.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -149,6 +150,14 @@ def test_help_and_bad_options(capsys, arguments, status, phrase):
         main(arguments.split())
     assert stop.value.code == status
     assert phrase in "".join(capsys.readouterr())
+
+
+def test_a_closed_pipe_is_no_error(monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["test", str(LEUKEMIA), "--survival", "10", "0.5"]) == 0
 
 
 def test_the_package_runs_as_a_program():
