@@ -42,6 +42,7 @@ from likelihoods.inference.fits import maximize
 from likelihoods.inference.intervals import Interval, el_interval
 from likelihoods.inference.tests import RatioTest, el_test
 from likelihoods.solvers.fit import Fit
+from likelihoods.solvers.objectives import Objective, objective
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError
 
 # In float32, distinct times tie and a likelihood ratio loses all of its digits.
@@ -56,6 +57,7 @@ __all__ = [
     "Functional",
     "Hypothesis",
     "Interval",
+    "Objective",
     "RatioTest",
     "RiskTable",
     "Stationarity",
@@ -87,6 +89,7 @@ __all__ = [
     "maximize",
     "mean",
     "nelson_aalen",
+    "objective",
     "parse",
     "poisson_loglik",
     "ratio",

@@ -1,0 +1,225 @@
+"""The log likelihoods as unconstrained functions, for any optimiser to minimise.
+
+Every form is searched through its hazards, in the coordinates that stabilise their variance:
+h = sin²(x / 2√r) for a chance, and h = (x / 2√r)² for a Poisson rate, with r at risk. The Hessian at the
+maximum is then the identity, and unlike with logits it does not flatten out far from there.
+"""
+
+from collections.abc import Callable
+from dataclasses import field, replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from likelihoods.arrays import STATIC, Array, append, as_floats, namespace, pytree
+from likelihoods.curves.conversions import is_mass, leftover_mass
+from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
+from likelihoods.curves.subsurvival import SubSurvival, joint_to_subsurvival, subsurvival_to_joint
+from likelihoods.data.columns import check_rows
+from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.forms.hazards import binomial_form, poisson_form
+from likelihoods.forms.masses import subsurvival_form
+from likelihoods.forms.support import Counts, checked_pair, checked_parameters
+from likelihoods.forms.terms import event_terms, sum_log
+from likelihoods.status import Status, require
+
+Penalty = Callable[..., Array]
+
+HAZARD_FORMS = {"poisson": poisson_form, "binomial": binomial_form}
+PAIRED_FORMS = ("subsurvival", "joint")
+FORMS = ("f", *HAZARD_FORMS, *PAIRED_FORMS)
+
+
+@pytree
+class Objective:
+    """A function of one vector, which may take any real values: a penalty minus a log likelihood."""
+
+    tables: tuple[Counts, ...]
+    """The counts at the event times, and then for a paired form at the censoring times."""
+    form: str = field(metadata=STATIC)
+    penalty: Penalty | None = field(metadata=STATIC)
+
+    def __call__(self, x: Array, args: None = None) -> Array:
+        """The value to minimise. `args` is there because optimistix passes it."""
+        penalty = 0.0 if self.penalty is None else self.penalty(*self.curves(x))
+        if np.shape(penalty) != ():
+            raise ValueError(f"penalty must return one number, not the shape {np.shape(penalty)}: sum it")
+        return penalty - self.log_likelihood(x)
+
+    def log_likelihood(self, x: Array) -> Array:
+        """The log likelihood at `x`, without the penalty."""
+        if self.form in HAZARD_FORMS:
+            return HAZARD_FORMS[self.form](self.parameters(x), *self.tables)
+        if self.form == "subsurvival":
+            return subsurvival_form(self.parameters(x), self.tables)
+        return sum(map(_f_form, self.curves(x), self.tables))
+
+    def parameters(self, x: Array) -> Any:
+        """What the form's log likelihood takes: the hazards, the masses, or a pair of masses."""
+        parameters = tuple(map(self._parameters_of, self.curves(x)))
+        return parameters if self.form in PAIRED_FORMS else parameters[0]
+
+    def curves(self, x: Array) -> tuple[Curve, ...]:
+        """The curves at `x`: one, or (F, G) in the joint form, or (U₁, U₀) in the sub-survival form."""
+        curve = _rate_curve if self.form == "poisson" else _chance_curve
+        curves = tuple(map(curve, self.tables, self._split(x)))
+        if self.form != "subsurvival":
+            return curves
+        observed = joint_to_subsurvival(*curves)
+        masses = append(observed.event_mass, 0.0), append(observed.censoring_mass, 0.0)
+        return tuple(map(mass_curve, self.tables, masses))
+
+    @property
+    def flat_start(self) -> Array:
+        """The point with equal masses."""
+        return self._start_with_shares(np.ones(len(self.events)))
+
+    def random_start(self, key: Array) -> Array:
+        """A point whose masses are drawn with a JAX `key`, and differ by up to a factor of ten."""
+        size = len(self.events)
+        draws = as_floats(jax.random.uniform(key, (bucket_size(size),)))[:size]
+        return self._start_with_shares(0.2 * 10**draws)
+
+    def start_at(self, start: Any) -> Array:
+        """The point for a curve, a pair of curves, or the form's parameters."""
+        if isinstance(start, SubSurvival) and self.form == "subsurvival":
+            start = start.event_mass, start.censoring_mass
+        parts = checked_pair("events, censorings", start) if self.form in PAIRED_FORMS else (start,)
+        parameters = [
+            checked_parameters("start", self._parameters_of(part) if isinstance(part, Curve) else part, table)
+            for part, table in zip(parts, self.tables, strict=True)
+        ]
+        return self._point(self._hazards(parameters))
+
+    def residual(self, gradient: Array) -> Array:
+        """The size of a gradient, free of scale: about the largest relative error left in a hazard."""
+        return abs(gradient / _root(self.events)).max(initial=0.0)
+
+    @property
+    def events(self) -> Array:
+        """The count behind each coordinate."""
+        return _join([table.events for table in self.tables])
+
+    def _split(self, x: Array) -> list[Array]:
+        x, sizes = as_floats(x), [len(table.time) for table in self.tables]
+        if x.shape != (sum(sizes),):
+            raise ValueError(f"x has shape {x.shape}, but this objective takes {sum(sizes)} coordinates")
+        return namespace(x).split(x, sizes[:-1])
+
+    def _parameters_of(self, curve: Curve) -> Array:
+        return curve.hazard if self.form in HAZARD_FORMS else curve.mass
+
+    def _hazards(self, parameters: list[Array]) -> list[Array]:
+        if self.form in HAZARD_FORMS:
+            return parameters
+        if self.form != "subsurvival":
+            return [_hazard_of_masses(*pair) for pair in zip(self.tables, parameters, strict=True)]
+        (events, censorings), (event_mass, censoring_mass) = self.tables, parameters
+        leftover = _checked_leftover(_join(parameters))
+        observed = SubSurvival(events.time, event_mass, censorings.time, censoring_mass, leftover)
+        return [curve.hazard for curve in subsurvival_to_joint(observed)]
+
+    def _start_with_shares(self, shares: Array) -> Array:
+        hazards = [
+            mass_curve(table, append(share * (table.events > 0), table.open_ended)).hazard
+            for table, share in zip(self.tables, self._split(shares), strict=True)
+        ]
+        return self._point(hazards)
+
+    def _point(self, hazards: list[Array]) -> Array:
+        point = _rate_point if self.form == "poisson" else _chance_point
+        return _join(list(map(point, self.tables, hazards)))
+
+
+def objective(data: CensoredData, form: str = "f", *, penalty: Penalty | None = None) -> Objective:
+    """Minus a log likelihood, as a plain unconstrained function for optax, optimistix or SciPy.
+
+    `form` is "f", "poisson", "binomial", "subsurvival" or "joint". `penalty` is a differentiable function of
+    the form's one or two curves, and is added. Begin at the result's `flat_start` or `random_start(key)`,
+    and read the answer with its `curves(x)` or `parameters(x)`.
+
+    >>> import jax, scipy.optimize
+    >>> loss = objective(lk.parse("3+, 6, 2.2, 8+, 12"))
+    >>> found = scipy.optimize.minimize(jax.jit(jax.value_and_grad(loss)), loss.flat_start, jac=True)
+    >>> loss.parameters(found.x).round(3)
+    array([0.2  , 0.267, 0.533])
+    """
+    if form not in FORMS:
+        raise ValueError(f"form must be one of {', '.join(map(repr, FORMS))}, not {form!r}")
+    if penalty is not None and not callable(penalty):
+        raise ValueError("penalty must be a function of the curve, such as lambda c: (c.hazard**2).sum()")
+    tables = [check_sample(data).event_table]
+    if form in PAIRED_FORMS:
+        tables.append(data.censoring_table)
+    return Objective(tuple(Counts(**vars(table), stray=0.0) for table in tables), form, penalty)
+
+
+def bucket_size(size: int) -> int:
+    """One of a few lengths that hold `size` entries, so that data sets share compiled code."""
+    return max(1024, 1 << (size - 1).bit_length())
+
+
+def _f_form(curve: Curve, table: Counts) -> Array:
+    """`f_form`, with the curve's own survival: 1 − Σ mass has too few digits for a light last subject."""
+    return event_terms(table, curve.mass) + sum_log(table.censored, curve.levels[1:])
+
+
+def _rate_curve(table: Counts, x: Array) -> Curve:
+    return exponential_curve(table, (table.events > 0) * (x / _scale(table)) ** 2)
+
+
+def _rate_point(table: Counts, hazard: Array) -> Array:
+    rate = _checked_start(hazard, table.events > 0, np.inf)
+    return _scale(table) * rate**0.5
+
+
+def _chance_curve(table: Counts, x: Array) -> Curve:
+    xp = namespace(x, table.events)
+    hazard = _is_free(table) * xp.sin(x / _scale(table)) ** 2
+    certain = (table.events > 0) & ~_is_free(table)
+    # A sum of logarithms keeps more digits than `product_curve`, and its derivative compiles sooner.
+    curve = exponential_curve(table, xp.where(certain, np.inf, -xp.log1p(-hazard)))
+    return replace(curve, hazard=hazard + certain)
+
+
+def _chance_point(table: Counts, hazard: Array) -> Array:
+    chance = _checked_start(hazard, _is_free(table), 1.0)
+    return _scale(table) * namespace(chance).arcsin(chance**0.5)
+
+
+def _is_free(table: Counts) -> Array:
+    """Which chances the search moves. A spare row's is zero, and with nobody left beyond, the last is one."""
+    return (table.events > 0) & (table.survivors > 0)
+
+
+def _checked_start(hazard: Array, free: Array, limit: float) -> Array:
+    """`hazard` where it is `free`, and zero elsewhere. A traced one that is not valid is NaN."""
+    good = ~free | ((hazard > 0) & (hazard < limit))
+    remedy = "the likelihood must be positive there, so leave some mass for every observation"
+    valid = check_rows("start's hazard", hazard, good, remedy)
+    xp = namespace(hazard, free)
+    return xp.where(valid, xp.where(free, hazard, 0.0), np.nan)
+
+
+def _hazard_of_masses(table: Counts, mass: Array) -> Array:
+    return mass_curve(table, append(mass, _checked_leftover(mass))).hazard
+
+
+def _checked_leftover(mass: Array) -> Array:
+    valid = is_mass(mass)
+    require(valid, Status.INVALID, lambda: "start's masses must not be negative, and must total at most one")
+    return namespace(mass).where(valid, leftover_mass(mass), np.nan)
+
+
+def _scale(table: Counts) -> Array:
+    return 2 * _root(table.at_risk)
+
+
+def _root(count: Array) -> Array:
+    """The square root, or one for a spare row."""
+    return (count + (count == 0)) ** 0.5
+
+
+def _join(parts: list[Array]) -> Array:
+    return namespace(*parts).concatenate(parts)
