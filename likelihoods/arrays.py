@@ -4,7 +4,7 @@ Compiling costs a thousand solves, and every data set has a new shape. So concre
 NumPy, and the same code runs on `jax.numpy` when a transformation is tracing it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
@@ -94,6 +94,26 @@ def prepend(first: Array, values: Array) -> Array:
 def append(values: Array, last: Array) -> Array:
     xp = namespace(values, last)
     return xp.concatenate([values, xp.asarray([last], values.dtype)])
+
+
+def join(parts: Sequence[Array], axis: int = -1) -> Array:
+    """`parts` end to end. A single one is not copied."""
+    return parts[0] if len(parts) == 1 else namespace(*parts).concatenate(parts, axis=axis)
+
+
+def bucket_size(size: int) -> int:
+    """One of a few lengths that hold `size` entries, so that data sets share compiled code."""
+    return max(1024, 1 << (size - 1).bit_length())
+
+
+def running_product(factors: Array) -> Array:
+    """`cumprod` of factors that are not negative. JAX's own takes seconds to compile a derivative."""
+    if namespace(factors) is np:
+        return factors.cumprod()
+    zero = factors == 0
+    zeros = zero.cumsum()
+    product = jnp.exp(jnp.log(jnp.where(zero, 1, factors)).cumsum())
+    return product * jnp.where(zeros == 0, 1, (zeros == 1) * jnp.where(zero, factors, 0).cumsum())
 
 
 def divide(numerator: Array, denominator: Array) -> Array:

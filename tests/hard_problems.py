@@ -178,7 +178,8 @@ def fault(problem, test):
     likelihood, rows, values = problem.likelihood, problem.rows, problem.values
     if not test.feasible:
         excess = problem.normal @ values - likelihood.supremum(problem.normal @ rows)
-        proved = problem.place in ("past", "on") and excess > -1e-13
+        round_off = 1e-14 * (1 + abs(problem.normal) @ abs(values))
+        proved = problem.place in ("past", "on") and excess > -round_off
         return None if proved and test.statistic == np.inf and test.pvalue == 0 else "infeasible without proof"
     if problem.place in ("past", "on"):
         return "a finite answer to an impossible hypothesis"

@@ -57,18 +57,13 @@ class PoissonHazards(_Jumps):
         return (exponential_curve(self.table, x),)
 
 
-def _below_one(table: EventTable) -> Array:
-    """With nobody left after the last event, no mass lies beyond it, so its hazard stays at one."""
-    return ((table.events > 0) & (table.survivors > 0)).astype(float)
-
-
 @pytree
 class BinomialHazards(_Jumps):
     """The binomial form in the jumps 0 < h < 1."""
 
     @classmethod
     def of(cls, table: EventTable, maximum: Array) -> Self:
-        return cls(table, maximum, _below_one(table))
+        return cls(table, maximum, table.uncertain.astype(float))
 
     def terms(self, x: Array) -> Array:
         return binomial_terms(self.table, x, namespace(x).log1p(-x * self.free))
@@ -93,7 +88,7 @@ class BinomialLogSurvival(_Jumps):
 
     @classmethod
     def of(cls, table: EventTable, maximum: Array) -> Self:
-        return cls(table, maximum, _below_one(table))
+        return cls(table, maximum, table.uncertain.astype(float))
 
     def _hazard(self, x: Array) -> Array:
         xp = namespace(x)

@@ -1,9 +1,9 @@
 """Independent samples, as blocks of one chart."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Self
 
-from likelihoods.arrays import Array, namespace, pytree
+from likelihoods.arrays import Array, join, pytree
 from likelihoods.charts.chart import Chart
 from likelihoods.curves.curve import Curve
 
@@ -17,7 +17,7 @@ class Samples(Chart):
 
     @classmethod
     def of(cls, charts: tuple[Chart, ...]) -> Self:
-        return cls(charts, _join([chart.maximum for chart in charts]))
+        return cls(charts, join([chart.maximum for chart in charts]))
 
     def _blocks(self, *arrays: Array) -> Iterator[tuple[Chart, *tuple[Array, ...]]]:
         """Each chart, with its part of each of `arrays`."""
@@ -27,28 +27,24 @@ class Samples(Chart):
             yield chart, *(array[..., start:stop] for array in arrays)
 
     def terms(self, x: Array) -> Array:
-        return _join([chart.terms(part) for chart, part in self._blocks(x)])
+        return join([chart.terms(part) for chart, part in self._blocks(x)])
 
     def expand(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
         gradients, solvers = zip(*(chart.expand(part) for chart, part in self._blocks(x)), strict=True)
 
         def solve(rows: Array) -> Array:
-            return _join([block(part) for block, (_, part) in zip(solvers, self._blocks(rows), strict=True)])
+            return join([block(part) for block, (_, part) in zip(solvers, self._blocks(rows), strict=True)])
 
-        return _join(gradients), solve
+        return join(gradients), solve
 
     def strain(self, x: Array, step: Array) -> Array:
-        return _join([chart.strain(*parts) for chart, *parts in self._blocks(x, step)])
+        return join([chart.strain(*parts) for chart, *parts in self._blocks(x, step)])
 
     def supremum(self, row: Array) -> Array:
         return sum(chart.supremum(part) for chart, part in self._blocks(row))
 
     def varying_part(self, rows: Array) -> Array:
-        return _join([chart.varying_part(part) for chart, part in self._blocks(rows)])
+        return join([chart.varying_part(part) for chart, part in self._blocks(rows)])
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return tuple(curve for chart, part in self._blocks(x) for curve in chart.curves(part))
-
-
-def _join(parts: Sequence[Array]) -> Array:
-    return namespace(*parts).concatenate(parts, axis=-1)

@@ -64,6 +64,11 @@ class EventTable:
         return self.at_risk - self.events
 
     @property
+    def uncertain(self) -> Array:
+        """Where the chance of an event is free. A spare row's is zero, and with nobody left, the last is one."""
+        return (self.events > 0) & (self.survivors > 0)
+
+    @property
     def censored(self) -> Array:
         """The censorings from each event time until the next."""
         return self.survivors - append(self.at_risk, 0.0)[1:]

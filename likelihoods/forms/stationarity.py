@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, as_floats, divide, namespace, pytree
+from likelihoods.arrays import Array, append, as_floats, bucket_size, divide, namespace, pytree
 from likelihoods.curves.conversions import leftover_mass
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.subsurvival import SubSurvival
@@ -112,7 +112,7 @@ def _differentiate(form: str, values: tuple[Array, ...], counts: tuple[Counts, .
 
 
 def _pad(values: Array) -> Array:
-    size = max(256, 1 << len(values).bit_length())
+    size = bucket_size(len(values) + 1)
     return namespace(values).pad(values, (0, size - len(values)))
 
 

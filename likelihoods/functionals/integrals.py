@@ -98,7 +98,7 @@ def restricted_mean(tau: ArrayLike) -> Functional:
         rows = namespace(time, horizon).minimum(time, horizon[..., None])
         return rows, within_follow_up("tau", horizon, curve, curve.leftover > 0)
 
-    return Integral(lambda: f"restricted_mean({tau})", Coordinate.MASS, coefficients)
+    return Integral(lambda: f"restricted_mean({horizon})", Coordinate.MASS, coefficients)
 
 
 def survival_at(t: ArrayLike) -> Functional:
@@ -113,7 +113,7 @@ def survival_at(t: ArrayLike) -> Functional:
         rows = append(curve.time, np.inf) > latest_tie(at)[..., None]
         return rows.astype(float), within_follow_up("t", at, curve, curve.leftover > 0)
 
-    return Integral(lambda: f"survival_at({t})", Coordinate.MASS, coefficients)
+    return Integral(lambda: f"survival_at({at})", Coordinate.MASS, coefficients)
 
 
 def hazard_integral(g: Integrand) -> Functional:
@@ -138,7 +138,7 @@ def cumulative_hazard_at(t: ArrayLike) -> Functional:
         rows = curve.time <= latest_tie(at)[..., None]
         return rows.astype(float), within_follow_up("t", at, curve, curve.open_ended)
 
-    return Integral(lambda: f"cumulative_hazard_at({t})", Coordinate.HAZARD, coefficients)
+    return Integral(lambda: f"cumulative_hazard_at({at})", Coordinate.HAZARD, coefficients)
 
 
 def log_survival_integral(g: Integrand) -> Functional:

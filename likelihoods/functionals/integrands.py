@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, namespace, select
+from likelihoods.arrays import Array, as_floats, bucket_size, namespace, prepend, select
 from likelihoods.curves.curve import Curve
 from likelihoods.data.tables import latest_tie
 from likelihoods.status import Status, require, worst
@@ -26,7 +26,7 @@ def at_times(g: Integrand, time: Array) -> tuple[Array, Array]:
     count = len(time)
     if namespace(time) is np:
         # A `g` that uses `jax.numpy` compiles for each length, so there are only a few lengths.
-        padded = np.full(max(1024, 1 << (count - 1).bit_length()), time[-1] if count else 1.0)
+        padded = np.full(bucket_size(count), time[-1] if count else 1.0)
         padded[:count] = time
         rows = _call(g, padded)[..., :count]
     else:
@@ -67,7 +67,8 @@ def past_follow_up(g: Integrand, curve: Curve) -> tuple[Array, Array]:
         return curve.last_time, Status.OK
     span = abs(curve.last_time) + abs(curve.time[:1]).sum()
     probes = curve.last_time + (span + (span == 0)) * _PROBES
-    place, values = select(placed, curve.last_time, probes[0]), _call(g, probes)
+    place = select(curve.open_ended, probes[0], curve.last_time)
+    values = _call(g, prepend(place, probes))
     # Far out, a product such as exp(t) * (t < 5) overflows to NaN, which says nothing either way.
     with np.errstate(invalid="ignore"):
         varies = (abs(values - values[..., :1]) > 1e-12 * abs(values[..., :1])).any()

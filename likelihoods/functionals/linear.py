@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, join, namespace
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.status import Status, worst
 
@@ -55,7 +55,8 @@ class Linear:
     def matrix(self, terms: Terms, curves: Sequence[Curve]) -> Array:
         """`terms` as rows over the coordinates of all of `curves`, end to end."""
         extra = self.coordinate is Coordinate.MASS
-        blocks = [np.zeros((len(self.offset), len(curve.time) + extra)) for curve in curves]
-        for index, rows in terms:
-            blocks[index] = blocks[index] + rows
-        return blocks[0] if len(blocks) == 1 else namespace(*blocks).concatenate(blocks, axis=1)
+        blocks = []
+        for sample, curve in enumerate(curves):
+            own = [rows for index, rows in terms if index == sample]
+            blocks.append(sum(own[1:], own[0]) if own else np.zeros((len(self.offset), len(curve.time) + extra)))
+        return join(blocks)

@@ -1,18 +1,18 @@
 """Maximum likelihood, with or without constraints."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, select, traced
-from likelihoods.curves.curve import Curve
+from likelihoods.arrays import Array, join, namespace, select, traced
 from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.base import Constraint, Hypothesis
 from likelihoods.inference.problem import Problem, Samples, as_samples
-from likelihoods.solvers.fit import Fit
-from likelihoods.solvers.structured import constrained_maximum
+from likelihoods.solvers.fit import Fit, blank_unless_ok
+from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
+from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty, objective
+from likelihoods.solvers.structured import Solution, constrained_maximum
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 
@@ -22,15 +22,29 @@ def maximize(
     form: str | None = None,
     solver: Any = "newton",
     start: Any = None,
-    penalty: Callable[..., Array] | None = None,
+    penalty: Penalty | None = None,
 ) -> Fit:
-    """The curve of greatest likelihood among those that meet `constraints`."""
-    samples = as_samples(data)
-    if solver != "newton":
-        from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
+    """The curve of greatest likelihood among those that meet `constraints`.
 
-        return maximize_with_jaxopt(samples[0], form or "f", solver, start, penalty)
-    return solve(samples, expand(constraints, len(samples)), form).fit
+    `form` is "f", "poisson" or "binomial": by default the constraints' own, and "f" when there is none.
+    `start` is a curve, the form's parameters, or a JAX key for a random start; a list of samples takes
+    a list of them. If no curve meets the constraints, `feasible` is false and the curve is NaN.
+
+    The default solver takes constraints, and starts from the closed form. `solver="lbfgs"` and jaxopt
+    solvers' classes start from equal masses. They take no constraint, but do take a `penalty`, which is a
+    function of the curve, and the forms "subsurvival" and "joint".
+
+    >>> maximize(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean().equals(7.0)).curve.mass.round(4)
+    array([0.3161, 0.317 , 0.3669])
+    """
+    samples = as_samples(data)
+    if isinstance(solver, str) and solver == "newton":
+        if penalty is not None or form in PAIRED_FORMS:
+            raise ValueError(f'{"a penalty" if penalty else f"form={form!r}"} needs solver="lbfgs"')
+        return solve(samples, expand(constraints, len(samples)), form, start).fit
+    if constraints or len(samples) > 1:
+        raise ValueError(f'constraints and several samples need solver="newton", not {solver!r}')
+    return maximize_with_jaxopt(samples[0], "f" if form is None else form, solver, start, penalty)
 
 
 def expand(hypotheses: Sequence[Any], samples: int) -> tuple[Constraint, ...]:
@@ -53,29 +67,24 @@ class Outcome(NamedTuple):
     signs: np.ndarray
 
 
-def solve(samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None) -> Outcome:
+def solve(
+    samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None, start: Any = None
+) -> Outcome:
     """Maximise with the structured Newton solver."""
-    problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
-    values = _values(constraints, problem.sizes)
-    signs = np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
-    targets, active, status = _targets(values, signs, problem)
-    solution = constrained_maximum(
-        problem.chart,
-        problem.equations,
-        targets,
-        signs if signs.any() else None,
-        active,
-        problem.chart.maximum,
-    )
-    converged = require(
-        solution.status != Status.UNCONVERGED,
+    problem, signs, solution = _attempt(samples, constraints, form, start)
+    status = solution.status
+    if not traced(status) and status == Status.UNCONVERGED and len(constraints) > 1:
+        # Together they may be curved, with no proof that they are infeasible, when one alone has it.
+        alone = (_attempt(samples, [constraint], problem.form)[2].status for constraint in constraints)
+        status = Status.INFEASIBLE if Status.INFEASIBLE in alone else status
+    require(
+        status != Status.UNCONVERGED,
         Status.UNCONVERGED,
         lambda: f"the Newton solver did not converge for {', '.join(map(repr, constraints))}",
     )
-    status = worst(problem.status, status, converged, solution.status)
     impossible = status == Status.INFEASIBLE
     fit = Fit(
-        tuple(_blank_unless_ok(status, curve) for curve in solution.curves),
+        blank_unless_ok(status, solution.curves),
         select(impossible, -np.inf, nan_unless_ok(status, solution.log_likelihood)),
         nan_unless_ok(status, solution.multipliers),
         solution.steps,
@@ -86,9 +95,29 @@ def solve(samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], 
     return Outcome(fit, statistic, solution.rank, problem, signs)
 
 
+def _attempt(
+    samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None, start: Any = None
+) -> tuple[Problem, np.ndarray, Solution]:
+    problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
+    signs = np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
+    targets, active, known = _targets(_values(constraints, problem.sizes), signs, problem.offsets)
+    x = problem.chart.maximum if start is None else _starting_point(samples, problem, start)
+    solution = constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
+    return problem, signs, solution._replace(status=worst(problem.status, known, solution.status))
+
+
+def _starting_point(samples: tuple[CensoredData, ...], problem: Problem, start: Any) -> Array:
+    starts = [start] if len(samples) == 1 else start
+    if not isinstance(starts, list | tuple) or len(starts) != len(samples):
+        raise ValueError(f"start must be a list of {len(samples)} starts, one for each sample")
+    losses = (objective(sample, problem.form) for sample in samples)
+    curves = (loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True))
+    return join([curve.coordinates(problem.coordinate) for curve in curves])
+
+
 def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:
     """The hypothesised value of each number that the constraints' functionals give."""
-    parts = [np.zeros(0)]
+    parts = []
     for constraint, size in zip(constraints, sizes, strict=True):
         if constraint.value.shape not in ((), (size,)):
             raise ValueError(
@@ -96,27 +125,15 @@ def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:
                 f"but the hypothesis has length {len(constraint.value)}"
             )
         parts.append(constraint.value + np.zeros(size))
-    return namespace(*parts).concatenate(parts)
+    return join(parts or [np.zeros(0)])
 
 
-def _targets(values: Array, signs: np.ndarray, problem: Problem) -> tuple[Array, Array, Array]:
+def _targets(values: Array, signs: np.ndarray, offsets: Array) -> tuple[Array, Array, Array]:
     """The solver's targets, which of them it needs, and the status of the rest: those with an infinity."""
-    xp = namespace(values, problem.offsets)
-    finite = xp.isfinite(values) & (problem.offsets == 0)
+    xp = namespace(values, offsets)
+    finite = xp.isfinite(values) & (offsets == 0)
     if xp is np and finite.all():
         return values, finite, Status.OK
-    holds = (values == problem.offsets) | (signs == xp.where(problem.offsets > values, 1, -1))
-    status = xp.where((finite | holds).all(), Status.OK.value, Status.INFEASIBLE.value)
-    return (
-        xp.where(finite, values, 0.0),
-        finite,
-        worst(status, xp.where(xp.isnan(values).any(), Status.INVALID.value, 0)),
-    )
-
-
-def _blank_unless_ok(status: Array, curve: Curve) -> Curve:
-    if not traced(status) and status == Status.OK:
-        return curve
-    return replace(
-        curve, **{name: nan_unless_ok(status, getattr(curve, name)) for name in ("mass", "hazard", "levels")}
-    )
+    holds = (values == offsets) | (signs == xp.where(offsets > values, 1, -1))
+    status = select((finite | holds).all(), Status.OK.value, Status.INFEASIBLE.value)
+    return xp.where(finite, values, 0.0), finite, select(xp.isnan(values).any(), Status.INVALID.value, status)

@@ -36,8 +36,8 @@ def el_interval(data: Samples, functional: Functional, level: float = 0.95, *, f
     )
     status = worst(valid, problem.status, converged)
     estimate = problem.equations.values(problem.chart.maximum)[0]
-    values = (nan_unless_ok(status, value + problem.offsets[0]) for value in (estimate, *ends))
-    return Interval(*values, status=status)
+    estimate, low, high = (nan_unless_ok(status, value + problem.offsets[0]) for value in (estimate, *ends))
+    return Interval(estimate, low, high, status)
 
 
 def normal_quantile(level: float) -> tuple[Array, Array]:

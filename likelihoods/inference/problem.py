@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, join, namespace
 from likelihoods.charts import FORMS, Chart
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.observations import CensoredData, check_sample
@@ -44,6 +44,7 @@ def choose_form(form: str | None, functionals: Sequence[Functional]) -> str:
 class Problem:
     """A likelihood and some functionals, whose values are `equations.values(x) + offsets`."""
 
+    form: str
     estimates: tuple[Curve, ...]
     coordinate: Coordinate
     chart: Chart
@@ -56,7 +57,8 @@ class Problem:
     @classmethod
     def of(cls, samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None) -> Self:
         require_double_precision()
-        likelihood = FORMS[choose_form(form, functionals)]
+        form = choose_form(form, functionals)
+        likelihood = FORMS[form]
         estimates = tuple(map(likelihood.estimator, samples))
         for functional in functionals:
             functional.check(len(samples))
@@ -70,37 +72,32 @@ class Problem:
         chart = likelihood.chart(samples, estimates, coordinate)
         if len(linear) == len(parts) and wanted <= {coordinate}:
             equations = _linear_equations(linear, estimates, len(chart.maximum))
-            offsets = _stack([part.offset for part in linear], 0)
+            offsets = join([part.offset for part in linear] or [np.zeros(0)])
             sizes = tuple(len(part.offset) for part in linear)
         else:
             equations, sizes = _smooth_equations(functionals, chart)
             offsets = np.zeros(sum(sizes))
-            has_gradient = np.repeat([part is None for part in parts], sizes)
-            status = worst(status, _check_smooth(functionals, estimates, chart, equations, has_gradient))
+            opaque = np.repeat([part is None for part in parts], sizes)
+            status = worst(status, _check_smooth(functionals, estimates, chart, equations, opaque))
         defined = require((offsets == offsets).all(), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
-        return cls(estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined))
+        return cls(form, estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined))
 
 
 def _validity(estimate: Curve) -> Array:
     return require(estimate.leftover == estimate.leftover, Status.INVALID, lambda: "the data are not valid")
 
 
-def _stack(arrays: Sequence[Array], *empty_shape: int) -> Array:
-    if len(arrays) < 2:
-        return arrays[0] if arrays else np.zeros(empty_shape)
-    return namespace(*arrays).concatenate(arrays)
-
-
 def _linear_equations(parts: Sequence[Linear], estimates: tuple[Curve, ...], length: int) -> Equations:
-    rows = _stack([part.matrix(part.terms, estimates) for part in parts], 0, length)
+    rows = join([part.matrix(part.terms, estimates) for part in parts] or [np.zeros((0, length))], axis=0)
     if not any(part.denominator for part in parts):
         return LinearEquations(rows)
-    denominators = _stack([part.matrix(part.denominator, estimates) for part in parts])
-    return RatioEquations(rows, denominators, _stack([np.full(len(p.offset), not p.denominator) for p in parts]))
+    denominators = join([part.matrix(part.denominator, estimates) for part in parts], axis=0)
+    constants = join([np.full(len(part.offset), float(not part.denominator)) for part in parts])
+    return RatioEquations(rows, denominators, constants)
 
 
 def _smooth_equations(functionals: Sequence[Functional], chart: Chart) -> tuple[Equations, tuple[int, ...]]:
-    sizes = []
+    sizes: list[int] = []
 
     def values(x: Array) -> Array:
         curves = chart.curves(x)

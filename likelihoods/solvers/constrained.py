@@ -36,6 +36,8 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
 
     values, jacobian = equations.linearise(solved.x)
     size = abs(jacobian) @ abs(solved.x) + abs(targets)
+    # Combining constraints spreads the round-off of the largest over them all.
+    size = size + 1e-4 * divide((size * weight).max(initial=0) * imposed, weight)
     shortfall = divide(targets - values, size)
     # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
     unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= MET).all()

@@ -1,10 +1,13 @@
 """What every solver returns, and what every solver needs."""
 
-import jax
+from dataclasses import replace
 
-from likelihoods.arrays import Array, pytree
+import jax
+import numpy as np
+
+from likelihoods.arrays import Array, namespace, pytree
 from likelihoods.curves.curve import Curve
-from likelihoods.status import HasStatus
+from likelihoods.status import HasStatus, Status, nan_unless_ok
 
 
 @pytree
@@ -26,6 +29,16 @@ class Fit(HasStatus):
         if len(self.curves) != 1:
             raise ValueError(f"this fit has {len(self.curves)} curves: use `.curves`")
         return self.curves[0]
+
+
+def blank_unless_ok(status: Array, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
+    """`curves`, or curves of NaN where `status` says that they are no answer."""
+    if namespace(status) is np and status == Status.OK:
+        return curves
+    numbers = "mass", "hazard", "levels"
+    return tuple(
+        replace(curve, **{name: nan_unless_ok(status, getattr(curve, name)) for name in numbers}) for curve in curves
+    )
 
 
 def require_double_precision() -> None:

@@ -13,13 +13,12 @@ import numpy as np
 from jax import lax
 from jax.scipy.sparse.linalg import cg
 
-from likelihoods.arrays import Array, as_floats, namespace, traced
-from likelihoods.curves.curve import Curve
+from likelihoods.arrays import Array, as_floats, bucket_size, namespace, traced
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.support import Counts
 from likelihoods.solvers import objectives
-from likelihoods.solvers.fit import Fit, require_double_precision
-from likelihoods.solvers.objectives import Objective, Penalty, bucket_size
+from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
+from likelihoods.solvers.objectives import Objective, Penalty
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 TOLERANCE = 1e-8
@@ -53,7 +52,7 @@ def maximize_with_jaxopt(
     """
     require_double_precision()
     objective = objectives.objective(data, form, penalty=penalty)
-    point = _starting_point(objective, start)
+    point = objective.start_at(start)
     search = _choose(solver)(objective, point)
     if not traced(search):
         search = Search(*(np.asarray(value)[()] for value in search))
@@ -62,7 +61,7 @@ def maximize_with_jaxopt(
         require(search.residual <= TOLERANCE, Status.UNCONVERGED, lambda: _failure(search)),
     )
     return Fit(
-        curves=tuple(_answer(status, curve) for curve in objective.curves(search.point)),
+        curves=blank_unless_ok(status, objective.curves(search.point)),
         log_likelihood=nan_unless_ok(status, search.log_likelihood),
         multipliers=np.zeros(0),
         steps=search.steps,
@@ -96,16 +95,6 @@ def _is_solver_class(kind: Any) -> bool:
     if not (isinstance(kind, type) and hasattr(kind, "run")):
         return False
     return signature(kind).parameters.keys() >= {"fun", "tol", "maxiter"}
-
-
-def _starting_point(objective: Objective, start: Any) -> Array:
-    if start is None:
-        return objective.flat_start
-    if isinstance(start, jax.Array) and (
-        jnp.issubdtype(start.dtype, jax.dtypes.prng_key) or start.dtype == np.uint32  # from PRNGKey
-    ):
-        return objective.random_start(start)
-    return objective.start_at(start)
 
 
 def _search_with(solver: partial, objective: Objective, start: Array) -> Search:
@@ -196,8 +185,3 @@ def _failure(search: Search) -> str:
         f"the optimiser stopped after {search.steps} steps with a gradient residual of {search.residual:.1e}, "
         f"above {TOLERANCE:.0e}: give your own solver a lower tol or a higher maxiter, or soften any penalty"
     )
-
-
-def _answer(status: Array, curve: Curve) -> Curve:
-    numbers = {name: nan_unless_ok(status, getattr(curve, name)) for name in ("mass", "hazard", "levels")}
-    return replace(curve, **numbers)

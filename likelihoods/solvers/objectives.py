@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, namespace, pytree
+from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
 from likelihoods.curves.subsurvival import SubSurvival, joint_to_subsurvival, subsurvival_to_joint
@@ -82,7 +82,13 @@ class Objective:
         return self._start_with_shares(0.2 * 10**draws)
 
     def start_at(self, start: Any) -> Array:
-        """The point for a curve, a pair of curves, or the form's parameters."""
+        """The point for a curve, a pair of curves or the form's parameters; for `None` flat, and for a key random."""
+        if start is None:
+            return self.flat_start
+        if isinstance(start, jax.Array) and (
+            jax.dtypes.issubdtype(start.dtype, jax.dtypes.prng_key) or start.dtype == np.uint32  # from PRNGKey
+        ):
+            return self.random_start(start)
         if isinstance(start, SubSurvival) and self.form == "subsurvival":
             start = start.event_mass, start.censoring_mass
         parts = checked_pair("events, censorings", start) if self.form in PAIRED_FORMS else (start,)
@@ -99,7 +105,7 @@ class Objective:
     @property
     def events(self) -> Array:
         """The count behind each coordinate."""
-        return _join([table.events for table in self.tables])
+        return join([table.events for table in self.tables])
 
     def _split(self, x: Array) -> list[Array]:
         x, sizes = as_floats(x), [len(table.time) for table in self.tables]
@@ -116,7 +122,7 @@ class Objective:
         if self.form != "subsurvival":
             return [_hazard_of_masses(*pair) for pair in zip(self.tables, parameters, strict=True)]
         (events, censorings), (event_mass, censoring_mass) = self.tables, parameters
-        leftover = _checked_leftover(_join(parameters))
+        leftover = _checked_leftover(join(parameters))
         observed = SubSurvival(events.time, event_mass, censorings.time, censoring_mass, leftover)
         return [curve.hazard for curve in subsurvival_to_joint(observed)]
 
@@ -129,7 +135,7 @@ class Objective:
 
     def _point(self, hazards: list[Array]) -> Array:
         point = _rate_point if self.form == "poisson" else _chance_point
-        return _join(list(map(point, self.tables, hazards)))
+        return join(list(map(point, self.tables, hazards)))
 
 
 def objective(data: CensoredData, form: str = "f", *, penalty: Penalty | None = None) -> Objective:
@@ -155,11 +161,6 @@ def objective(data: CensoredData, form: str = "f", *, penalty: Penalty | None = 
     return Objective(tuple(Counts(**vars(table), stray=0.0) for table in tables), form, penalty)
 
 
-def bucket_size(size: int) -> int:
-    """One of a few lengths that hold `size` entries, so that data sets share compiled code."""
-    return max(1024, 1 << (size - 1).bit_length())
-
-
 def _f_form(curve: Curve, table: Counts) -> Array:
     """`f_form`, with the curve's own survival: 1 − Σ mass has too few digits for a light last subject."""
     return event_terms(table, curve.mass) + sum_log(table.censored, curve.levels[1:])
@@ -176,21 +177,16 @@ def _rate_point(table: Counts, hazard: Array) -> Array:
 
 def _chance_curve(table: Counts, x: Array) -> Curve:
     xp = namespace(x, table.events)
-    hazard = _is_free(table) * xp.sin(x / _scale(table)) ** 2
-    certain = (table.events > 0) & ~_is_free(table)
+    hazard = table.uncertain * xp.sin(x / _scale(table)) ** 2
+    certain = (table.events > 0) & ~table.uncertain
     # A sum of logarithms keeps more digits than `product_curve`, and its derivative compiles sooner.
     curve = exponential_curve(table, xp.where(certain, np.inf, -xp.log1p(-hazard)))
     return replace(curve, hazard=hazard + certain)
 
 
 def _chance_point(table: Counts, hazard: Array) -> Array:
-    chance = _checked_start(hazard, _is_free(table), 1.0)
+    chance = _checked_start(hazard, table.uncertain, 1.0)
     return _scale(table) * namespace(chance).arcsin(chance**0.5)
-
-
-def _is_free(table: Counts) -> Array:
-    """Which chances the search moves. A spare row's is zero, and with nobody left beyond, the last is one."""
-    return (table.events > 0) & (table.survivors > 0)
 
 
 def _checked_start(hazard: Array, free: Array, limit: float) -> Array:
@@ -219,7 +215,3 @@ def _scale(table: Counts) -> Array:
 def _root(count: Array) -> Array:
     """The square root, or one for a spare row."""
     return (count + (count == 0)) ** 0.5
-
-
-def _join(parts: list[Array]) -> Array:
-    return namespace(*parts).concatenate(parts)
