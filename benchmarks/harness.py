@@ -47,7 +47,7 @@ def time_r(call: str, **columns: np.ndarray) -> Timing:
             printed = subprocess.run(command, capture_output=True, text=True, timeout=400, check=True).stdout
         except (OSError, subprocess.SubprocessError):
             return Timing(np.nan, np.array([np.nan]))
-    milliseconds, *answer = map(float, printed.splitlines()[-1].split())
+    milliseconds, *answer = map(float, printed.splitlines()[-1].replace("NA", "nan").split())
     return Timing(milliseconds, np.array(answer))
 
 

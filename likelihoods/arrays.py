@@ -34,7 +34,7 @@ STATIC = {"static": True}
 
 def traced(*trees: Any) -> bool:
     """Whether a JAX transformation is tracing any part of `trees`."""
-    return any(isinstance(leaf, Tracer) for leaf in jax.tree_util.tree_leaves(trees))
+    return namespace(*jax.tree_util.tree_leaves(trees)) is jnp
 
 
 def namespace(*arrays: Array) -> Any:
@@ -88,12 +88,12 @@ def tail_sums(values: Array) -> Array:
 
 def prepend(first: Array, values: Array) -> Array:
     xp = namespace(first, values)
-    return xp.concatenate([xp.asarray([first], values.dtype), values])
+    return xp.concatenate([xp.array([first], values.dtype), values])
 
 
 def append(values: Array, last: Array) -> Array:
     xp = namespace(values, last)
-    return xp.concatenate([values, xp.asarray([last], values.dtype)])
+    return xp.concatenate([values, xp.array([last], values.dtype)])
 
 
 def join(parts: Sequence[Array], axis: int = -1) -> Array:
@@ -118,4 +118,6 @@ def running_product(factors: Array) -> Array:
 
 def divide(numerator: Array, denominator: Array) -> Array:
     """A ratio whose numerator is zero wherever its denominator is: 0/0 is 0, with a finite derivative."""
+    if namespace(numerator, denominator) is np:
+        return numerator / (denominator + 1e-300)  # the same values, in fewer passes
     return numerator / (denominator + (denominator == 0))

@@ -57,10 +57,9 @@ class BinomialMasses(_Masses):
 
     def expand(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
         survival = tail_sums(x[1:])
-        survival = survival + (survival == 0)
-        from_events, from_censored = divide(self.events, x), self.censored / survival
+        from_events, from_censored = divide(self.events, x), divide(self.censored, survival)
         gradient = from_events + prepend(0.0, from_censored).cumsum()
-        return gradient, chain_solver(divide(x, from_events), from_censored / survival, x)
+        return gradient, chain_solver(divide(x, from_events), divide(from_censored, survival), x)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.table, x),)

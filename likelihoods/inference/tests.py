@@ -1,6 +1,8 @@
 """Empirical-likelihood ratio tests."""
 
-from likelihoods.arrays import Array, namespace, pytree, special
+import numpy as np
+
+from likelihoods.arrays import Array, pytree, select, special
 from likelihoods.functionals.base import Hypothesis
 from likelihoods.inference.fits import expand, solve
 from likelihoods.inference.problem import Samples, as_samples
@@ -44,7 +46,7 @@ def el_test(data: Samples, *constraints: Hypothesis, form: str | None = None) ->
 
 def chi_square_tail(statistic: Array, df: Array) -> Array:
     """P(χ² ≥ statistic), where no degrees of freedom put all of the mass at zero."""
-    xp = namespace(statistic, df)
-    inside = (df > 0) & (statistic > 0) & (statistic < xp.inf)
-    tail = special(statistic, df).gammaincc(xp.maximum(df, 1) / 2, xp.where(inside, statistic, 1.0) / 2)
-    return xp.where(inside, tail, xp.where(xp.isnan(statistic), xp.nan, statistic < xp.inf))[()]
+    # Outside the open half-line the tail is known, and the incomplete gamma function has no derivative.
+    inside = (df > 0) & (statistic > 0) & (statistic < np.inf)
+    tail = special(statistic, df).gammaincc(select(inside, df / 2, 1.0), select(inside, statistic / 2, 1.0))
+    return select(inside, tail, select(statistic == statistic, 1.0 * (statistic < np.inf), np.nan))

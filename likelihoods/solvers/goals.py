@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from likelihoods.arrays import Array, divide, namespace
 from likelihoods.charts import Chart
-from likelihoods.solvers.system import Expansion
+from likelihoods.solvers.system import System
 
 ON_EDGE = 1e-13
 """A hypothesis this close, relatively, to the edge of what curves can meet is on it."""
@@ -20,10 +20,10 @@ class Target(NamedTuple):
     start: Array | None
     """The values that curved constraints start from. Linear ones have `None`."""
 
-    def shift(self, chart: Chart, here: Expansion) -> Array:
-        return here.system.basis @ (self.values - here.values)
+    def shift(self, chart: Chart, here: System) -> Array:
+        return here.basis @ (self.values - here.values)
 
-    def refutation(self, chart: Chart, here: Expansion, multipliers: Array) -> tuple[Array, Array]:
+    def refutation(self, chart: Chart, here: System, multipliers: Array) -> tuple[Array, Array]:
         """Whether a combination of the constraints is short of its target at every x, and the combination.
 
         The multipliers of an infeasible problem grow without bound in such a direction. For curved
@@ -50,12 +50,14 @@ class Level(NamedTuple):
     best: Array
     """The terms of the log likelihood at the unconstrained maximum."""
 
-    def shift(self, chart: Chart, here: Expansion) -> Array:
+    def shift(self, chart: Chart, here: System) -> Array:
         # To second order the statistic after the step is `floor` plus the square of the new multiplier.
-        multiplier = divide(here.multipliers, here.system.basis[0]) + here.reaction
-        floor = 2 * (self.best - chart.terms(here.x)).sum() - here.force @ here.uphill - multiplier**2
+        reaction = here.reaction()
+        multiplier = divide(here.multipliers, here.basis[0]) + reaction
+        gain = here.force @ here.response - reaction**2
+        floor = 2 * (self.best - chart.terms(here.x)).sum() - gain - multiplier**2
         xp = namespace(floor, self.cutoff)
         return self.side * xp.sqrt(xp.maximum(self.cutoff - floor, 0)) - multiplier
 
-    def refutation(self, chart: Chart, here: Expansion, multipliers: Array) -> tuple[Array, Array]:
+    def refutation(self, chart: Chart, here: System, multipliers: Array) -> tuple[Array, Array]:
         return False, multipliers

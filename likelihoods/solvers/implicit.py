@@ -11,13 +11,13 @@ from likelihoods.arrays import Array
 from likelihoods.charts import Chart
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
-from likelihoods.solvers.system import Expansion
+from likelihoods.solvers.system import System
 
 
 def differentiable(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
     """The x and multipliers of `solved`, as functions of whatever the problem depends on."""
     fixed_chart, fixed_equations, solved = lax.stop_gradient((chart, equations, solved))
-    here = Expansion.at(fixed_chart, fixed_equations, solved.x, solved.multipliers, solved.basis)
+    here = System.at(fixed_chart, fixed_equations, solved.x, solved.multipliers, solved.basis)
     within_chart = jax.linear_transpose(fixed_chart.varying_part, solved.x)
     curvature = None
     if not isinstance(equations, LinearEquations):
@@ -27,7 +27,7 @@ def differentiable(chart: Chart, equations: Equations, targets: Array, solved: I
     length = len(solved.x)
 
     def displaced(offset: Array) -> tuple[Array, Array]:
-        return solved.x + within_chart(offset[:length])[0], solved.multipliers + offset[length:] @ here.system.basis
+        return solved.x + within_chart(offset[:length])[0], solved.multipliers + offset[length:] @ here.basis
 
     def lagrangian(offset: Array) -> Array:
         x, multipliers = displaced(offset)

@@ -8,13 +8,13 @@ from likelihoods.arrays import Array, cond, namespace, select, while_loop
 from likelihoods.charts import Chart
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import Level, Target
-from likelihoods.solvers.system import Expansion
+from likelihoods.solvers.system import System
 from likelihoods.status import Status
 
 MAX_STEPS = 500
 TO_BOUNDARY = 0.9
 """The most that one step may take of the distance to the boundary."""
-LAST_STEP_LINEAR, LAST_STEP_CURVED = 1e-5, 1e-7
+LAST_STEP_LINEAR, LAST_STEP_CURVED = 3e-5, 1e-7
 """A relative step this small is the last, since it leaves an error of about its square."""
 
 OK, INFEASIBLE, UNCONVERGED = Status.OK.value, Status.INFEASIBLE.value, Status.UNCONVERGED.value
@@ -41,40 +41,39 @@ def newton(chart: Chart, equations: Equations, goal: Target | Level, start: Iter
 
 def _advance(chart: Chart, equations: Equations, goal: Target | Level, state: Iterate) -> Iterate:
     x, linear = state.x, isinstance(equations, LinearEquations)
-    here = Expansion.at(chart, equations, x, state.multipliers, state.basis)
+    here = System.at(chart, equations, x, state.multipliers, state.basis)
     shift = goal.shift(chart, here)
     step, change = here.step(shift, equations.curvature(x, state.multipliers), 1e-6)
-    change = change @ here.system.basis
+    change = change @ here.basis
 
     strain = chart.strain(x, step)
-    xp = namespace(strain)
     shrink = -strain.min(initial=0)
-    size = xp.maximum(shrink, strain.max(initial=0))
+    size = abs(strain).max(initial=0)
     status = select(size < (LAST_STEP_LINEAR if linear else LAST_STEP_CURVED), OK, UNCONVERGED)
     steps = select(size < np.inf, state.steps + 1, MAX_STEPS)
 
-    def taking(length: Array) -> Iterate:
-        return Iterate(x + length * step, state.multipliers + length * change, here.system.basis, steps, status)
+    def taking(step: Array, change: Array) -> Iterate:
+        return Iterate(x + step, state.multipliers + change, here.basis, steps, status)
 
     def with_care() -> Iterate:
-        length = TO_BOUNDARY / xp.maximum(shrink, TO_BOUNDARY)
+        length = TO_BOUNDARY / namespace(shrink).maximum(shrink, TO_BOUNDARY)
         if not linear:
             length = _backtrack(chart, equations, here, shift, step, length)
         refuted, proof = goal.refutation(chart, here, state.multipliers + change)
-        return select(refuted, Iterate(x, proof, here.system.basis, steps, INFEASIBLE), taking(length))
+        return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), taking(length * step, length * change))
 
-    return cond(shrink > TO_BOUNDARY if linear else size > 0.01, with_care, lambda: taking(1.0))
+    return cond(shrink > TO_BOUNDARY if linear else size > 0.01, with_care, lambda: taking(step, change))
 
 
-def _backtrack(chart: Chart, equations: Equations, here: Expansion, shift: Array, step: Array, length: Array) -> Array:
+def _backtrack(chart: Chart, equations: Equations, here: System, shift: Array, step: Array, length: Array) -> Array:
     """Halve `length` until the step improves the likelihood less an exact penalty for the constraints."""
     norm = namespace(step).linalg.norm
     before = chart.terms(here.x)
-    price = 2 * (norm(here.system.moves @ here.gradient) + norm(shift))
+    price = 2 * (norm(here.work(here.gradient)) + norm(shift))
 
     def too_long(length: Array) -> Array:
         trial = here.x + length * step
-        unmet = norm(shift - here.system.basis @ (equations.values(trial) - here.values))
+        unmet = norm(shift - here.basis @ (equations.values(trial) - here.values))
         gain = (chart.terms(trial) - before).sum() + price * (norm(shift) - unmet)
         return ~(gain > 0) & (length > 1e-20)
 

@@ -1,0 +1,35 @@
+"""Dense factorisations with one row for each constraint.
+
+NumPy's wrappers would cost more than the rest of a small Newton step, so concrete arrays go straight to LAPACK.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from scipy.linalg import lapack
+
+from likelihoods.arrays import Array, namespace
+
+
+def principal_directions(rows: Array) -> tuple[Array, Array]:
+    """The singular values of `rows`, and the orthonormal combination of the rows that has each."""
+    xp, count = namespace(rows), len(rows)
+    if count < 2:
+        return xp.sqrt(rows @ rows.T).ravel(), np.ones((count, count))
+    if rows.shape[1] < count:
+        rows = xp.pad(rows, ((0, 0), (0, count)))
+    if xp is jnp:
+        return tuple(jnp.linalg.svd(jnp.linalg.qr(rows.T, mode="r"))[1:])
+    triangle = lapack.dgeqrf(rows.T)[0][:count] * np.tri(count).T
+    return lapack.dgesvd(triangle)[1:3]
+
+
+def inverse_root(covariance: Array) -> Array:
+    """A triangular W with W covariance Wᵀ = I, apart from rows of zeros; or NaN if there is none."""
+    if len(covariance) < 2:
+        return (covariance + (covariance == 0)) ** -0.5
+    xp, variances = namespace(covariance), covariance.diagonal()
+    covariance = covariance + xp.diag(1e-14 * variances + (variances == 0))
+    if xp is jnp:
+        return jnp.linalg.inv(jnp.linalg.cholesky(covariance))
+    root, failed = lapack.dpotrf(covariance, 1)
+    return root * np.nan if failed else lapack.dtrtri(root, 1)[0]
