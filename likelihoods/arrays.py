@@ -101,15 +101,25 @@ def join(parts: Sequence[Array], axis: int = -1) -> Array:
     return parts[0] if len(parts) == 1 else namespace(*parts).concatenate(parts, axis=axis)
 
 
+def expect_temporaries(length: int) -> None:
+    """Prepare the allocator for many short-lived arrays of `length`.
+
+    Page faults are half of the time of a large job, because glibc hands freed memory back at once. It keeps
+    twice the largest block of up to 32 MiB that it has seen freed (see mallopt(3)), so free one, untouched.
+    """
+    np.empty(min(200 * length, 32_000_000), np.uint8)
+
+
 def bucket_size(size: int) -> int:
     """One of a few lengths that hold `size` entries, so that data sets share compiled code."""
     return max(1024, 1 << (size - 1).bit_length())
 
 
 def running_product(factors: Array) -> Array:
-    """`cumprod` of factors that are not negative. JAX's own takes seconds to compile a derivative."""
+    """One, and then the `cumprod` of factors that are not negative. JAX's takes seconds to compile a derivative."""
+    factors = prepend(1.0, factors)
     if namespace(factors) is np:
-        return factors.cumprod()
+        return factors.cumprod(out=factors)
     zero = factors == 0
     zeros = zero.cumsum()
     product = jnp.exp(jnp.log(jnp.where(zero, 1, factors)).cumsum())

@@ -66,7 +66,7 @@ def step_function(time: Array, levels: Array, t: ArrayLike) -> Array:
 
 def product_curve(table: EventTable, hazard: Array, surviving: Array | None = None) -> Curve:
     """The curve with S = Π(1 − h). Give `surviving`, 1 − h, if it is known to more digits than that."""
-    levels = running_product(prepend(1.0, 1 - hazard if surviving is None else surviving))
+    levels = running_product(1 - hazard if surviving is None else surviving)
     return Curve(table.time, hazard * levels[:-1], hazard, levels, table.last_time, table.open_ended)
 
 

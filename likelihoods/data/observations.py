@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, T, append, namespace, traced
+from likelihoods.arrays import Array, T, append, expect_temporaries, namespace, traced
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.tables import EventTable, RiskTable, count_events, event_rows, tabulate
 
@@ -98,6 +98,7 @@ def censored(
     times = column("time", time).astype(float, copy=False)
     if len(times) == 0:
         raise ValueError("time is empty: there are no observations")
+    expect_temporaries(len(times))
     events = np.ones(len(times), bool) if event is None else column("event", event, len(times))
     counts = None if weights is None else column("weights", weights, len(times)).astype(float, copy=False)
 

@@ -113,10 +113,8 @@ def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
     seen = prepend(False, event).cumsum(dtype=np.uint32)
     seen = append(seen.take(starts), seen[-1])
     events = seen[1:] - seen[:-1]
-    del seen
     rows = _positions(events != 0)
     starts, events = starts.take(rows), events.take(rows)
-    del rows
     return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
 
 

@@ -71,12 +71,18 @@ def solve(
     samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None, start: Any = None
 ) -> Outcome:
     """Maximise with the structured Newton solver."""
-    problem, signs, solution = _attempt(samples, constraints, form, start)
-    status = solution.status
-    if not traced(status) and status == Status.UNCONVERGED and len(constraints) > 1:
-        # Together they may be curved, with no proof that they are infeasible, when one alone has it.
-        alone = (_attempt(samples, [constraint], problem.form)[2].status for constraint in constraints)
-        status = Status.INFEASIBLE if Status.INFEASIBLE in alone else status
+    problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
+    signs = np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
+    targets, active, known = _targets(_values(constraints, problem.sizes), signs, problem.offsets)
+
+    def attempt(problem: Problem) -> Solution:
+        x = problem.chart.maximum if start is None else _starting_point(problem, start)
+        return constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
+
+    solution = attempt(problem)
+    if not traced(solution.status) and solution.status == Status.UNCONVERGED and problem.curved_in_masses:
+        solution = attempt(problem.in_hazards())
+    status = worst(problem.status, known, solution.status)
     require(
         status != Status.UNCONVERGED,
         Status.UNCONVERGED,
@@ -95,18 +101,8 @@ def solve(
     return Outcome(fit, statistic, solution.rank, problem, signs)
 
 
-def _attempt(
-    samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None, start: Any = None
-) -> tuple[Problem, np.ndarray, Solution]:
-    problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
-    signs = np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
-    targets, active, known = _targets(_values(constraints, problem.sizes), signs, problem.offsets)
-    x = problem.chart.maximum if start is None else _starting_point(samples, problem, start)
-    solution = constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
-    return problem, signs, solution._replace(status=worst(problem.status, known, solution.status))
-
-
-def _starting_point(samples: tuple[CensoredData, ...], problem: Problem, start: Any) -> Array:
+def _starting_point(problem: Problem, start: Any) -> Array:
+    samples = problem.samples
     starts = [start] if len(samples) == 1 else start
     if not isinstance(starts, list | tuple) or len(starts) != len(samples):
         raise ValueError(f"start must be a list of {len(samples)} starts, one for each sample")

@@ -1,7 +1,7 @@
 """Data, functionals and a form, put into the terms of the structured solver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import jax.numpy as jnp
@@ -44,6 +44,8 @@ def choose_form(form: str | None, functionals: Sequence[Functional]) -> str:
 class Problem:
     """A likelihood and some functionals, whose values are `equations.values(x) + offsets`."""
 
+    samples: tuple[CensoredData, ...]
+    functionals: Sequence[Functional]
     form: str
     estimates: tuple[Curve, ...]
     coordinate: Coordinate
@@ -80,7 +82,19 @@ class Problem:
             opaque = np.repeat([part is None for part in parts], sizes)
             status = worst(status, _check_smooth(functionals, estimates, chart, equations, opaque))
         defined = require((offsets == offsets).all(), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
-        return cls(form, estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined))
+        return cls(
+            samples, functionals, form, estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined)
+        )
+
+    @property
+    def curved_in_masses(self) -> bool:
+        return isinstance(self.equations, SmoothEquations) and self.coordinate is Coordinate.MASS
+
+    def in_hazards(self) -> Self:
+        """The same problem in other coordinates, which suit a functional that drives hazards towards one."""
+        chart = FORMS[self.form].chart(self.samples, self.estimates, Coordinate.HAZARD)
+        equations, _ = _smooth_equations(self.functionals, chart)
+        return replace(self, coordinate=Coordinate.HAZARD, chart=chart, equations=equations)
 
 
 def _validity(estimate: Curve) -> Array:

@@ -18,7 +18,8 @@ def principal_directions(rows: Array) -> tuple[Array, Array]:
     if rows.shape[1] < count:
         rows = xp.pad(rows, ((0, 0), (0, count)))
     if xp is jnp:
-        return tuple(jnp.linalg.svd(jnp.linalg.qr(rows.T, mode="r"))[1:])
+        _, spread, directions = jnp.linalg.svd(jnp.linalg.qr(rows.T, mode="r"))
+        return spread, directions
     triangle = lapack.dgeqrf(rows.T)[0][:count] * np.tri(count).T
     return lapack.dgesvd(triangle)[1:3]
 

@@ -14,6 +14,8 @@ from likelihoods.status import Status
 MAX_STEPS = 500
 TO_BOUNDARY = 0.9
 """The most that one step may take of the distance to the boundary."""
+STAGE_DOWN, STAGE_UP = 0.8, 4.0
+"""The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
 LAST_STEP_LINEAR, LAST_STEP_CURVED = 3e-5, 1e-7
 """A relative step this small is the last, since it leaves an error of about its square."""
 
@@ -43,6 +45,10 @@ def _advance(chart: Chart, equations: Equations, goal: Target | Level, state: It
     x, linear = state.x, isinstance(equations, LinearEquations)
     here = System.at(chart, equations, x, state.multipliers, state.basis)
     shift = goal.shift(chart, here)
+    if not linear:
+        # Curvature comes from the multipliers, which mean something only near a solution. So go in stages.
+        asked = chart.strain(x, here.move(shift))
+        shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
     step, change = here.step(shift, equations.curvature(x, state.multipliers), 1e-6)
     change = change @ here.basis
 
