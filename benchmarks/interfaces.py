@@ -47,6 +47,18 @@ def calls() -> None:
                 print(f"| {name} | {way} | {n:,} | {cold:.3f} | {warm / batch:.3g} |")
 
 
+def optimiser() -> None:
+    print('\n| `solver="lbfgs"`, n = 100,000 | steps | warm, ms | largest error in survival |\n|---|--:|--:|--:|')
+    data = lk.censored(*draw(100_000))
+    observed, grid = lk.empirical_subsurvival(data), np.linspace(0, 10, 1000)
+    exact = {"poisson": lk.nelson_aalen(data).survival(grid), "subsurvival": observed.uncensored(grid)}
+    for form in "f", "poisson", "binomial", "joint", "subsurvival":
+        fit = lk.maximize(data, form=form, solver="lbfgs")
+        warm = time_python(lambda form=form: lk.maximize(data, form=form, solver="lbfgs").steps).milliseconds
+        error = abs(fit.curves[0].survival(grid) - exact.get(form, lk.kaplan_meier(data).survival(grid))).max()
+        print(f"| {form} | {fit.steps} | {warm:.0f} | {error:.0e} |")
+
+
 def processes() -> None:
     print("\n| fresh process | s |\n|---|--:|")
     for name, arguments in PROCESSES.items():
@@ -76,4 +88,5 @@ if __name__ == "__main__":
     memory()
     print()
     calls()
+    optimiser()
     processes()

@@ -35,11 +35,13 @@ class Target(NamedTuple):
         share = abs(multipliers) * magnitudes.max(axis=1, initial=0)
         proof = multipliers * (share > 1e-9 * share.max(initial=0))
         row = proof @ here.jacobian
-        reach = chart.supremum(row - ON_EDGE * (abs(proof) @ magnitudes) * xp.sign(here.x)) - row @ here.x
-        needed = proof @ (self.values - here.values)
-        if self.start is not None:
-            needed = STALLED * xp.minimum(needed, abs(proof) @ abs(here.values - self.start))
-        return (reach <= needed + ON_EDGE * abs(proof) @ self.size) & proof.any(), proof
+        most = chart.supremum(row - ON_EDGE * (abs(proof) @ magnitudes) * xp.sign(here.x))
+        if self.start is None:
+            needed = proof @ self.values
+        else:
+            way = xp.minimum(proof @ (self.values - here.values), abs(proof) @ abs(here.values - self.start))
+            needed = row @ here.x + STALLED * way
+        return (most <= needed + ON_EDGE * abs(proof) @ self.size) & proof.any(), proof
 
 
 class Level(NamedTuple):

@@ -66,7 +66,7 @@ def constrained_maximum(
     independent = rank(solved.basis)
     x, multipliers = _solution(chart, flat, targets, solved)
     terms = chart.terms(x)
-    statistic = 2 * (chart.terms(chart.maximum) - terms).sum()
+    statistic = 2 * (chart.terms(chart.maximum) - terms).sum() * (independent > 0)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
     statistic -= _fixed(namespace(statistic).minimum(statistic, 0))
     multipliers = multipliers * equations.stretch(x, chart.maximum)

@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import likelihoods as lk
+from likelihoods.charts.chain import chain_solver
+from tests import hard_problems
+
+
+@pytest.mark.parametrize("first", range(0, 1000, 100))
+def test_hard_problems_pass_the_judge(first):
+    assert {seed: fault for seed in range(first, first + 100) if (fault := hard_problems.run(seed)[1])} == {}
+
+
+def test_the_judge_rejects_a_feasible_curve_that_is_not_the_maximum():
+    problems = map(hard_problems.problem, range(100))
+    problem = next(p for p in problems if p.place == "inside" and p.likelihood.kind == "mean" and p.rows.shape[1] > 20)
+    form, time = problem.likelihood.form, problem.data.event_times[9]
+    test = lk.el_test(problem.data, problem.constraints(), form=form)
+    nudge = lk.survival_at(time).equals(test.fit.curve.survival(time) * (1 - 1e-4))
+    assert (
+        hard_problems.fault(problem, lk.el_test(problem.data, problem.constraints(), nudge, form=form)) == "not optimal"
+    )
+    assert hard_problems.fault(problem, replace(test, statistic=test.statistic + 1e-3)) == "wrong statistic"
+
+
+@pytest.mark.parametrize("softest", [1.0, 1e-20])
+def test_the_chain_is_solved_whatever_the_spread_of_its_springs(softest):
+    rng = np.random.default_rng(0)
+    compliance, stiffness, forces = rng.uniform(1, 2, 6), rng.uniform(0, 1, 5), rng.normal(size=(2, 6))
+    compliance[[2, 3]] *= softest
+    steps = chain_solver(compliance, stiffness, np.full(6, 1 / 6))(forces)
+    # What each spring does not take of its force passes on to the ground at the joints.
+    tensions = forces - steps / compliance
+    if softest == 1:
+        np.testing.assert_allclose(np.diff(tensions), -stiffness * steps.cumsum(axis=1)[:, :-1], atol=1e-13)
+    else:
+        rigid = chain_solver(compliance[[0, 1, 4, 5]], np.add.reduceat(stiffness, [0, 1, 4]), np.full(4, 1 / 4))
+        np.testing.assert_allclose(steps[:, [0, 1, 4, 5]], rigid(forces[:, [0, 1, 4, 5]]), atol=1e-13)
+    np.testing.assert_allclose(steps.sum(axis=1), 0, atol=1e-14)
