@@ -86,6 +86,13 @@ class Problem:
             samples, functionals, form, estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined)
         )
 
+    def covariance(self) -> Array:
+        """The functionals' covariance by the delta method: their gradients through the inverse information."""
+        _, jacobian = self.equations.linearise(self.chart.maximum)
+        rows = self.chart.varying_part(jacobian)
+        with np.errstate(all="ignore"):
+            return rows @ self.chart.expand(self.chart.maximum)[1](rows).T
+
     @property
     def curved_in_masses(self) -> bool:
         return isinstance(self.equations, SmoothEquations) and self.coordinate is Coordinate.MASS
