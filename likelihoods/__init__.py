@@ -37,6 +37,7 @@ from likelihoods.functionals.integrals import (
     restricted_mean,
     survival_at,
 )
+from likelihoods.functionals.ordering import stochastically_larger
 from likelihoods.functionals.smooth import functional
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.intervals import Interval, el_interval
@@ -95,6 +96,7 @@ __all__ = [
     "ratio",
     "restricted_mean",
     "risk_table",
+    "stochastically_larger",
     "subsurvival_loglik",
     "subsurvival_to_joint",
     "survival_at",

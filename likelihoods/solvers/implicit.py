@@ -43,10 +43,10 @@ def differentiable(chart: Chart, equations: Equations, targets: Array, solved: I
 
 
 def differentiable_root(function: Callable[[Array], Array], root: Array) -> Array:
-    """A known `root` of a scalar `function`, as a function of whatever that closes over."""
+    """A known `root` of an elementwise `function`, as a function of whatever that closes over."""
 
     def tangent_solve(slope: Callable[[Array], Array], load: Array) -> Array:
-        rate = slope(jnp.ones(()))
+        rate = slope(jnp.ones_like(load))
         return load / (rate + (rate == 0))
 
     return lax.custom_root(function, lax.stop_gradient(root), lambda _, known: known, tangent_solve)

@@ -1,0 +1,161 @@
+"""The null distribution of a test of inequalities: a mixture of chi-squares.
+
+In the limit the statistic is the squared length of a standard normal vector's projection on a cone, which has a
+ray for each inequality and a line for each equality. The weight of χ² with k degrees of freedom is the chance
+that the projection lies in a face of k dimensions.
+"""
+
+from collections.abc import Callable
+from itertools import combinations, product
+
+import jax
+import numpy as np
+import scipy.linalg
+from scipy.special import roots_legendre
+
+from likelihoods.arrays import Array, fixed, namespace, select, special, traced
+
+MOST_EXACT = 6
+"""The most rays whose weights are integrated. Beyond that, faces are counted at `POINTS` fixed points."""
+POINTS = 2**13
+COLLINEAR = 1e-6
+"""A direction this close to a span or a cone is in it: a covariance keeps only half of an angle's digits."""
+
+
+def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray) -> Array:
+    """The p-value of constraints that are equalities (sign 0), lower bounds (+1) and upper bounds (−1).
+
+    It takes them all to bind. Where they cannot, those that do span a part of the same cone, so it is valid.
+    A constraint with no variance counts for nothing.
+    """
+    return mixture_tail(statistic, weights_on_host(lambda covariance: mixing_weights(covariance, signs), covariance))
+
+
+def mixture_tail(statistic: Array, weights: Array) -> Array:
+    """P(χ² ≥ statistic), where χ² has k degrees of freedom with the chance `weights[k]`."""
+    # Outside the open half-line the tail is known, and the incomplete gamma function has no derivative.
+    inside = (statistic > 0) & (statistic < np.inf)
+    tails = special(statistic).gammaincc(np.arange(1, len(weights)) / 2, select(inside, statistic / 2, 1.0))
+    known = select(statistic == statistic, 1.0 * (statistic < np.inf), np.nan)
+    return select(inside, namespace(weights, tails).dot(weights[1:], tails), known)
+
+
+def weights_on_host(weigh: Callable[[np.ndarray], np.ndarray], spread: Array) -> Array:
+    """The weights, for 0 to `len(spread)` degrees of freedom, that `weigh` finds from variances or a covariance.
+
+    The shapes in that work depend on the values, so traced input calls back to NumPy, and has no derivative.
+    """
+    size = len(spread) + 1
+
+    def padded(spread: Array) -> np.ndarray:
+        weights = weigh(np.asarray(spread)) if np.isfinite(spread).all() else np.full(size, np.nan)
+        return np.pad(weights, (0, size - len(weights)))
+
+    if not traced(spread):
+        return padded(spread)
+    return jax.pure_callback(padded, jax.ShapeDtypeStruct((size,), float), fixed(spread), vmap_method="sequential")
+
+
+def mixing_weights(covariance: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """The chance of each number of degrees of freedom, from zero up."""
+    varies = covariance.diagonal() > 0
+    normals, signs = _unit_normals(covariance[np.ix_(varies, varies)]), signs[varies]
+    lines, rays = _split_off_lines(np.concatenate([normals[signs >= 0], -normals[signs <= 0]]))
+    rays = _edges(rays)
+    exact = len(rays) <= MOST_EXACT and len(_span(rays)) == len(rays)
+    return np.append(np.zeros(lines), _integrated_weights(rays @ rays.T) if exact else _counted_weights(rays))
+
+
+def _unit_normals(covariance: np.ndarray) -> np.ndarray:
+    """Rows whose products are the correlations."""
+    variances, axes = np.linalg.eigh(_correlation(covariance))
+    return (axes * np.sqrt(variances * (variances > COLLINEAR**2))) @ axes.T
+
+
+def _correlation(covariance: np.ndarray) -> np.ndarray:
+    deviations = np.sqrt(covariance.diagonal(0, -2, -1))
+    return covariance / deviations[..., None] / deviations[..., None, :]
+
+
+def _split_off_lines(rays: np.ndarray) -> tuple[int, np.ndarray]:
+    """The dimension of the largest subspace in a cone, and unit rays for what is at right angles to it."""
+    two_sided = np.array([_in_cone(-ray, rays) for ray in rays], bool)
+    lines = _span(rays[two_sided])
+    rest = rays[~two_sided] - rays[~two_sided] @ lines.T @ lines
+    return len(lines), rest / np.linalg.norm(rest, axis=1, keepdims=True)
+
+
+def _edges(rays: np.ndarray) -> np.ndarray:
+    """`rays` without those that the others imply."""
+    for index in reversed(range(len(rays))):
+        others = np.delete(rays, index, axis=0)
+        if _in_cone(rays[index], others):
+            rays = others
+    return rays
+
+
+def _span(rows: np.ndarray) -> np.ndarray:
+    return scipy.linalg.orth(rows.T, COLLINEAR).T
+
+
+def _in_cone(direction: np.ndarray, rays: np.ndarray) -> bool:
+    from scipy.optimize import nnls
+
+    # Without a small price on their lengths, two opposite rays could reach anywhere by their round-off.
+    priced = np.concatenate([rays.T, 1e-10 * np.eye(len(rays))])
+    return len(rays) > 0 and nnls(priced, np.pad(direction, (0, len(rays))))[1] < COLLINEAR
+
+
+def _integrated_weights(products: np.ndarray) -> np.ndarray:
+    """A face holds the projection when its rays have positive shares, and no other ray would add to them."""
+    weights = np.zeros(len(products) + 1)
+    for chosen in product([False, True], repeat=len(products)):
+        face = np.array(chosen, bool)
+        shares = np.linalg.inv(products[np.ix_(face, face)])
+        weights[face.sum()] += _orthant(shares) * _orthant(_given_zero(products, face))
+    return weights
+
+
+def _given_zero(covariance: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The covariance of the other normal variables, given the `known` ones."""
+    own, other = covariance[..., known, :], covariance[..., ~known, :]
+    return other[..., ~known] - other[..., known] @ np.linalg.solve(own[..., known], own[..., ~known])
+
+
+def _orthant(covariance: np.ndarray) -> np.ndarray:
+    """The chance that centred normal variables are all positive, for each of a stack of covariances.
+
+    Grow the correlations from zero. The chance's slope in the arcsine of one of them is 1/2π times the same
+    chance for the other variables, given that pair. Up to three variables it is constant: the closed form.
+    """
+    size, correlation = covariance.shape[-1], _correlation(covariance)
+    chance = np.full(covariance.shape[:-2], 0.5**size)
+    for pair in combinations(range(size), 2):
+        angle = np.arcsin(correlation[..., *pair].clip(-1, 1))
+        slope = 0.5 ** (size - 2)
+        if size > 3:
+            grown = (_NODES * np.sinc(_NODES * angle[..., None] / np.pi) / np.sinc(angle[..., None] / np.pi))[
+                ..., None, None
+            ]
+            path = grown * correlation[..., None, :, :] + (1 - grown) * np.eye(size)
+            slope = _orthant(_given_zero(path, np.isin(range(size), pair))) @ _NODE_WEIGHTS
+        chance += angle * slope / (2 * np.pi)
+    return chance.clip(0)
+
+
+def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes in (0, 1) and their weights. They crowd towards one, where a correlation may be nearly singular."""
+    roots, weights = roots_legendre(count)
+    gap = (1 - roots) / 2
+    return 1 - gap**2, weights * gap
+
+
+_NODES, _NODE_WEIGHTS = _quadrature(16)
+
+
+def _counted_weights(rays: np.ndarray) -> np.ndarray:
+    from scipy.optimize import nnls
+    from scipy.stats.qmc import MultivariateNormalQMC
+
+    points = MultivariateNormalQMC(np.zeros(rays.shape[1]), seed=0).random(POINTS)
+    return np.bincount([np.count_nonzero(nnls(rays.T, point)[0] > 1e-9) for point in points]) / POINTS
