@@ -4,6 +4,8 @@ import os
 
 import jax
 
+from likelihoods.bands.band import Band, el_band
+from likelihoods.bands.pointwise import SurvivalIntervals, el_pointwise
 from likelihoods.curves.conversions import (
     hazard_to_mass,
     hazard_to_survival,
@@ -23,6 +25,9 @@ from likelihoods.curves.subsurvival import (
 from likelihoods.data.notation import parse
 from likelihoods.data.observations import CensoredData, censored, risk_table
 from likelihoods.data.tables import RiskTable
+from likelihoods.estimating.estimates import Estimate, ParameterTest, el_estimate
+from likelihoods.estimating.profiles import Profile, el_profile
+from likelihoods.estimating.regions import Region, el_region
 from likelihoods.forms.continuous import continuous_loglik
 from likelihoods.forms.hazards import binomial_loglik, poisson_loglik
 from likelihoods.forms.masses import f_form_loglik, joint_loglik, subsurvival_loglik
@@ -51,19 +56,25 @@ if "JAX_ENABLE_X64" not in os.environ:
     jax.config.update("jax_enable_x64", True)
 
 __all__ = [
+    "Band",
     "CensoredData",
     "ConvergenceError",
     "Curve",
+    "Estimate",
     "Fit",
     "Functional",
     "Hypothesis",
     "Interval",
     "Objective",
+    "ParameterTest",
+    "Profile",
     "RatioTest",
+    "Region",
     "RiskTable",
     "Stationarity",
     "Status",
     "SubSurvival",
+    "SurvivalIntervals",
     "UnidentifiedError",
     "binomial_loglik",
     "censored",
@@ -72,7 +83,12 @@ __all__ = [
     "continuous_loglik",
     "cumulative_hazard_at",
     "difference",
+    "el_band",
+    "el_estimate",
     "el_interval",
+    "el_pointwise",
+    "el_profile",
+    "el_region",
     "el_test",
     "empirical_subsurvival",
     "equal",

@@ -1,0 +1,1 @@
+"""Inference on whole curves: intervals at every time, bands, and tests that compare curves."""
