@@ -5,6 +5,8 @@ import os
 import jax
 
 from likelihoods.bands.band import Band, el_band
+from likelihoods.bands.comparisons import CurveTest, el_integral_test, el_supremum_test
+from likelihoods.bands.logrank import LogRankTest, logrank_test
 from likelihoods.bands.pointwise import SurvivalIntervals, el_pointwise
 from likelihoods.curves.conversions import (
     hazard_to_mass,
@@ -39,14 +41,18 @@ from likelihoods.functionals.integrals import (
     hazard_integral,
     log_survival_integral,
     mean,
+    mean_residual_life,
     restricted_mean,
     survival_at,
 )
 from likelihoods.functionals.ordering import stochastically_larger
+from likelihoods.functionals.quantiles import median_residual_life, quantile, roc_point
 from likelihoods.functionals.smooth import functional
+from likelihoods.inference.calibration import Bootstrap, bootstrap
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.intervals import Interval, el_interval
 from likelihoods.inference.tests import RatioTest, el_test
+from likelihoods.inference.wald import WaldInterval, wald_interval
 from likelihoods.solvers.fit import Fit
 from likelihoods.solvers.objectives import Objective, objective
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError
@@ -57,14 +63,17 @@ if "JAX_ENABLE_X64" not in os.environ:
 
 __all__ = [
     "Band",
+    "Bootstrap",
     "CensoredData",
     "ConvergenceError",
     "Curve",
+    "CurveTest",
     "Estimate",
     "Fit",
     "Functional",
     "Hypothesis",
     "Interval",
+    "LogRankTest",
     "Objective",
     "ParameterTest",
     "Profile",
@@ -76,7 +85,9 @@ __all__ = [
     "SubSurvival",
     "SurvivalIntervals",
     "UnidentifiedError",
+    "WaldInterval",
     "binomial_loglik",
+    "bootstrap",
     "censored",
     "censoring_distribution",
     "check_stationarity",
@@ -85,10 +96,12 @@ __all__ = [
     "difference",
     "el_band",
     "el_estimate",
+    "el_integral_test",
     "el_interval",
     "el_pointwise",
     "el_profile",
     "el_region",
+    "el_supremum_test",
     "el_test",
     "empirical_subsurvival",
     "equal",
@@ -101,21 +114,27 @@ __all__ = [
     "joint_to_subsurvival",
     "kaplan_meier",
     "log_survival_integral",
+    "logrank_test",
     "mass_to_hazard",
     "mass_to_survival",
     "maximize",
     "mean",
+    "mean_residual_life",
+    "median_residual_life",
     "nelson_aalen",
     "objective",
     "parse",
     "poisson_loglik",
+    "quantile",
     "ratio",
     "restricted_mean",
     "risk_table",
+    "roc_point",
     "stochastically_larger",
     "subsurvival_loglik",
     "subsurvival_to_joint",
     "survival_at",
     "survival_to_hazard",
     "survival_to_mass",
+    "wald_interval",
 ]

@@ -50,6 +50,13 @@ def special(*arrays: Array) -> Any:
     return scipy.special if namespace(*arrays) is np else jax.scipy.special
 
 
+def fixed(tree: T) -> T:
+    """`lax.stop_gradient`, which leaves concrete arrays as they are."""
+    if not traced(tree):
+        return tree
+    return jax.tree.map(lambda leaf: lax.stop_gradient(leaf) if isinstance(leaf, Tracer) else leaf, tree)
+
+
 def as_floats(values: Any) -> Array:
     """`values` as an array of floats, which is a NumPy array unless they are traced."""
     try:

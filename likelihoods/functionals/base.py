@@ -110,6 +110,13 @@ def numbers(name: str, values: Any) -> Array:
     return array
 
 
+def number(name: str, value: Any) -> Array:
+    array = numbers(name, value)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, but its shape is {array.shape}")
+    return array
+
+
 def check_functional(functional: Any) -> Functional:
     if not isinstance(functional, Functional):
         raise ValueError(f"expected a functional, such as `mean()` or `functional(fn)`, but got {functional!r}")

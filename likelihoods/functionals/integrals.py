@@ -19,7 +19,7 @@ from likelihoods.functionals.integrands import (
     within_follow_up,
 )
 from likelihoods.functionals.linear import Linear
-from likelihoods.status import Status, nan_unless_ok, worst
+from likelihoods.status import Status, nan_unless_ok, require, worst
 
 OWN_FORM = {Coordinate.MASS: "f", Coordinate.HAZARD: "poisson", Coordinate.LOG_SURVIVAL: "binomial"}
 
@@ -114,6 +114,22 @@ def survival_at(t: ArrayLike) -> Functional:
         return rows.astype(float), within_follow_up("t", at, curve, curve.leftover > 0)
 
     return Integral(lambda: f"survival_at({at})", Coordinate.MASS, coefficients)
+
+
+def mean_residual_life(
+    age: ArrayLike, tau: ArrayLike | None = None, *, leftover: Literal["last"] | None = None
+) -> Functional:
+    """The mean time still to go for those who survive past `age`, counted up to `tau` if that is given.
+
+    Without `tau`, a censored last time needs `leftover="last"`, as in `mean`.
+
+    >>> float(mean_residual_life(1)(lk.kaplan_meier(lk.parse("1, 2+, 3, 5"))))
+    3.0
+    """
+    start, horizon = numbers("age", age), numbers("tau", np.inf if tau is None else tau)
+    ordered = require((horizon >= start).all(), Status.INVALID, lambda: "tau must not be before age")
+    total = mean(leftover=leftover) if tau is None else restricted_mean(nan_unless_ok(ordered, horizon))
+    return (total - restricted_mean(start)) / survival_at(start)
 
 
 def hazard_integral(g: Integrand) -> Functional:

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, join, namespace, select, traced
+from likelihoods.arrays import Array, join, namespace, select
 from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.base import Constraint, Hypothesis
+from likelihoods.inference.attempts import best_solution
+from likelihoods.inference.hypotheses import Statement, lone_ordering, state
+from likelihoods.inference.ordering import ordered_maximum
 from likelihoods.inference.problem import Problem, Samples, as_samples
 from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
-from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty, objective
-from likelihoods.solvers.structured import Solution, constrained_maximum
+from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 
@@ -41,20 +43,12 @@ def maximize(
     if isinstance(solver, str) and solver == "newton":
         if penalty is not None or form in PAIRED_FORMS:
             raise ValueError(f'{"a penalty" if penalty else f"form={form!r}"} needs solver="lbfgs"')
-        return solve(samples, expand(constraints, len(samples)), form, start).fit
+        if ordering := lone_ordering(constraints):
+            return ordered_maximum(samples, ordering, form)[0]
+        return solve(samples, state(samples, constraints, form), form, start).fit
     if constraints or len(samples) > 1:
         raise ValueError(f'constraints and several samples need solver="newton", not {solver!r}')
     return maximize_with_jaxopt(samples[0], "f" if form is None else form, solver, start, penalty)
-
-
-def expand(hypotheses: Sequence[Any], samples: int) -> tuple[Constraint, ...]:
-    """The constraints that `hypotheses` put on that many samples."""
-    for hypothesis in hypotheses:
-        if not isinstance(hypothesis, Hypothesis):
-            raise ValueError(
-                f"expected constraints such as `mean().equals(7)`, one to an argument, but got {hypothesis!r}"
-            )
-    return tuple(constraint for hypothesis in hypotheses for constraint in hypothesis.constraints(samples))
 
 
 class Outcome(NamedTuple):
@@ -64,25 +58,16 @@ class Outcome(NamedTuple):
     statistic: Array
     rank: Array
     problem: Problem
-    signs: np.ndarray
 
 
-def solve(
-    samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None, start: Any = None
-) -> Outcome:
+def solve(samples: tuple[CensoredData, ...], statement: Statement, form: str | None, start: Any = None) -> Outcome:
     """Maximise with the structured Newton solver."""
+    constraints = statement.imposed
     problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
     signs = np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
     targets, active, known = _targets(_values(constraints, problem.sizes), signs, problem.offsets)
-
-    def attempt(problem: Problem) -> Solution:
-        x = problem.chart.maximum if start is None else _starting_point(problem, start)
-        return constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
-
-    solution = attempt(problem)
-    if not traced(solution.status) and solution.status == Status.UNCONVERGED and problem.curved_in_masses:
-        solution = attempt(problem.in_hazards())
-    status = worst(problem.status, known, solution.status)
+    solution = best_solution(problem, targets, signs, active, start)
+    status = worst(statement.status, problem.status, known, solution.status)
     require(
         status != Status.UNCONVERGED,
         Status.UNCONVERGED,
@@ -98,17 +83,7 @@ def solve(
         status,
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
-    return Outcome(fit, statistic, solution.rank, problem, signs)
-
-
-def _starting_point(problem: Problem, start: Any) -> Array:
-    samples = problem.samples
-    starts = [start] if len(samples) == 1 else start
-    if not isinstance(starts, list | tuple) or len(starts) != len(samples):
-        raise ValueError(f"start must be a list of {len(samples)} starts, one for each sample")
-    losses = (objective(sample, problem.form) for sample in samples)
-    curves = (loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True))
-    return join([curve.coordinates(problem.coordinate) for curve in curves])
+    return Outcome(fit, statistic, solution.rank, problem)
 
 
 def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:

@@ -1,9 +1,16 @@
 """Empirical-likelihood confidence intervals."""
 
-from likelihoods.arrays import Array, as_floats, pytree, special
-from likelihoods.functionals.base import Functional, check_functional
-from likelihoods.inference.problem import Problem, Samples, as_samples
-from likelihoods.solvers.structured import interval_ends
+from dataclasses import field
+
+from likelihoods.arrays import Array, as_floats, namespace, pytree, special
+from likelihoods.charts import FORMS
+from likelihoods.functionals.base import Constraint, Functional, check_functional
+from likelihoods.inference.attempts import best_ends
+from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
+from likelihoods.inference.hypotheses import state
+from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, validity
+from likelihoods.inference.quantiles import quantile_ends, recognise
+from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
 
 
@@ -15,29 +22,61 @@ class Interval(HasStatus):
     low: Array
     high: Array
     status: Array
+    resampled: Array | None = field(default=None, kw_only=True)
+    """With a bootstrap, the statistic in each resample."""
 
 
-def el_interval(data: Samples, functional: Functional, level: float = 0.95, *, form: str | None = None) -> Interval:
-    """The values of `functional` that `el_test` does not reject at 1 − `level`.
+def el_interval(
+    data: Samples,
+    functional: Functional,
+    level: float = 0.95,
+    *,
+    form: str | None = None,
+    calibration: Bootstrap | None = None,
+) -> Interval:
+    """The values of `functional` that `el_test`, with the same options, does not reject at 1 − `level`.
 
     >>> interval = el_interval(lk.parse("3+, 6, 2.2, 8+, 12"), lk.restricted_mean(10))
     >>> print(f"{interval.estimate:.3f} ({interval.low:.3f}, {interval.high:.3f})")
     7.373 (4.323, 9.550)
     """
-    quantile, valid = normal_quantile(level)
-    problem = Problem.of(as_samples(data), [check_functional(functional)], form)
-    if problem.sizes != (1,):
-        raise ValueError(f"an interval is for one number, but {functional!r} has {problem.sizes[0]}")
-    ends, statuses = interval_ends(problem.chart, problem.equations, quantile**2)
-    converged = require(
-        (statuses == Status.OK).all(),
-        Status.UNCONVERGED,
-        lambda: f"the Newton solver did not converge for the interval of {functional!r}",
-    )
-    status = worst(valid, problem.status, converged)
-    estimate = problem.equations.values(problem.chart.maximum)[0]
-    estimate, low, high = (nan_unless_ok(status, value + problem.offsets[0]) for value in (estimate, *ends))
-    return Interval(estimate, low, high, status)
+    require_double_precision()
+    samples, form = as_samples(data), choose_form(form, [check_functional(functional)])
+    functional.check(len(samples))
+    quantile, status = normal_quantile(level)
+
+    if (subject := recognise(functional, range(len(samples)))) is None:
+        problem = Problem.of(samples, [functional], form)
+        if problem.sizes != (1,):
+            raise ValueError(f"an interval is for one number, but {functional!r} has {problem.sizes[0]}")
+        estimate, defined = problem.estimate()[0], problem.status
+    else:
+        curves = tuple(map(FORMS[form].estimator, samples))
+        estimate = functional.evaluate(curves)
+        known = require(
+            estimate == estimate, Status.UNIDENTIFIED, lambda: f"{functional!r} is past follow-up in both samples"
+        )
+        defined = worst(known, *map(validity, curves))
+
+    cutoff, resampled = quantile**2, None
+    if calibration is not None:
+        tested = state(samples, [Constraint(functional, namespace(estimate).asarray(estimate), 0)], form).tested
+        resampled, drawn = check_calibration(calibration).statistics(samples, tested, form)
+        cutoff, enough = resampled_cutoff(resampled, level)
+        status = worst(status, drawn, enough)
+
+    if subject is None:
+        (low, high), converged = best_ends(problem, cutoff)
+        solved = require(
+            converged,
+            Status.UNCONVERGED,
+            lambda: f"the Newton solver did not converge for the interval of {functional!r}",
+        )
+    else:
+        low, high, solved = quantile_ends(samples, subject, cutoff, form)
+    status = worst(status, defined, solved)
+    estimate, low, high = (nan_unless_ok(status, value) for value in (estimate, low, high))
+    return Interval(estimate, low, high, status, resampled=resampled)
 
 
 def normal_quantile(level: float) -> tuple[Array, Array]:
@@ -46,8 +85,6 @@ def normal_quantile(level: float) -> tuple[Array, Array]:
     if chance.ndim:
         raise ValueError(f"level must be one number, but its shape is {chance.shape}")
     status = require(
-        (chance > 0) & (chance < 1),
-        Status.INVALID,
-        lambda: f"level must be between 0 and 1, as 0.95 is, not {level}",
+        (chance > 0) & (chance < 1), Status.INVALID, lambda: f"level must be between 0 and 1, as 0.95 is, not {level}"
     )
     return -special(chance).ndtri((1 - chance) / 2), status

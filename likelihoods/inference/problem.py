@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, join, namespace
+from likelihoods.arrays import Array, fixed, join, namespace
 from likelihoods.charts import FORMS, Chart
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.observations import CensoredData, check_sample
@@ -15,6 +15,8 @@ from likelihoods.functionals.base import Functional
 from likelihoods.functionals.linear import Linear
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
+from likelihoods.solvers.objectives import objective
+from likelihoods.solvers.system import independent_combinations, rank
 from likelihoods.status import Status, require, worst
 
 Samples = CensoredData | Sequence[CensoredData]
@@ -66,7 +68,7 @@ class Problem:
             functional.check(len(samples))
         parts = [functional.linear(estimates) for functional in functionals]
         linear = [part for part in parts if part]
-        status = worst(*map(_validity, estimates), *(part.status for part in linear))
+        status = worst(*map(validity, estimates), *(part.status for part in linear))
 
         # Linear constraints make the problem concave, so look for the coordinate in which they all are.
         wanted = {part.coordinate if part else Coordinate.MASS for part in parts}
@@ -86,12 +88,36 @@ class Problem:
             samples, functionals, form, estimates, coordinate, chart, equations, offsets, sizes, worst(status, defined)
         )
 
-    def covariance(self) -> Array:
-        """The functionals' covariance by the delta method: their gradients through the inverse information."""
-        _, jacobian = self.equations.linearise(self.chart.maximum)
-        rows = self.chart.varying_part(jacobian)
+    def estimate(self) -> Array:
+        """The functionals' values at the unconstrained maximum."""
+        return self.equations.values(self.chart.maximum) + self.offsets
+
+    def influence(self) -> tuple[Array, Array]:
+        """The functionals' gradients at the unconstrained maximum, and those times the inverse information."""
+        rows = self.chart.varying_part(self.equations.linearise(self.chart.maximum)[1])
         with np.errstate(all="ignore"):
-            return rows @ self.chart.expand(self.chart.maximum)[1](rows).T
+            return rows, self.chart.expand(self.chart.maximum)[1](rows)
+
+    def covariance(self) -> Array:
+        """The functionals' covariance by the delta method."""
+        rows, responses = self.influence()
+        return rows @ responses.T
+
+    def rank(self) -> Array:
+        """The number of independent values."""
+        jacobian = self.equations.linearise(self.chart.maximum)[1]
+        return rank(independent_combinations(*fixed((self.chart, jacobian)), np.ones(len(jacobian), bool))[0])
+
+    def starting_point(self, start: Any) -> Array:
+        """The chart's vector for `maximize`'s `start`."""
+        if start is None:
+            return self.chart.maximum
+        starts = [start] if len(self.samples) == 1 else start
+        if not isinstance(starts, list | tuple) or len(starts) != len(self.samples):
+            raise ValueError(f"start must be a list of {len(self.samples)} starts, one for each sample")
+        losses = (objective(sample, self.form) for sample in self.samples)
+        curves = (loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True))
+        return join([curve.coordinates(self.coordinate) for curve in curves])
 
     @property
     def curved_in_masses(self) -> bool:
@@ -104,7 +130,7 @@ class Problem:
         return replace(self, coordinate=Coordinate.HAZARD, chart=chart, equations=equations)
 
 
-def _validity(estimate: Curve) -> Array:
+def validity(estimate: Curve) -> Array:
     return require(estimate.leftover == estimate.leftover, Status.INVALID, lambda: "the data are not valid")
 
 

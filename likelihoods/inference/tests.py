@@ -1,13 +1,19 @@
 """Empirical-likelihood ratio tests."""
 
+from dataclasses import field
+
 import numpy as np
 
 from likelihoods.arrays import Array, pytree, select, special
 from likelihoods.functionals.base import Hypothesis
-from likelihoods.inference.fits import expand, solve
-from likelihoods.inference.problem import Samples, as_samples
+from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
+from likelihoods.inference.chi_bar import inequality_tail
+from likelihoods.inference.fits import Outcome, solve
+from likelihoods.inference.hypotheses import Statement, lone_ordering, state
+from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
+from likelihoods.inference.problem import Problem, Samples, as_samples
 from likelihoods.solvers.fit import Fit
-from likelihoods.status import HasStatus
+from likelihoods.status import HasStatus, Status, worst
 
 
 @pytree
@@ -22,13 +28,18 @@ class RatioTest(HasStatus):
     fit: Fit
     """The maximum under the hypothesis."""
     status: Array
+    resampled: Array | None = field(default=None, kw_only=True)
+    """With a bootstrap, the statistic in each resample."""
 
 
-def el_test(data: Samples, *constraints: Hypothesis, form: str | None = None) -> RatioTest:
+def el_test(
+    data: Samples, *constraints: Hypothesis, form: str | None = None, calibration: Bootstrap | None = None
+) -> RatioTest:
     """Test that all of `constraints` hold, by the empirical-likelihood ratio.
 
-    A hypothesis that no curve can meet has the statistic `inf`, the p-value 0 and `feasible` false.
-    `form` is as in `maximize`.
+    The p-value is from the chi-square limit, or with inequalities the chi-bar-square one, unless `calibration`
+    is a `bootstrap`. A hypothesis that no curve can meet has the statistic `inf`, the p-value 0 and `feasible`
+    false. `form` is as in `maximize`.
 
     >>> test = el_test(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean().equals(7.0))
     >>> print(f"{test.statistic:.4f} on {test.df} df, p = {test.pvalue:.4f}")
@@ -37,11 +48,34 @@ def el_test(data: Samples, *constraints: Hypothesis, form: str | None = None) ->
     if not constraints:
         raise ValueError("el_test needs a constraint to test, such as `mean().equals(7)`")
     samples = as_samples(data)
-    outcome = solve(samples, expand(constraints, len(samples)), form)
-    if outcome.signs.any():
-        raise ValueError("el_test takes equalities only")
-    pvalue = chi_square_tail(outcome.statistic, outcome.rank)
-    return RatioTest(outcome.statistic, pvalue, outcome.rank, outcome.fit, outcome.fit.status)
+    if ordering := lone_ordering(constraints):
+        if calibration is not None:
+            raise ValueError("a stochastic ordering takes no calibration: its p-value has its own null distribution")
+        fit, statistic = ordered_maximum(samples, ordering, form)
+        return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit, fit.status)
+
+    statement = state(samples, constraints, form)
+    outcome = solve(samples, statement, form)
+    statistic, status, resampled = outcome.statistic, outcome.fit.status, None
+    pvalue, df = _limit(statement, outcome)
+    if calibration is not None:
+        resampled, calibrated = check_calibration(calibration).statistics(samples, statement.tested, form)
+        pvalue = select(calibrated == Status.OK, resampled_pvalue(resampled, statistic), np.nan)
+        status = worst(status, calibrated)
+    return RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled)
+
+
+def _limit(statement: Statement, outcome: Outcome) -> tuple[Array, Array]:
+    """The large-sample p-value, and the degrees of freedom."""
+    problem, signs = outcome.problem, [constraint.sign for constraint in statement.tested]
+    if statement.tested != statement.imposed:
+        problem = Problem.of(problem.samples, [each.functional for each in statement.tested], problem.form)
+    elif not any(signs):
+        return chi_square_tail(outcome.statistic, outcome.rank), outcome.rank
+    df = problem.rank()
+    if any(signs):
+        return inequality_tail(outcome.statistic, problem.covariance(), np.repeat(signs, problem.sizes)), df
+    return chi_square_tail(outcome.statistic, df), df
 
 
 def chi_square_tail(statistic: Array, df: Array) -> Array:

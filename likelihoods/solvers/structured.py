@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, ParamSpec
 
 import jax
 import numpy as np
-from jax import lax
 
-from likelihoods.arrays import Array, T, namespace, select, traced
+from likelihoods.arrays import Array, T, fixed, namespace, select, traced
 from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
 from likelihoods.solvers.constrained import with_equalities, with_inequalities
@@ -34,10 +33,6 @@ def _compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def _fixed(tree: T) -> T:
-    return lax.stop_gradient(tree) if traced(tree) else tree
-
-
 class Solution(NamedTuple):
     """A constrained maximum. Unless the status is `OK`, the numbers are those of the unconstrained one."""
 
@@ -58,17 +53,17 @@ def constrained_maximum(
 ) -> Solution:
     """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives."""
     flat, targets = equations.flattened(targets, chart.maximum)
-    problem = _fixed((chart, flat, targets))
+    problem = fixed((chart, flat, targets))
     if signs is None:
-        solved, shortfall = with_equalities(*problem, active, _fixed(start))
+        solved, shortfall = with_equalities(*problem, active, fixed(start))
     else:
-        solved, shortfall = with_inequalities(*problem, signs, active, _fixed(start))
+        solved, shortfall = with_inequalities(*problem, signs, active, fixed(start))
     independent = rank(solved.basis)
     x, multipliers = _solution(chart, flat, targets, solved)
     terms = chart.terms(x)
     statistic = 2 * (chart.terms(chart.maximum) - terms).sum() * (independent > 0)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
-    statistic -= _fixed(namespace(statistic).minimum(statistic, 0))
+    statistic -= fixed(namespace(statistic).minimum(statistic, 0))
     multipliers = multipliers * equations.stretch(x, chart.maximum)
     residual = abs(shortfall * active).max(initial=0)
     return Solution(
@@ -87,14 +82,14 @@ def constrained_maximum(
 def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Array, Array]:
     """The least and greatest values of one function whose statistic is at most `cutoff`, and their statuses."""
     best = chart.terms(chart.maximum)
-    fixed_chart, fixed_equations = _fixed((chart, equations))
+    fixed_chart, fixed_equations = fixed((chart, equations))
     estimate, jacobian = fixed_equations.linearise(fixed_chart.maximum)
     basis, _ = independent_combinations(fixed_chart, jacobian, np.ones(1, bool))
     if isinstance(equations, LinearEquations):
         fixed_equations = LinearEquations(fixed_chart.centred(jacobian, estimate)[0])
 
     def end(side: Array) -> tuple[Array, Array]:
-        goal = _fixed(Level(side, cutoff, best))
+        goal = fixed(Level(side, cutoff, best))
         solved = newton(fixed_chart, fixed_equations, goal, Iterate(fixed_chart.maximum, np.zeros(1), basis))
         value = equations.values(solved.x)[0]
         if not traced(value):

@@ -1,0 +1,81 @@
+"""Hypotheses as the constraints that the solver takes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array
+from likelihoods.data.observations import CensoredData
+from likelihoods.functionals.base import Constraint, Hypothesis, number
+from likelihoods.functionals.ordering import Ordering
+from likelihoods.inference.problem import choose_form
+from likelihoods.inference.quantiles import Comparison, Placed, Roc, best_placement, recognise
+from likelihoods.status import Status
+
+
+class Statement(NamedTuple):
+    imposed: list[Constraint]
+    """What the fit must meet."""
+    tested: list[Constraint]
+    """Constraints whose statistic has the same null distribution. They differ only for quantiles."""
+    status: Array = Status.OK
+
+
+def lone_ordering(hypotheses: Sequence[Any]) -> Ordering | None:
+    return hypotheses[0] if len(hypotheses) == 1 and isinstance(hypotheses[0], Ordering) else None
+
+
+def state(samples: tuple[CensoredData, ...], hypotheses: Sequence[Any], form: str | None) -> Statement:
+    """The smooth constraints that `hypotheses` come to on these samples."""
+    for hypothesis in hypotheses:
+        if not isinstance(hypothesis, Hypothesis):
+            raise ValueError(
+                f"expected constraints such as `mean().equals(7)`, one to an argument, but got {hypothesis!r}"
+            )
+    constraints = [each for hypothesis in hypotheses for each in hypothesis.constraints(len(samples))]
+    statement = Statement([], [])
+    for constraint in constraints:
+        constraint.functional.check(len(samples))
+        subject = recognise(constraint.functional, range(len(samples)))
+        if isinstance(subject, Comparison | Roc):
+            return _state_comparisons(samples, constraints, form)
+        if isinstance(subject, Placed):
+            value = number("the hypothesised value", constraint.value)
+            statement.imposed.extend(subject.constraints(value, constraint.sign))
+            statement.tested.append(Constraint(subject.excess(value), np.zeros(()), -constraint.sign))
+        else:
+            statement.imposed.append(constraint)
+            statement.tested.append(constraint)
+    return statement
+
+
+def _state_comparisons(samples: tuple[CensoredData, ...], constraints: list[Constraint], form: str | None) -> Statement:
+    """Quantiles that are compared have no value of their own, so give them their most likely ones."""
+    comparisons, values, sign = [], [], constraints[0].sign
+    for constraint in constraints:
+        constraint.functional.check(len(samples))
+        subject = recognise(constraint.functional, range(len(samples)))
+        value = number("the hypothesised value", constraint.value)
+        comparison = subject.comparison(value) if isinstance(subject, Roc) else subject
+        if isinstance(comparison, Comparison):
+            comparisons.append(comparison)
+            values.append(0.0 if isinstance(subject, Roc) else value)
+    shared = comparisons[0].second
+    parts = [each.first for each in comparisons] + [shared]
+    separate = len({part.sample for part in parts}) == len(constraints) + 1
+    if (
+        not separate
+        or any(each.second != shared for each in comparisons)
+        or (any(each.sign for each in constraints) and len(constraints) > 1)
+    ):
+        raise ValueError(
+            "a comparison of quantiles, or a `roc_point`, must be the only hypothesis; "
+            "to compare a quantile in more than two samples, use `equal`"
+        )
+    form = choose_form(form, [constraint.functional for constraint in constraints])
+    places, _, status = best_placement(samples, comparisons, values, sign, form)
+    signs = [sign] * len(comparisons) + [-sign]
+    imposed = [one for part, *rest in zip(parts, places, signs, strict=True) for one in part.constraints(*rest)]
+    *others, reference = (part.excess(place) for part, place in zip(parts, places, strict=True))
+    return Statement(imposed, [Constraint(other - reference, np.zeros(()), -sign) for other in others], status)

@@ -1,0 +1,135 @@
+"""What it costs in likelihood to put a quantile at each event time.
+
+There are as many costs as event times, and each takes a solve. But one solve's multiplier gives a lower bound
+on all of them, by duality, in linear time. So a search works on the bounds, and solves only where it ends up.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, T, append, cond, divide, fixed, namespace, prepend, while_loop
+from likelihoods.charts import FORMS
+from likelihoods.curves.curve import Coordinate
+from likelihoods.data.observations import CensoredData
+from likelihoods.data.tables import count_before, count_through, earliest_tie
+from likelihoods.functionals.quantiles import Quantile
+from likelihoods.solvers.equations import LinearEquations
+from likelihoods.solvers.structured import constrained_maximum
+from likelihoods.status import Status, require
+
+FREE = -1
+"""The rung of a placement that the estimate already meets."""
+
+
+class Costs(NamedTuple):
+    """For each rung j, the statistic for F = q after j event times; and then a zero for `FREE`."""
+
+    bounds: Array
+    exact: Array
+    failed: Array
+
+
+class Ladder:
+    """One sample's quantile. It can lie in one of the *slots*: each event time, and then beyond follow-up."""
+
+    def __init__(self, sample: CensoredData, quantile: Quantile, form: str):
+        self.quantile, self.form = quantile, form
+        self.q, self.origin, self.table = fixed((quantile.q, quantile.origin, sample.event_table))
+        self.curve = fixed(FORMS[form].estimator(sample))
+        self.chart = FORMS[form].charts[Coordinate.MASS](self.table, self.curve.coordinates(Coordinate.MASS))
+        self.estimate = Quantile(self.q, fixed(quantile.age)).position(self.curve)
+        self.xp = namespace(self.estimate, self.origin)
+        self.slots = np.arange(len(self.table.time) + 1)
+        self.counted = self.slots >= (0 if quantile.age is None else count_through(self.table.time, self.origin))
+        self.earliest = self.xp.asarray(append(self.table.time, self.table.last_time) - self.origin)
+        self.latest = self.xp.asarray(append(self.table.time, np.inf) - self.origin)
+
+    def rung_at(self, value: Array, sign: int) -> Array:
+        """The rung that makes the quantile equal to `value` (sign 0), at least that (+1) or at most that (−1)."""
+        at, time = value + self.origin, self.table.time
+        through, before = count_through(time, at), count_before(time, at)
+        too_early = (sign <= 0) & (through <= self.estimate) & ~(earliest_tie(at) > self.table.last_time)
+        too_late = (sign >= 0) & (before > self.estimate)
+        xp = namespace(too_early, too_late)
+        return xp.where(too_early, through, xp.where(too_late, before, FREE))
+
+    def rung_of(self, slot: Array) -> Array:
+        return namespace(slot, self.estimate).where(slot == self.estimate, FREE, slot + (slot < self.estimate))
+
+    def furthest(self, costs: Costs, budget: Array, side: int) -> Array:
+        """The first (`side` −1) or last (+1) slot that costs at most `budget`."""
+        xp = namespace(costs.bounds, budget, self.estimate)
+        outwards = xp.where(side * (self.slots - self.estimate) > 0, costs.bounds[self.rung_of(self.slots)], -np.inf)
+        affordable = xp.searchsorted(outwards[::side], budget, side="right")
+        return affordable - 1 if side > 0 else len(self.slots) - affordable
+
+    def first_bounds(self) -> Costs:
+        """Bounds that are tight about two standard errors from the estimate."""
+        exact = self.xp.arange(len(self.slots) + 1) == len(self.slots)
+        within = self.counted[:-1] & (self.slots[:-1] <= self.estimate)
+        variance = within @ divide(self.table.events, self.table.at_risk**2)
+        multiplier = 2 / self.xp.sqrt(variance + (variance == 0))
+        bounds = self.xp.fmax(self._dual_bounds(multiplier), self._dual_bounds(-multiplier))
+        return Costs(self._monotone(self.xp.fmax(bounds, 0)), exact, np.False_)
+
+    def tightened(self, costs: Costs, rung: Array) -> Costs:
+        """`costs` with the one at `rung` exact."""
+        xp = namespace(self.estimate, rung)
+        row = ((self.slots < rung) - self.q) * self.counted
+        solution = constrained_maximum(
+            self.chart, LinearEquations(row[None]), np.zeros(1), None, np.ones(1, bool), self.chart.maximum
+        )
+        cost = xp.where(solution.status == Status.OK, solution.statistic, np.inf)
+        # A rung with no event of its own, such as a spare row of traced data, is the one before it again.
+        passed = prepend(0, ((self.table.events > 0) & self.counted[:-1]).cumsum())
+        same = passed == xp.asarray(passed)[rung]
+        # Every hazard up to the rung is d/(r + λ), so the first of them gives the multiplier.
+        multipliers = divide(self.table.events, solution.curves[0].hazard) - self.table.at_risk
+        multiplier = xp.asarray(append(multipliers, 0.0))[xp.argmax(self.counted)]
+        bounds = xp.where(same, cost, xp.fmax(costs.bounds[:-1], self._dual_bounds(multiplier)))
+        failed = costs.failed | (solution.status == Status.UNCONVERGED)
+        return Costs(self._monotone(bounds), costs.exact | append(same, True), failed)
+
+    def _dual_bounds(self, multiplier: Array) -> Array:
+        """A lower bound on each rung's cost, or NaN, from the maximum of ℓ + λ log S."""
+        xp = namespace(self.estimate, multiplier)
+        events, at_risk, hazard = self.table.events, self.table.at_risk, self.curve.hazard
+        with np.errstate(all="ignore"):
+            gain = events * xp.log1p(multiplier / at_risk)
+            if self.form != "poisson":
+                tilted = events / (at_risk + multiplier)
+                gain += self.table.survivors * xp.log1p(-hazard) - (self.table.survivors + multiplier) * xp.log1p(
+                    -tilted
+                )
+            gain = xp.where(self.counted[:-1] & (events > 0), gain, 0)
+            return 2 * (prepend(0.0, gain).cumsum() + multiplier * xp.log1p(-self.q))
+
+    def _monotone(self, bounds: Array) -> Array:
+        """Costs grow away from the estimate, so each bound holds further out too."""
+        xp, late = namespace(bounds, self.estimate), self.slots > self.estimate
+        return append(
+            xp.maximum.accumulate(xp.where(late, 0, bounds)[::-1])[::-1]
+            + xp.maximum.accumulate(xp.where(late, bounds, 0)),
+            0.0,
+        )
+
+
+def settle(ladders: Sequence[Ladder], choose: Callable[[list[Costs]], tuple[T, list[Array]]]) -> tuple[T, Array]:
+    """The answer of `choose`, once the rung that it relies on in each ladder is exact, and a status."""
+
+    def unsettled(state: tuple[list[Costs], list[Array]]) -> Array:
+        return ~namespace(*state[1]).array([own.exact[rung] for own, rung in zip(*state, strict=True)]).all()
+
+    def tighten(ladder: Ladder, own: Costs, rung: Array) -> Costs:
+        return cond(own.exact[rung], lambda: own, lambda: ladder.tightened(own, rung))
+
+    def refine(state: tuple[list[Costs], list[Array]]) -> tuple[list[Costs], list[Array]]:
+        costs = list(map(tighten, ladders, *state))
+        return costs, choose(costs)[1]
+
+    costs = [ladder.first_bounds() for ladder in ladders]
+    costs, _ = while_loop(unsettled, refine, (costs, choose(costs)[1]))
+    solved = sum(own.failed for own in costs) == 0
+    return choose(costs)[0], require(solved, Status.UNCONVERGED, lambda: "the search for a quantile did not converge")

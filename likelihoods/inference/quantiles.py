@@ -1,0 +1,177 @@
+"""Hypotheses and intervals for quantiles, and for comparisons of them between samples."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, fixed, join, namespace, select, while_loop
+from likelihoods.data.observations import CensoredData
+from likelihoods.functionals.base import Constraint, Difference, Functional, Quotient, Selection
+from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
+from likelihoods.inference.ladder import Costs, Ladder, settle
+from likelihoods.solvers.equations import LinearEquations
+from likelihoods.solvers.structured import interval_ends
+from likelihoods.status import Status, require, worst
+
+
+class Placed(NamedTuple):
+    """A quantile of one of the samples."""
+
+    quantile: Quantile
+    sample: int
+
+    def constraints(self, value: Array, sign: int) -> list[Constraint]:
+        """θ is the quantile when F(θ−) ≤ q ≤ F(θ). It is at least θ by the first, and at most θ by the second."""
+        sides = [(0.0, -1)] * (sign >= 0) + [(1.0, 1)] * (sign <= 0)
+        return [Constraint(self.excess(value, share), np.zeros(()), side) for share, side in sides]
+
+    def excess(self, value: Array, share: float = 0.5) -> Functional:
+        """F − q at `value`. With half of any mass there, it stands for both of the `constraints`."""
+        return self.quantile.excess(value, share).of(self.sample)
+
+    def ladder(self, samples: Sequence[CensoredData], form: str) -> Ladder:
+        return Ladder(samples[self.sample], self.quantile, form)
+
+
+class Comparison(NamedTuple):
+    """The `first` quantile minus the `second`, or over it."""
+
+    first: Placed
+    second: Placed
+    ratio: bool = False
+
+    def apply(self, first: Array, second: Array) -> Array:
+        return first / second if self.ratio else first - second
+
+    def first_from(self, second: Array, value: Array) -> Array:
+        return second * value if self.ratio else second + value
+
+
+class Roc(NamedTuple):
+    cases: int
+    threshold: Placed
+
+    def comparison(self, rate: Array) -> Comparison:
+        """The true positive rate is `rate` when the threshold is that upper quantile of the cases as well."""
+        return Comparison(Placed(Quantile(1 - rate), self.cases), self.threshold)
+
+
+def recognise(functional: Functional, samples: Sequence[int]) -> Placed | Comparison | Roc | None:
+    """What `functional` says about quantiles. Any other use of one is refused for want of a gradient."""
+    match functional:
+        case Quantile():
+            return Placed(functional, samples[0])
+        case RocPoint() if samples[0] != samples[1]:
+            return Roc(samples[0], Placed(functional.threshold, samples[1]))
+        case Selection():
+            return recognise(functional.inner, [samples[index] for index in functional.samples])
+        case Difference() | Quotient():
+            first, second = recognise(functional.first, samples), recognise(functional.second, samples)
+            if isinstance(first, Placed) and isinstance(second, Placed) and first.sample != second.sample:
+                return Comparison(first, second, isinstance(functional, Quotient))
+    return None
+
+
+def best_placement(
+    samples: Sequence[CensoredData], comparisons: Sequence[Comparison], values: Sequence[Array], sign: int, form: str
+) -> tuple[list[Array], Array, Array]:
+    """The most likely quantiles at which comparisons with one shared `second` take their `values`.
+
+    They come with the shared one last, followed by what placing that one costs, and a status.
+    """
+    ladders = [part.ladder(samples, form) for part in (*(each.first for each in comparisons), comparisons[0].second)]
+    status = worst(*(_check_ratio(each, ladders) for each in comparisons))
+    values = [fixed(without_gradient(value)) for value in values]
+    # The cost is a step function, so it is least where some quantile is at an event time, or all are past them.
+    with np.errstate(all="ignore"):
+        anchors = [
+            each.apply(ladder.latest, value) for each, ladder, value in zip(comparisons, ladders, values, strict=False)
+        ]
+        shared = join([*anchors, ladders[-1].latest])
+        places = [each.first_from(shared, value) for each, value in zip(comparisons, values, strict=True)] + [shared]
+    xp = namespace(*places, *(ladder.estimate for ladder in ladders))
+    # An infinite value leaves the other quantile free, so it stays at the event time that it came from.
+    own = join([ladder.latest for ladder in ladders])
+    places = [xp.where(xp.isnan(place), own, place) for place in places]
+    signs = [sign] * len(comparisons) + [-sign]
+    rungs = [ladder.rung_at(*rest) for ladder, *rest in zip(ladders, places, signs, strict=True)]
+
+    def choose(costs: list[Costs]) -> tuple[tuple[Array, Array], list[Array]]:
+        each = [xp.asarray(own.bounds)[rung] for own, rung in zip(costs, rungs, strict=True)]
+        best = xp.argmin(sum(each))
+        return (best, each[-1][best]), [xp.asarray(rung)[best] for rung in rungs]
+
+    (best, cost), settled = settle(ladders, choose)
+    return [place[best] for place in places], cost, worst(status, settled)
+
+
+def _check_ratio(comparison: Comparison, ladders: Sequence[Ladder]) -> Array:
+    if not comparison.ratio:
+        return Status.OK
+    not_positive = sum(((ladder.earliest <= 0) & ladder.counted).sum() for ladder in ladders)
+    return require(not_positive == 0, Status.INVALID, lambda: "a ratio of quantiles needs positive event times")
+
+
+def quantile_ends(
+    samples: Sequence[CensoredData], subject: Placed | Comparison | Roc, cutoff: Array, form: str
+) -> tuple[Array, Array, Array]:
+    """The least and greatest values whose statistic is at most `cutoff`, and a status."""
+    end = {Placed: _placed_end, Comparison: _comparison_end, Roc: _roc_end}[type(subject)]
+    (low, below), (high, above) = (end(samples, subject, fixed(cutoff), form, side) for side in (-1, 1))
+    return without_gradient(low, samples, cutoff), without_gradient(high, samples, cutoff), worst(below, above)
+
+
+def _placed_end(
+    samples: Sequence[CensoredData], placed: Placed, cutoff: Array, form: str, side: int
+) -> tuple[Array, Array]:
+    ladder = placed.ladder(samples, form)
+
+    def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
+        slot = ladder.furthest(costs[0], cutoff, side)
+        return _edge(ladder, slot, side), [ladder.rung_of(slot)]
+
+    return settle([ladder], choose)
+
+
+def _edge(ladder: Ladder, slot: Array, side: int) -> Array:
+    return namespace(slot).asarray(ladder.latest if side > 0 else ladder.earliest)[slot]
+
+
+def _comparison_end(
+    samples: Sequence[CensoredData], comparison: Comparison, cutoff: Array, form: str, side: int
+) -> tuple[Array, Array]:
+    first, second = ladders = [part.ladder(samples, form) for part in comparison[:2]]
+
+    def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
+        # Each slot of the second quantile leaves a budget for moving the first.
+        budget = cutoff - costs[1].bounds[second.rung_of(second.slots)]
+        slots = first.furthest(costs[0], budget, side)
+        xp = namespace(slots)
+        with np.errstate(all="ignore"):
+            values = comparison.apply(_edge(first, slots, side), _edge(second, second.slots, -side))
+        best = xp.argmax(xp.where(budget >= 0, xp.nan_to_num(side * values), -np.inf))
+        return values[best], [first.rung_of(slots[best]), second.rung_of(best)]
+
+    value, status = settle(ladders, choose)
+    return value, worst(status, _check_ratio(comparison, ladders))
+
+
+def _roc_end(samples: Sequence[CensoredData], roc: Roc, cutoff: Array, form: str, side: int) -> tuple[Array, Array]:
+    """Take the best threshold for a rate, then the furthest rate for that threshold, until neither moves."""
+    cases = roc.comparison(0.5).first.ladder(samples, form)
+
+    def push(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        rate = state[0]
+        (_, threshold), cost, placed = best_placement(samples, [roc.comparison(rate)], [0.0], 0, form)
+        ((_, row),) = Quantile(0.0).excess(threshold, float(side < 0)).linear([cases.curve]).terms
+        xp = namespace(cost, cutoff)
+        ends, solved = interval_ends(cases.chart, LinearEquations(1 - row), xp.maximum(cutoff - cost, 1e-12))
+        end = ends[int(side > 0)]
+        status = require((solved == Status.OK).all(), Status.UNCONVERGED, lambda: "the ROC interval did not converge")
+        return select(side * (end - rate) > 0, end, rate), side * (end - rate), worst(placed, status)
+
+    controls = roc.threshold.ladder(samples, form)
+    start = cases.curve.survival(_edge(controls, controls.estimate, -1))
+    rate, _, status = while_loop(lambda state: (state[1] > 1e-9) & (state[2] == 0), push, push((start, 1.0, 0)))
+    return rate, status

@@ -1,0 +1,41 @@
+"""Intervals from the observed information."""
+
+from likelihoods.arrays import Array, namespace, pytree
+from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.inference.intervals import normal_quantile
+from likelihoods.inference.problem import Problem, Samples, as_samples
+from likelihoods.status import HasStatus, nan_unless_ok, worst
+
+
+@pytree
+class WaldInterval(HasStatus):
+    """The result of `wald_interval`."""
+
+    estimate: Array
+    standard_error: Array
+    low: Array
+    high: Array
+    status: Array
+
+
+def wald_interval(
+    data: Samples, functional: Functional, level: float = 0.95, *, form: str | None = None
+) -> WaldInterval:
+    """The estimate ± z standard errors, by the delta method. For `survival_at` that is Greenwood's formula.
+
+    A functional with several values gets an interval for each. A quantile has no gradient, and is refused.
+
+    >>> print(wald_interval(lk.parse("1, 2, 3, 4"), lk.survival_at(2)).standard_error.round(12))
+    0.25
+    """
+    quantile, valid = normal_quantile(level)
+    problem = Problem.of(as_samples(data), [check_functional(functional)], form)
+    rows, responses = problem.influence()
+    variance = (rows * responses).sum(axis=1)
+    xp = namespace(variance)
+    error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0)
+    status = worst(valid, problem.status)
+    estimate, error = (
+        nan_unless_ok(status, value[0] if len(value) == 1 else value) for value in (problem.estimate(), error)
+    )
+    return WaldInterval(estimate, error, estimate - quantile * error, estimate + quantile * error, status)
