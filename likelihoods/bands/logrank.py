@@ -1,0 +1,133 @@
+"""The log-rank test and its weighted relatives."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from likelihoods.arrays import Array, append, as_floats, divide, namespace, pytree
+from likelihoods.bands.arguments import one_number, several_samples
+from likelihoods.bands.pooling import pooled_table
+from likelihoods.curves.curve import product_curve
+from likelihoods.curves.estimators import empirical_hazard
+from likelihoods.data.observations import CensoredData
+from likelihoods.data.tables import EventTable, count_before, count_through
+from likelihoods.inference.tests import chi_square_tail
+from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
+
+Weight = Callable[[Array, Array, Array], Array]
+"""A function of the pooled event times, the numbers at risk, and Kaplan-Meier just before each."""
+
+NAMED_WEIGHTS: dict[str | None, Weight] = {
+    None: lambda time, at_risk, survival: 1.0,
+    "gehan": lambda time, at_risk, survival: at_risk,
+    "tarone-ware": lambda time, at_risk, survival: at_risk**0.5,
+}
+
+
+@pytree
+class LogRankTest(HasStatus):
+    """The result of `logrank_test`."""
+
+    statistic: Array
+    pvalue: Array
+    df: Array
+    observed: Array
+    expected: Array
+    """Each sample's weighted events, and what they would be if the samples shared each time's events by their risk."""
+    covariance: Array
+    """Of `observed` − `expected`."""
+    status: Array
+
+
+def logrank_test(
+    samples: Sequence[CensoredData],
+    *,
+    weight: Literal["gehan", "tarone-ware"] | Weight | None = None,
+    rho: float = 0.0,
+    gamma: float = 0.0,
+) -> LogRankTest:
+    """Test that all of `samples` have one hazard, by their observed and expected events.
+
+    Each event time counts by S^`rho` (1 − S)^`gamma`, as Fleming and Harrington have it, where S is the pooled
+    Kaplan-Meier curve just before it. That is multiplied by `weight`: "gehan" for the number at risk, "tarone-ware"
+    for its square root, or your own `weight(time, at_risk, survival)`.
+
+    >>> test = logrank_test([lk.parse("3, 6, 8+, 9, 11, 14+, 15"), lk.parse("1, 2, 4, 5+, 5, 7, 10")])
+    >>> print(f"{test.statistic:.4f} on {test.df} df, p = {test.pvalue:.4f}")
+    3.9302 on 1 df, p = 0.0474
+    """
+    samples = several_samples(samples)
+    pooled = pooled_table(samples)
+    weights, valid = _time_weights(pooled, weight, rho, gamma)
+    xp = namespace(weights, pooled.events)
+    at_risk = xp.stack([_at_risk(sample, pooled.time) for sample in samples])
+    shares = divide(at_risk, at_risk.sum(0))
+    observed = xp.stack([_weighted_events(sample.event_table, pooled, weights) for sample in samples])
+    expected = shares @ (weights * pooled.events)
+
+    # The hypergeometric factor (r − d)/(r − 1), which a fraction of an event must not push above one.
+    ties = divide(pooled.survivors, pooled.at_risk - xp.minimum(pooled.events, 1))
+    between = (shares * weights**2 * pooled.events * ties) @ shares.T * (1 - np.eye(len(samples)))
+    covariance = xp.diag(between.sum(1)) - between
+    statistic, df = _quadratic_form(observed - expected, covariance)
+
+    rows_valid = require(~xp.isnan(at_risk).any(), Status.INVALID, lambda: "the data are not valid")
+    informative = require(
+        df > 0,
+        Status.UNIDENTIFIED,
+        lambda: "the samples cannot be compared: no event with any weight has survivors and two samples at risk",
+    )
+    status = worst(valid, rows_valid, informative)
+    statistic, observed, expected, covariance = (
+        nan_unless_ok(status, value) for value in (statistic, observed, expected, covariance)
+    )
+    return LogRankTest(statistic, chi_square_tail(statistic, df), df, observed, expected, covariance, status)
+
+
+def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, gamma: float) -> tuple[Array, Array]:
+    """The weight of each pooled event time, and whether they are valid."""
+    if not (callable(weight) or (isinstance(weight, str | None) and weight in NAMED_WEIGHTS)):
+        raise ValueError(
+            f'weight must be "gehan", "tarone-ware" or a function of time, at_risk and survival, not {weight!r}'
+        )
+    survival = product_curve(pooled, empirical_hazard(pooled)).levels[:-1]
+    own = as_floats((weight if callable(weight) else NAMED_WEIGHTS[weight])(pooled.time, pooled.at_risk, survival))
+    if own.shape not in ((), survival.shape):
+        raise ValueError(f"weight must return one number for each of {len(survival)} times, not shape {own.shape}")
+    early, late = one_number("rho", rho), one_number("gamma", gamma)
+    xp = namespace(survival, own, early, late)
+    real = pooled.events > 0
+    with np.errstate(all="ignore"):
+        weights = xp.where(real, own * xp.where(real, survival, 1.0) ** early * (1 - survival) ** late, 0.0)
+    return weights, require(
+        xp.isfinite(weights).all(),
+        Status.INVALID,
+        lambda: (
+            f"the weight is not finite at time {pooled.time[np.isfinite(weights).argmin()]:g}: "
+            "`weight` must return finite numbers, and gamma must not be negative"
+        ),
+    )
+
+
+def _at_risk(sample: CensoredData, time: Array) -> Array:
+    table = sample.table
+    return namespace(table.at_risk, time).take(append(table.at_risk, 0.0), count_before(table.time, time))
+
+
+def _weighted_events(table: EventTable, pooled: EventTable, weights: Array) -> Array:
+    xp = namespace(table.time, pooled.time, weights)
+    counts = xp.minimum(count_through(pooled.time, table.time), (pooled.events > 0).sum())  # not the spare rows
+    return table.events @ xp.take(weights, counts - 1)
+
+
+def _quadratic_form(excess: Array, covariance: Array) -> tuple[Array, Array]:
+    """The chi-square statistic and its degrees of freedom.
+
+    The excesses sum to zero, so one sample is left out, along with any that were never at risk of an event.
+    """
+    xp = namespace(excess, covariance)
+    variance = xp.diag(covariance)
+    kept = (variance > 0) & (np.arange(len(variance)) != variance.argmax())
+    excess = xp.where(kept, excess, 0.0)
+    return excess @ xp.linalg.solve(xp.where(xp.outer(kept, kept), covariance, np.eye(len(kept))), excess), kept.sum()
