@@ -50,12 +50,14 @@ def _advance(chart: Chart, equations: Equations, goal: Target | Level, state: It
         asked = chart.strain(x, here.move(shift))
         shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
     step, change = here.step(shift, equations.curvature(x, state.multipliers), 1e-6)
+    # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
+    settled = change @ change < 1
     change = change @ here.basis
 
     strain = chart.strain(x, step)
     shrink = -strain.min(initial=0)
     size = abs(strain).max(initial=0)
-    status = select(size < (LAST_STEP_LINEAR if linear else LAST_STEP_CURVED), OK, UNCONVERGED)
+    status = select(settled & (size < (LAST_STEP_LINEAR if linear else LAST_STEP_CURVED)), OK, UNCONVERGED)
     steps = select(size < np.inf, state.steps + 1, MAX_STEPS)
 
     def taking(step: Array, change: Array) -> Iterate:
