@@ -103,7 +103,7 @@ def _in_cone(direction: np.ndarray, rays: np.ndarray) -> bool:
 
     # Without a small price on their lengths, two opposite rays could reach anywhere by their round-off.
     priced = np.concatenate([rays.T, 1e-10 * np.eye(len(rays))])
-    return len(rays) > 0 and nnls(priced, np.pad(direction, (0, len(rays))))[1] < COLLINEAR
+    return len(rays) > 0 and float(nnls(priced, np.pad(direction, (0, len(rays))))[1]) < COLLINEAR
 
 
 def _integrated_weights(products: np.ndarray) -> np.ndarray:
@@ -134,9 +134,9 @@ def _orthant(covariance: np.ndarray) -> np.ndarray:
         angle = np.arcsin(correlation[..., *pair].clip(-1, 1))
         slope = 0.5 ** (size - 2)
         if size > 3:
-            grown = (_NODES * np.sinc(_NODES * angle[..., None] / np.pi) / np.sinc(angle[..., None] / np.pi))[
-                ..., None, None
-            ]
+            share = angle[..., None, None, None] / np.pi
+            nodes = _NODES[:, None, None]
+            grown = nodes * np.sinc(nodes * share) / np.sinc(share)  # sin(node angle) / sin(angle), even at zero
             path = grown * correlation[..., None, :, :] + (1 - grown) * np.eye(size)
             slope = _orthant(_given_zero(path, np.isin(range(size), pair))) @ _NODE_WEIGHTS
         chance += angle * slope / (2 * np.pi)

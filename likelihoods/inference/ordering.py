@@ -1,51 +1,30 @@
 """The fit and the test of a stochastic order between two samples."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, join, namespace, prepend
-from likelihoods.charts.chart import binomial_terms, poisson_terms
-from likelihoods.curves.curve import Curve, exponential_curve
+from likelihoods.arrays import Array, divide, join
 from likelihoods.data.observations import CensoredData
-from likelihoods.data.tables import EventTable, event_rows, tabulate
+from likelihoods.data.tables import event_rows, tabulate
 from likelihoods.forms.support import lifetimes_on
 from likelihoods.functionals.ordering import Ordering
-from likelihoods.inference.chi_bar import mixture_tail
+from likelihoods.inference.chi_bar import MOST_EXACT, mixing_weights, mixture_tail, weights_on_host
 from likelihoods.inference.problem import choose_form
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
-from likelihoods.solvers.ordered import HALVINGS, Exposure, all_lent, best_loan
+from likelihoods.solvers.ordered import HALVINGS, Lifetimes, ordered_solution
 from likelihoods.status import Status, nan_unless_ok, require
+
+NEGLIGIBLE = 1e-60
+"""A number of degrees of freedom that is this much less likely than none is left out."""
 
 
 def ordered_maximum(samples: tuple[CensoredData, ...], hypothesis: Ordering, form: str | None) -> tuple[Fit, Array]:
     """The best pair of ordered curves, and −2 log of its likelihood ratio."""
     require_double_precision()
-    tables, poisson = _on_pooled_times(samples, hypothesis), choose_form(form, []) == "poisson"
-    upper, lower = (Exposure(table.events, table.at_risk if poisson else table.survivors, poisson) for table in tables)
-    loan = best_loan(upper, lower)
-    xp = namespace(loan)
-
-    # Where a drop is free, the lower curve takes just enough of one to stay below the upper.
-    upper_drops, lower_drops = upper.drops(loan), lower.drops(-loan)
-    forced = xp.maximum.accumulate(prepend(0.0, (upper_drops - lower_drops).cumsum()))
-    lower_drops += xp.diff(forced) * all_lent(lower, loan)
-
-    curves, terms = zip(
-        _curve_and_terms(tables[0], upper, loan, upper_drops),
-        _curve_and_terms(tables[1], lower, -loan, lower_drops),
-        strict=True,
-    )
-    best = [
-        _curve_and_terms(table, own, 0.0, own.drops(0.0))[1] for table, own in zip(tables, (upper, lower), strict=True)
-    ]
-    statistic = xp.maximum(2 * (sum(best) - sum(terms)).sum(), 0) * loan.any()
-    above, below = (curve.levels[1:] for curve in curves)
-    multipliers = divide(loan - append(loan, 0.0)[1:], above)
-    residual = abs(divide((above - below) * (multipliers > 0), above)).max(initial=0)
-    status = require(statistic == statistic, Status.INVALID, lambda: "the data are not valid")
-    numbers = (nan_unless_ok(status, value) for value in (sum(terms).sum(), multipliers, residual))
-    log_likelihood, multipliers, residual = numbers
+    upper, lower = _on_pooled_times(samples, hypothesis, form)
+    total = sum(sample.weights.sum() for sample in samples)
+    status = require(total == total, Status.INVALID, lambda: "the data are not valid")
+    curves, *numbers = ordered_solution(upper, lower)
+    log_likelihood, statistic, multipliers, residual = (nan_unless_ok(status, number) for number in numbers)
     return Fit(blank_unless_ok(status, curves), log_likelihood, multipliers, HALVINGS, residual, status), statistic
 
 
@@ -53,40 +32,40 @@ def ordering_pvalue(
     samples: tuple[CensoredData, ...], hypothesis: Ordering, form: str | None, statistic: Array
 ) -> tuple[Array, Array]:
     """The chance of so large a statistic when the two curves are equal, and the number of constraints."""
-    variances = _null_variances(*_on_pooled_times(samples, hypothesis), choose_form(form, []) == "poisson")
-    from likelihoods.inference.chi_bar import weights_on_host
-
-    return mixture_tail(statistic, weights_on_host(_records, variances)), (variances > 0).sum()
+    variances = _null_variances(*_on_pooled_times(samples, hypothesis, form))
+    return mixture_tail(statistic, weights_on_host(_walk_weights, variances)), (variances > 0).sum()
 
 
-def _records(v):
-    v = v[v > 0]
-    w = np.ones(1)
-    for p in v / v.cumsum() / 2:
-        w = np.convolve(w, [1 - p, p])[:100]
-    return w
-
-
-def _null_variances(upper: EventTable, lower: EventTable, poisson: bool) -> Array:
-    """The variance that each time adds to log(S₁/S₂), when the samples share their hazards."""
-    exposed = upper.at_risk + lower.at_risk if poisson else upper.survivors + lower.survivors
-    at_risk, pairs = upper.at_risk + lower.at_risk, upper.at_risk * lower.at_risk * exposed
-    return divide((upper.events + lower.events) * at_risk * (pairs > 0), pairs)
-
-
-def _on_pooled_times(samples: tuple[CensoredData, ...], hypothesis: Ordering) -> list[EventTable]:
+def _on_pooled_times(samples: tuple[CensoredData, ...], hypothesis: Ordering, form: str | None) -> list[Lifetimes]:
     if len(samples) != 2:
         raise ValueError(f"{hypothesis!r} compares two samples, not {len(samples)}: give a list of two")
     columns = (join([getattr(sample, name) for sample in samples]) for name in ("time", "event", "weights"))
     time = event_rows(tabulate(*columns)).time
-    return [lifetimes_on(sample, time) for sample in samples]
+    return [Lifetimes(lifetimes_on(sample, time), choose_form(form, []) == "poisson") for sample in samples]
 
 
-def _curve_and_terms(table: EventTable, own: Exposure, gain: Array, drops: Array) -> tuple[Curve, Array]:
-    """The curve with those `drops` in log S, and the terms of its log likelihood."""
-    if own.poisson:
-        return exponential_curve(table, drops), poisson_terms(table, drops)
-    xp = namespace(drops)
-    with_certain = xp.where((own.events > 0) & (own.exposed + gain == 0), np.inf, drops)
-    hazard = -xp.expm1(-with_certain)
-    return replace(exponential_curve(table, with_certain), hazard=hazard), binomial_terms(table, hazard, -drops)
+def _null_variances(upper: Lifetimes, lower: Lifetimes) -> Array:
+    """The variance that each time adds to log(S₁/S₂), when the samples share their hazards."""
+    first, second = upper.table, lower.table
+    odds = divide(first.events + second.events, upper.exposed + lower.exposed)
+    compared = (first.at_risk > 0) & (second.at_risk > 0) & (upper.exposed + lower.exposed > 0)
+    return divide(compared * odds * (first.at_risk + second.at_risk), first.at_risk * second.at_risk)
+
+
+def _walk_weights(variances: np.ndarray) -> np.ndarray:
+    """The chi-bar-square weights for the constraints that a walk, with steps of `variances`, is never negative.
+
+    Beyond a few steps, each is taken to add a degree of freedom independently, with a chance of half its share
+    of the variance so far. That is exact for equal steps, and for steps that each dwarf the ones before.
+    """
+    variances = variances[variances > 0]
+    totals = variances.cumsum()
+    if len(totals) <= MOST_EXACT:
+        return mixing_weights(np.minimum.outer(totals, totals), np.ones(len(totals)))
+    odds = variances / (2 * totals - variances)
+    # For each step, the odds of one more degree of freedom than in the last pass, against none, before that step.
+    weights, before = [1.0], np.ones(len(odds) + 1)
+    while weights[-1] > NEGLIGIBLE:
+        before = np.append(0.0, odds * before[:-1]).cumsum()
+        weights.append(before[-1])
+    return np.array(weights[:-1]) / sum(weights)

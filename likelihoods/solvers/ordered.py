@@ -6,78 +6,124 @@ the upper: the hazards are d/(r + loan) and d/(r − loan). The best loan is an 
 with time, and wherever it falls the two curves meet.
 """
 
+from dataclasses import field, replace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, divide, fixed, namespace, prepend, traced, while_loop
+from likelihoods.arrays import STATIC, Array, append, divide, fixed, namespace, prepend, pytree, traced, while_loop
+from likelihoods.charts.chart import binomial_terms, poisson_terms
+from likelihoods.curves.curve import Curve, exponential_curve
+from likelihoods.data.tables import EventTable
 from likelihoods.forms.support import totals_by_point
 from likelihoods.solvers.implicit import differentiable_root
+from likelihoods.solvers.structured import compiled_if_traced
 
 HALVINGS = 64
-TOUCHING = 1e-13
-"""Curves whose logarithms differ by less than this, relatively, do not cross."""
+ROUND_OFF = 1e-13
+"""Relative differences below this count as none, so that curves which only touch have a statistic of zero."""
 
 
-class Exposure(NamedTuple):
-    """One sample's counts on the pooled times."""
+@pytree
+class Lifetimes:
+    """One sample's likelihood on the pooled times, as a function of its drops."""
 
-    events: Array
-    exposed: Array
-    """Those who pay for a drop: all at risk in the Poisson form, and the survivors in the others."""
-    poisson: bool
+    table: EventTable
+    poisson: bool = field(metadata=STATIC)
 
-    def drops(self, gain: Array) -> Array:
-        """The best drops with `gain` more subjects, and zero where that leaves nobody."""
-        exposed = self.exposed + gain
-        odds = divide(self.events * (exposed > 0), exposed)
+    @property
+    def exposed(self) -> Array:
+        """Those who pay for a drop."""
+        return self.table.at_risk if self.poisson else self.table.survivors
+
+    def drops(self, borrowed: Array) -> Array:
+        """The best drops with `borrowed` more subjects. Zero stands in for an infinite one, where nobody is left."""
+        exposed = self.exposed + borrowed
+        odds = divide(self.table.events * (exposed > 0), exposed)
         return odds if self.poisson else namespace(odds).log1p(odds)
 
+    def curve(self, drops: Array) -> Curve:
+        if self.poisson:
+            return exponential_curve(self.table, drops)
+        xp = namespace(drops)
+        drops = xp.where((self.table.events > 0) & (drops == 0), np.inf, drops)
+        return replace(exponential_curve(self.table, drops), hazard=-xp.expm1(-drops))
 
-def best_loan(upper: Exposure, lower: Exposure) -> Array:
+    def terms(self, drops: Array) -> Array:
+        hazard = self.curve(drops).hazard
+        return poisson_terms(self.table, hazard) if self.poisson else binomial_terms(self.table, hazard, -drops)
+
+
+class OrderedSolution(NamedTuple):
+    curves: tuple[Curve, Curve]
+    log_likelihood: Array
+    statistic: Array
+    multipliers: Array
+    """Those of S₁(t) − S₂(t) ≥ 0 at each time."""
+    residual: Array
+
+
+@compiled_if_traced
+def ordered_solution(upper: Lifetimes, lower: Lifetimes) -> OrderedSolution:
+    loan = _best_loan(upper, lower)
+    xp = namespace(loan)
+    upper_drops, lower_drops = upper.drops(loan), lower.drops(-loan)
+    # Where a drop is free, the lower curve takes just enough of one to stay below the upper.
+    shortfall = xp.maximum.accumulate(prepend(0.0, upper_drops - lower_drops).cumsum())
+    lower_drops += xp.diff(shortfall) * _all_lent(lower, loan)
+
+    terms = upper.terms(upper_drops) + lower.terms(lower_drops)
+    best = upper.terms(upper.drops(0.0)) + lower.terms(lower.drops(0.0))
+    statistic = xp.maximum(2 * (best - terms).sum(), 0) * loan.any()
+    curves = upper.curve(upper_drops), lower.curve(lower_drops)
+    multipliers = divide(loan - append(loan, 0.0)[1:], curves[0].levels[1:])
+    residual = abs((upper_drops - lower_drops).cumsum() * (multipliers > 0)).max(initial=0)
+    return OrderedSolution(curves, terms.sum(), statistic, multipliers, residual)
+
+
+def _best_loan(upper: Lifetimes, lower: Lifetimes) -> Array:
     """The loan at each time, as a differentiable function of the counts."""
     loan = _bisect(fixed(upper), fixed(lower))
     if not traced(loan):
         return loan
-    # Each run of equal loans is one unknown, which is zero, or all there is to lend, or makes the curves meet.
-    run = _runs(loan)
-    exhausted = _run_totals(1.0 * all_lent(fixed(lower), loan), run)
-    known = _run_totals(lower.exposed * all_lent(fixed(lower), loan), run)
+    # Each run of equal loans is one unknown. It is zero, or all there is to lend, or what makes the curves meet.
+    run, all_lent = _runs(loan), _all_lent(lower, loan)
 
     def imbalance(loans: Array) -> Array:
+        overdrawn = _run_totals((loans[run] - lower.exposed) * all_lent, run)
         gap = _run_totals(upper.drops(loans[run]) - lower.drops(-loans[run]), run)
-        return jnp.where(exhausted > 0, loans * exhausted - known, gap)
+        return jnp.where(_run_maxima(1.0 * all_lent, run) > 0, overdrawn, gap)
 
     return differentiable_root(imbalance, _run_maxima(loan, run).clip(0))[run] * (loan > 0)
 
 
-def all_lent(lower: Exposure, loan: Array) -> Array:
+def _all_lent(lower: Lifetimes, loan: Array) -> Array:
     """Where the lower sample has lent everyone at risk, so that a drop with no event costs it nothing."""
-    return (lower.events == 0) & (loan > 0) & (loan >= lower.exposed * (1 - TOUCHING))
+    return (lower.table.events == 0) & (loan > 0) & (loan >= lower.exposed * (1 - ROUND_OFF))
 
 
-def _bisect(upper: Exposure, lower: Exposure) -> Array:
+def _bisect(upper: Lifetimes, lower: Lifetimes) -> Array:
     """Find one more binary digit of every loan in each pass.
 
     Among the times that agree so far, those that need more are the first few: up to where, on that larger
     loan, the upper curve is still furthest below the lower.
     """
-    xp, position = namespace(*upper, *lower), np.arange(len(upper.events))
+    xp, position = namespace(upper.exposed, lower.exposed), np.arange(len(upper.exposed))
 
     def refine(state: tuple[Array, Array]) -> tuple[Array, Array]:
         loan, digits = state
         run, trial = _runs(loan), loan + lower.exposed.max(initial=0) * 0.5 ** (digits + 1)
         affordable = trial < lower.exposed
-        gaps = (upper.drops(trial) - lower.drops(-trial) * (1 + TOUCHING)) * affordable
+        gaps = (upper.drops(trial) - lower.drops(-trial) * (1 + ROUND_OFF)) * affordable
         behind = gaps.cumsum()
         furthest = behind == _run_maxima(behind, run)[run]
         first = -_run_maxima(xp.where(furthest, -position, -np.inf), run)[run]
         needy = (position <= first) & (_run_totals(gaps * (position <= first), run)[run] > 0)
         return xp.where(needy & affordable, trial, loan), digits + 1
 
-    return while_loop(lambda state: state[1] < HALVINGS, refine, (0 * lower.exposed, xp.zeros(())))[0]
+    return while_loop(lambda state: state[1] < HALVINGS, refine, (xp.zeros(len(position)), xp.zeros(())))[0]
 
 
 def _runs(values: Array) -> Array:

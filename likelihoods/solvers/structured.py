@@ -20,7 +20,7 @@ from likelihoods.solvers.system import independent_combinations, rank
 P = ParamSpec("P")
 
 
-def _compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
+def compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
     """Under `grad` or `vmap` alone, one cached program is far cheaper than one for each operation."""
     compiled: Any = jax.jit(function)
 
@@ -47,7 +47,7 @@ class Solution(NamedTuple):
     status: Array
 
 
-@_compiled_if_traced
+@compiled_if_traced
 def constrained_maximum(
     chart: Chart, equations: Equations, targets: Array, signs: Array | None, active: Array, start: Array
 ) -> Solution:
@@ -78,7 +78,7 @@ def constrained_maximum(
     )
 
 
-@_compiled_if_traced
+@compiled_if_traced
 def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Array, Array]:
     """The least and greatest values of one function whose statistic is at most `cutoff`, and their statuses."""
     best = chart.terms(chart.maximum)
