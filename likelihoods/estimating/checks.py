@@ -1,0 +1,79 @@
+"""Refusing equations for which a local search and the chi-square limit would give a wrong answer."""
+
+import numpy as np
+
+from likelihoods.estimating.differences import EFFECT, Differences
+from likelihoods.solvers.system import REDUNDANT
+from likelihoods.status import Status, require
+
+NEGLIGIBLE = 1e-6
+"""A change in g this small, relatively, cannot be told from the error of a difference."""
+
+
+def require_continuous(here: Differences) -> None:
+    """Refuse a g that jumps as θ moves far enough to change it by about its own size."""
+    rough = [position for position, step in enumerate(here.steps) if _jumps(here, 4 * step / EFFECT)]
+    require(
+        not rough,
+        Status.INVALID,
+        lambda: (
+            f"g is not smooth in {here.moments.name(rough)}: it jumps, as `t <= theta` does. For a quantile use "
+            "`quantile` with `el_test` or `el_interval`; otherwise smooth the step"
+        ),
+    )
+
+
+def _jumps(here: Differences, reach: np.ndarray) -> bool:
+    """Zoom in on the widest gap between g and its chord, which shrinks at a kink, grows at a pole, stays at a jump."""
+    size = here.moments.sizes(here.rows)[:, None]
+
+    def gap(centre: np.ndarray, reach: np.ndarray) -> float:
+        left, middle, right = (here.moments.probe(centre + side * reach) for side in (-1, 0, 1))
+        return np.nan_to_num(abs(left - 2 * middle + right) / size).max()
+
+    centre, gaps = here.theta, [np.inf]
+    while len(gaps) < 40 and (centre + reach / 16 != centre).any():
+        reach = reach / 2
+        widest, side = max((gap(centre + side * reach, reach), side) for side in (-1, 1))
+        if widest < NEGLIGIBLE:
+            return False
+        centre = centre + side * reach
+        gaps.append(widest)
+    return max(gaps[-5:]) < 1.1 * min(gaps[-5:])
+
+
+def require_random(here: Differences) -> None:
+    """Refuse a combination of the equations that is the same at every time, unless it is zero for every θ."""
+    moments = here.moments
+    size = moments.sizes(here.rows)[:, None]
+    varying = moments.problem.chart.varying_part(here.rows) * np.sqrt(moments.masses) / size
+    effects = np.column_stack([here.rows @ moments.masses, here.jacobian(moments.masses) / EFFECT]) / size
+    combinations, spread, _ = np.linalg.svd(varying, full_matrices=False)
+    random = combinations[:, spread > REDUNDANT]
+    require(
+        abs(effects - random @ (random.T @ effects)).max() < NEGLIGIBLE,
+        Status.UNIDENTIFIED,
+        lambda: (
+            f"near theta = {here.theta} an equation, or a combination of them, is the same at every event time, so it "
+            "has no sampling error: there are too few distinct event times, or it ties the parameters together and "
+            "one of them should be substituted out"
+        ),
+    )
+
+
+def require_identified(here: Differences) -> None:
+    """Refuse parameters that can move, alone or together, with no effect on the equations."""
+    moments = here.moments
+    effects = here.jacobian(moments.masses) / moments.sizes(here.rows)[:, None] / EFFECT
+    _, strengths, directions = np.linalg.svd(effects)
+    idle = directions[(strengths > NEGLIGIBLE).sum() :]
+    loose = np.flatnonzero(np.linalg.norm(idle, axis=0) > 1e-3)
+    require(
+        len(idle) == 0,
+        Status.UNIDENTIFIED,
+        lambda: (
+            f"{moments.name(loose)} {'is' if len(loose) == 1 else 'are'} not identified: near theta = {here.theta} "
+            f"the equations determine only {len(here.theta) - len(idle)} of {len(here.theta)} parameters. Add an "
+            "equation or drop a parameter; or, if they do have a solution, start nearer to it"
+        ),
+    )

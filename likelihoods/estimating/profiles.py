@@ -1,0 +1,73 @@
+"""Profile curves: the test statistic along a grid of values."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, pytree
+from likelihoods.estimating.concrete import concrete_samples, finite_numbers, refuse_traced
+from likelihoods.estimating.surfaces import Surface, functional_surface
+from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.functionals.quantiles import Quantile
+from likelihoods.inference.intervals import el_interval
+from likelihoods.inference.problem import Samples
+from likelihoods.inference.tests import chi_square_tail
+from likelihoods.status import HasStatus, Status
+
+GRID_LEVEL = 0.999
+"""The default grid spans the interval of this level, so that the usual cut-offs all cross the curve."""
+GRID_POINTS = 101
+
+
+@pytree
+class Profile(HasStatus):
+    """The result of `el_profile`: the `statistic` at each value of `grid`, which is `inf` where it is infeasible."""
+
+    estimate: Array
+    grid: Array
+    statistic: Array
+    status: Array
+
+    @property
+    def pvalue(self) -> Array:
+        """The p-value at each value of `grid`."""
+        return np.vectorize(chi_square_tail)(self.statistic, 1)
+
+
+def el_profile(
+    data: Samples, functional: Functional, grid: ArrayLike | None = None, *, form: str | None = None
+) -> Profile:
+    """The statistic of `el_test` for each value of `functional` in `grid`.
+
+    By default the grid has 101 values across the 99.9% interval, one of which is the estimate.
+
+    >>> el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean(), [2, 7, 10]).statistic.round(4)
+    array([   inf, 0.5487, 0.7902])
+    """
+    samples = concrete_samples(data)
+    widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form)
+    refuse_traced("functional", widest)
+
+    def span() -> tuple[float, float]:
+        if np.isfinite([widest.low, widest.high]).all():
+            return widest.low, widest.high
+        if len(samples) > 1 or not isinstance(functional, Quantile):
+            raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
+        return widest.low, samples[0].event_table.last_time - functional.origin
+
+    return profile_of(functional_surface(samples, [functional], form), widest.estimate, grid, span)
+
+
+def profile_of(
+    surface: Surface, estimate: float, grid: ArrayLike | None, span: Callable[[], tuple[float, float]]
+) -> Profile:
+    """`surface` along `grid`, or by default across `span()`."""
+    if grid is None:
+        values = np.linspace(*span(), GRID_POINTS)
+        if values[0] < estimate < values[-1]:
+            values[1 + abs(values[1:-1] - estimate).argmin()] = estimate
+    else:
+        values = np.array(finite_numbers("grid", grid), ndmin=1)
+    statistics = np.array([surface(value) for value in values[:, None]])
+    return Profile(estimate, values, np.where(np.isnan(statistics), np.inf, statistics), Status.OK)

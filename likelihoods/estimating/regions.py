@@ -1,0 +1,84 @@
+"""Confidence regions for two values."""
+
+from collections.abc import Sequence
+from dataclasses import field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import STATIC, Array, as_floats, pytree
+from likelihoods.estimating.concrete import concrete_samples, finite_numbers, refuse_traced
+from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
+from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.inference.problem import Problem, Samples
+from likelihoods.status import HasStatus, Status, require
+
+
+@pytree
+class Region(HasStatus):
+    """The result of `el_region`: the pairs whose statistic is at most `cutoff`."""
+
+    estimate: Array
+    boundary: Array
+    """A polygon with one vertex in each row. It runs anticlockwise, and the last row repeats the first."""
+    cutoff: Array
+    status: Array
+    surface: Surface = field(metadata=STATIC, repr=False)
+
+    def contains(self, values: ArrayLike) -> Array:
+        """Whether the region holds a pair, or each pair along the last axis. This runs the test, so it is exact."""
+        pairs = as_floats(values)
+        if pairs.shape[-1:] != (2,):
+            raise ValueError(
+                f"values must be a pair, or have pairs along the last axis, but its shape is {pairs.shape}"
+            )
+        statistics = [self.surface(finite_numbers("values", pair)) for pair in pairs.reshape(-1, 2)]
+        return np.reshape(statistics, pairs.shape[:-1]) <= self.cutoff
+
+
+def el_region(
+    data: Samples,
+    functionals: Functional | Sequence[Functional],
+    level: float = 0.95,
+    *,
+    form: str | None = None,
+    vertices: int = 64,
+) -> Region:
+    """The pairs that `el_test` does not reject at 1 − `level`, for two functionals or one with two values.
+
+    >>> region = el_region(lk.parse("3+, 6, 2.2, 8+, 12"), [lk.mean(), lk.survival_at(5)])
+    >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
+    ((65, 2), array([ True, False]))
+    """
+    samples = concrete_samples(data)
+    pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
+    problem = Problem.of(samples, pair, form)
+    refuse_traced("a functional", problem.equations)
+    if sum(problem.sizes) != 2:
+        raise ValueError(f"a region is for two numbers, but {functionals!r} has {sum(problem.sizes)}")
+    require(
+        problem.rank() == 2 and np.isfinite(problem.estimate()).all(),
+        Status.UNIDENTIFIED,
+        lambda: f"the values of {functionals!r} do not vary separately on these data: use `el_interval` for one",
+    )
+    return region_of(functional_surface(samples, pair, form), problem.estimate(), problem.covariance(), level, vertices)
+
+
+def region_of(surface: Surface, estimate: np.ndarray, covariance: np.ndarray, level: float, vertices: int) -> Region:
+    """Find the boundary along rays from `estimate`, which are evenly spread once the Wald ellipse is made a circle."""
+    cutoff = cutoff_at(level, 2)
+    if not (isinstance(vertices, int | np.integer) and vertices >= 3):
+        raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
+
+    def vertex(ray: np.ndarray) -> np.ndarray:
+        distance = reach(surface, estimate, ray, cutoff)
+        require(
+            distance < np.inf,
+            Status.UNIDENTIFIED,
+            lambda: f"the region of level {level} is unbounded in the direction {ray}: try a lower level",
+        )
+        return estimate + distance * ray
+
+    angles = np.linspace(0, 2 * np.pi, vertices, endpoint=False)
+    boundary = list(map(vertex, np.column_stack([np.cos(angles), np.sin(angles)]) @ np.linalg.cholesky(covariance).T))
+    return Region(estimate, np.array([*boundary, boundary[0]]), cutoff, Status.OK, surface)

@@ -1,0 +1,77 @@
+"""The test statistic as a function of the hypothesised values, which is all that profiles and regions need."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.special import chdtri
+
+from likelihoods.data.observations import CensoredData
+from likelihoods.estimating.concrete import finite_numbers
+from likelihoods.functionals.base import Functional
+from likelihoods.inference.tests import el_test
+from likelihoods.status import ConvergenceError
+
+Surface = Callable[[np.ndarray], float]
+"""The statistic for a vector of values, or NaN if they are outside the model's domain."""
+
+UNBOUNDED = 1e6
+"""A value this many standard errors away that is not rejected counts as infinite."""
+
+
+def functional_surface(
+    samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None
+) -> Surface:
+    """The statistic for all the values of one functional, or for one value of each of several."""
+
+    def statistic(values: np.ndarray) -> float:
+        parts = np.split(values, len(functionals))
+        constraints = (each.equals(part.squeeze()) for each, part in zip(functionals, parts, strict=True))
+        return float(el_test(samples, *constraints, form=form).statistic)
+
+    return statistic
+
+
+def cutoff_at(level: float, df: int) -> float:
+    """The largest statistic that is not rejected at 1 − `level`."""
+    chance = finite_numbers("level", level)
+    if chance.ndim or not 0 < chance < 1:
+        raise ValueError(f"level must be one number between 0 and 1, as 0.95 is, not {level}")
+    return float(chdtri(df, 1 - chance))
+
+
+def reach(surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff: float) -> float:
+    """How many times `direction` leads from `estimate` to where the statistic is `cutoff`, or the domain ends.
+
+    `direction` should be about one standard error long.
+    """
+    from scipy.optimize import brentq
+
+    failures: list[ConvergenceError] = []
+    undefined: list[float] = []
+
+    @cache
+    def excess(distance: float) -> float:
+        try:
+            statistic = surface(estimate + distance * direction) if distance else 0.0
+        except ConvergenceError as error:  # an overshoot need not spoil the search, whose end is checked
+            failures.append(error)
+            statistic = np.inf
+        if np.isnan(statistic):
+            undefined.append(distance)
+        return np.fmin(np.sqrt(statistic / cutoff), 10.0) - 1  # nearly linear in the distance
+
+    inside, outside = 0.0, np.sqrt(cutoff)
+    while excess(outside) < 0:
+        inside, outside = outside, 2 * outside
+        if inside > UNBOUNDED:
+            return np.inf
+    distance = brentq(excess, inside, outside, xtol=1e-12, rtol=1e-10)
+    if abs(excess(distance)) < 1e-5 or np.isclose(undefined, distance, rtol=1e-8).any():
+        return distance
+    if failures:
+        raise failures[-1]
+    raise ConvergenceError(
+        f"the statistic jumps past its cut-off at {estimate + distance * direction}, as it does when the likelihood "
+        "has several maxima over the other parameters: look at the profile, or try a lower level"
+    )
