@@ -88,9 +88,11 @@ def _simplex(point: Point, free: np.ndarray) -> Point:
     steps = Differences.at(point.moments, point.theta, free).steps
     simplex = 100 * np.eye(len(steps) + 1, len(steps), -1)
     options: Any = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 100 * LAST_GAIN * (1 + point.statistic)}
-    found = minimize(
-        lambda move: point.moved(move @ steps).statistic, simplex[0], method="Nelder-Mead", options=options
-    )
+
+    def statistic(move: np.ndarray) -> float:
+        return point.moved(move @ steps).statistic
+
+    found = minimize(statistic, simplex[0], method="Nelder-Mead", options=options)
     require(
         found.success,
         Status.UNCONVERGED,
