@@ -1,7 +1,11 @@
+import jax
 import numpy as np
 import pytest
 
 import likelihoods as lk
+
+# Compiling is most of the tests' time, and their arrays are small.
+jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(autouse=True)

@@ -19,9 +19,7 @@ print(f"largest gap from L-BFGS to Kaplan-Meier: {abs(found.mass - lk.kaplan_mei
 weeks_in_remission = lk.restricted_mean(23)
 for name, arm in ("6-MP", treated), ("placebo", placebo):
     interval = lk.el_interval(arm, weeks_in_remission)
-    print(
-        f"{name}: {interval.estimate:.1f} of 23 weeks in remission ({interval.low:.1f} to {interval.high:.1f})"
-    )
+    print(f"{name}: {interval.estimate:.1f} of 23 weeks in remission ({interval.low:.1f} to {interval.high:.1f})")
 
 print("\nCould it be 15 weeks on 6-MP, with 60% still in remission at week 12?")
 for form in "f", "binomial", "poisson":

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from likelihoods.arrays import Array, traced
+from likelihoods.arrays import traced
 from likelihoods.data.observations import CensoredData
-from likelihoods.functionals.base import numbers
+from likelihoods.functionals.base import number
 from likelihoods.inference.problem import as_samples
 
 
@@ -23,17 +23,10 @@ def several_samples(samples: Any) -> tuple[CensoredData, ...]:
     return checked
 
 
-def one_number(name: str, value: Any) -> Array:
-    number = numbers(name, value)
-    if number.ndim:
-        raise ValueError(f"{name} must be one number, but its shape is {number.shape}")
-    return number[()]
-
-
 def time_range(start: float | None, end: float | None) -> tuple[float, float]:
     """The range that was asked for, which is infinite where no end was given."""
-    first = -float("inf") if start is None else one_number("start", start)
-    last = float("inf") if end is None else one_number("end", end)
+    first = -float("inf") if start is None else number("start", start)[()]
+    last = float("inf") if end is None else number("end", end)[()]
     if first > last:
         raise ValueError(f"start = {first:g} is after end = {last:g}")
     return first, last

@@ -11,6 +11,7 @@ from likelihoods.curves.curve import Curve, step_function
 from likelihoods.curves.estimators import kaplan_meier
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable, count_through, latest_tie
+from likelihoods.inference.calibration import resampled_cutoff
 from likelihoods.inference.intervals import normal_quantile
 from likelihoods.status import HasStatus, Status, require
 
@@ -81,7 +82,7 @@ def el_band(
     first, last = count_through(table.time, np.array([start, end]))
     variance = greenwood_variance(table)
     suprema = _suprema(np.log(variance[last - 1] / variance[first - 1]), key, resamples)
-    quantile = max(_upper_quantile(suprema, level), pointwise)
+    quantile = max(resampled_cutoff(suprema, level)[0], pointwise)
     time = prepend(start, table.time[first:last])
     low, high = survival_limits(table, time, quantile)
     return Band(time, low, high, np.float64(start), np.float64(end), quantile**2, curve, Status.OK)
@@ -120,11 +121,3 @@ def _suprema(span: float, key: Array, resamples: int) -> Array:
         return (abs(brownian_motion(generator, count, variance)) / np.sqrt(variance)).max(1)
 
     return resample(draw, len(variance), key, resamples) + OVERSHOOT * np.sqrt(span / steps)
-
-
-def _upper_quantile(draws: Array, level: float) -> float:
-    """The draw that one more would stay below with probability at least `level`."""
-    rank = int(np.ceil(np.round(level * (len(draws) + 1), 9)))
-    if rank > len(draws):
-        raise ValueError(f"level = {level} needs at least {np.ceil(np.round(level / (1 - level), 6)):.0f} resamples")
-    return np.sort(draws)[max(rank, 1) - 1]

@@ -6,13 +6,14 @@ from typing import Literal
 import numpy as np
 
 from likelihoods.arrays import Array, append, as_floats, divide, namespace, pytree
-from likelihoods.bands.arguments import one_number, several_samples
+from likelihoods.bands.arguments import several_samples
 from likelihoods.bands.pooling import pooled_table
 from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable, count_before, count_through
-from likelihoods.inference.tests import chi_square_tail
+from likelihoods.functionals.base import number
+from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
 
 Weight = Callable[[Array, Array, Array], Array]
@@ -95,7 +96,7 @@ def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, g
     own = as_floats((weight if callable(weight) else NAMED_WEIGHTS[weight])(pooled.time, pooled.at_risk, survival))
     if own.shape not in ((), survival.shape):
         raise ValueError(f"weight must return one number for each of {len(survival)} times, not shape {own.shape}")
-    early, late = one_number("rho", rho), one_number("gamma", gamma)
+    early, late = number("rho", rho), number("gamma", gamma)
     xp = namespace(survival, own, early, late)
     real = pooled.events > 0
     with np.errstate(all="ignore"):

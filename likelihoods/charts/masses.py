@@ -88,7 +88,7 @@ class PoissonMasses(_Masses):
         grounding = self.table.censored + events * (1 - _exp_remainder(-hazard))
         grounding -= append(events * _exp_remainder(hazard), 0)[1:]
         stiffness, last = _split_off_last(self.table, grounding / after**2)
-        compliance = append(divide(hazard**2 * before * after, events), divide(1.0 * (last != 0), last))
+        compliance = append(divide(hazard**2 * before * after, events), 1 / (last + (last == 0)))
         return gradient, chain_solver(compliance, stiffness, x)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:

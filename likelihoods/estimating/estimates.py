@@ -19,10 +19,11 @@ from likelihoods.estimating.profiles import GRID_LEVEL, Profile, profile_of
 from likelihoods.estimating.regions import Region, region_of
 from likelihoods.estimating.search import least_statistic
 from likelihoods.estimating.surfaces import Surface, cutoff_at, reach
+from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.intervals import Interval
 from likelihoods.inference.problem import Samples
-from likelihoods.inference.tests import RatioTest, chi_square_tail
+from likelihoods.inference.tests import RatioTest
 from likelihoods.solvers.system import rank
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require
 

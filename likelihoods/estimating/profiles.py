@@ -10,9 +10,9 @@ from likelihoods.estimating.concrete import concrete_samples, finite_numbers, re
 from likelihoods.estimating.surfaces import Surface, functional_surface
 from likelihoods.functionals.base import Functional, check_functional
 from likelihoods.functionals.quantiles import Quantile
+from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.problem import Samples
-from likelihoods.inference.tests import chi_square_tail
 from likelihoods.status import HasStatus, Status
 
 GRID_LEVEL = 0.999
@@ -32,7 +32,7 @@ class Profile(HasStatus):
     @property
     def pvalue(self) -> Array:
         """The p-value at each value of `grid`."""
-        return np.vectorize(chi_square_tail)(self.statistic, 1)
+        return chi_square_tail(self.statistic, 1)
 
 
 def el_profile(

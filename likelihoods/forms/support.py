@@ -97,7 +97,7 @@ def checked_support(argument: str, support: ArrayLike) -> Array:
     if points.ndim != 1:
         raise ValueError(f"{argument} must be one column of times, but its shape is {points.shape}")
     xp = namespace(points)
-    points = xp.asarray(points)
+    points = xp.asarray(points, jax.dtypes.canonicalize_dtype(points.dtype))
     valid = check_rows(argument, points, xp.isfinite(points), "times must be finite")
     rising = points > prepend(-np.inf, latest_tie(points))[:-1]
     valid &= check_rows(argument, points, rising, "times must be ascending and distinct, as from np.unique")

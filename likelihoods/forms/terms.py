@@ -22,14 +22,15 @@ def confine(values: Array, inside: Array) -> tuple[Array, Array]:
 def sum_log(counts: Array, chance: Array) -> Array:
     """Σ counts · log(chance), where 0 · log 0 is 0."""
     counted, possible = counts != 0, chance > 0
-    logs = jnp.log(jnp.where(counted & possible, chance, 1))
+    # A count of zero keeps its logarithm, which is the slope in a weight, unless derivatives would overflow.
+    logs = jnp.log(jnp.where(possible & (counted | (chance > 1e-9)), chance, 1))
     return jnp.sum(counts * logs) + log_indicator(possible | ~counted)
 
 
 def sum_log_complement(counts: Array, chance: Array) -> Array:
     """`sum_log(counts, 1 - chance)`, in which a small chance keeps its digits."""
     counted, possible = counts != 0, chance < 1
-    logs = jnp.log1p(-jnp.where(counted & possible, chance, 0))
+    logs = jnp.log1p(-jnp.where(possible, chance, 0))
     return jnp.sum(counts * logs) + log_indicator(possible | ~counted)
 
 

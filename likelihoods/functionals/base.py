@@ -163,7 +163,8 @@ class _Pair(Functional):
 
 class Difference(_Pair):
     def evaluate(self, curves: Sequence[Curve]) -> Array:
-        return self.first.evaluate(curves) - self.second.evaluate(curves)
+        with np.errstate(invalid="ignore"):  # two quantiles past follow-up have no difference
+            return self.first.evaluate(curves) - self.second.evaluate(curves)
 
     def linear(self, curves: Sequence[Curve]) -> Linear | None:
         first = self.first.linear(curves)
@@ -176,7 +177,8 @@ class Difference(_Pair):
 class Quotient(_Pair):
     def evaluate(self, curves: Sequence[Curve]) -> Array:
         divisor, status = self._divisor(curves)
-        return nan_unless_ok(status, self.first.evaluate(curves) / divisor)
+        with np.errstate(invalid="ignore"):
+            return nan_unless_ok(status, self.first.evaluate(curves) / divisor)
 
     def linear(self, curves: Sequence[Curve]) -> Linear | None:
         first = self.first.linear(curves)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,10 +28,11 @@ OWN_FORM = {Coordinate.MASS: "f", Coordinate.HAZARD: "poisson", Coordinate.LOG_S
 class Integral(Functional):
     """A weighted sum of one curve's `coordinate`."""
 
-    describe: Callable[[], str]
+    name: str
     coordinate: Coordinate
-    coefficients: Callable[[Curve], tuple[Array, Array]]
-    """The weights on a curve's times, with one row for each value of a vector, and their status."""
+    weigh: Callable[[Any, Curve], tuple[Array, Array]]
+    """From `argument` and a curve to the weights, with one row for each value of a vector, and their status."""
+    argument: Any
 
     @property
     def forms(self) -> frozenset[str]:
@@ -41,11 +42,11 @@ class Integral(Functional):
         return samples == 1
 
     def evaluate(self, curves: Sequence[Curve]) -> Array:
-        rows, status = self.coefficients(curves[0])
+        rows, status = self.weigh(self.argument, curves[0])
         return nan_unless_ok(status, rows @ curves[0].coordinates(self.coordinate) + self._offset(rows, curves[0]))
 
     def linear(self, curves: Sequence[Curve]) -> Linear:
-        rows, status = self.coefficients(curves[0])
+        rows, status = self.weigh(self.argument, curves[0])
         rows = rows if rows.ndim == 2 else rows[None]
         return Linear(self.coordinate, ((0, rows),), self._offset(rows, curves[0]), status)
 
@@ -57,7 +58,7 @@ class Integral(Functional):
         return xp.where(at_one == 0, 0.0, xp.where(at_one > 0, -np.inf, np.inf))
 
     def __repr__(self) -> str:
-        return self.describe()
+        return f"{self.name}({'g' if callable(self.argument) else self.argument})"
 
 
 def _identity(t: Array) -> Array:
@@ -76,13 +77,17 @@ def mean(g: Integrand = _identity, *, leftover: Literal["last"] | None = None) -
     check_integrand(g)
     if leftover not in (None, "last"):
         raise ValueError(f'leftover must be None or "last", not {leftover!r}')
+    return Integral("mean", Coordinate.MASS, _up_to_last_time if leftover else _with_leftover, g)
 
-    def coefficients(curve: Curve) -> tuple[Array, Array]:
-        place, levelled = (curve.last_time, Status.OK) if leftover else past_follow_up(g, curve)
-        rows, finite = at_times(g, append(curve.time, place))
-        return rows, worst(levelled, finite)
 
-    return Integral(lambda: "mean()" if g is _identity else "mean(g)", Coordinate.MASS, coefficients)
+def _up_to_last_time(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+    return at_times(g, append(curve.time, curve.last_time))
+
+
+def _with_leftover(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+    place, levelled = past_follow_up(g, curve)
+    rows, finite = at_times(g, append(curve.time, place))
+    return rows, worst(levelled, finite)
 
 
 def restricted_mean(tau: ArrayLike) -> Functional:
@@ -91,14 +96,12 @@ def restricted_mean(tau: ArrayLike) -> Functional:
     >>> float(restricted_mean(4)(lk.kaplan_meier(lk.parse("1, 2+, 3, 5"))))
     2.875
     """
-    horizon = numbers("tau", tau)
+    return Integral("restricted_mean", Coordinate.MASS, _capped_times, numbers("tau", tau))
 
-    def coefficients(curve: Curve) -> tuple[Array, Array]:
-        time = append(curve.time, curve.last_time)
-        rows = namespace(time, horizon).minimum(time, horizon[..., None])
-        return rows, within_follow_up("tau", horizon, curve, curve.leftover > 0)
 
-    return Integral(lambda: f"restricted_mean({horizon})", Coordinate.MASS, coefficients)
+def _capped_times(tau: Array, curve: Curve) -> tuple[Array, Array]:
+    time = append(curve.time, curve.last_time)
+    return namespace(time, tau).minimum(time, tau[..., None]), within_follow_up("tau", tau, curve, curve.leftover > 0)
 
 
 def survival_at(t: ArrayLike) -> Functional:
@@ -107,13 +110,12 @@ def survival_at(t: ArrayLike) -> Functional:
     >>> float(survival_at(3)(lk.kaplan_meier(lk.parse("1, 2+, 3, 5"))))
     0.375
     """
-    at = numbers("t", t)
+    return Integral("survival_at", Coordinate.MASS, _later_times, numbers("t", t))
 
-    def coefficients(curve: Curve) -> tuple[Array, Array]:
-        rows = append(curve.time, np.inf) > latest_tie(at)[..., None]
-        return rows.astype(float), within_follow_up("t", at, curve, curve.leftover > 0)
 
-    return Integral(lambda: f"survival_at({at})", Coordinate.MASS, coefficients)
+def _later_times(t: Array, curve: Curve) -> tuple[Array, Array]:
+    later = append(curve.time, np.inf) > latest_tie(t)[..., None]
+    return later.astype(float), within_follow_up("t", t, curve, curve.leftover > 0)
 
 
 def mean_residual_life(
@@ -139,7 +141,11 @@ def hazard_integral(g: Integrand) -> Functional:
     1.75
     """
     check_integrand(g)
-    return Integral(lambda: "hazard_integral(g)", Coordinate.HAZARD, lambda curve: at_times(g, curve.time))
+    return Integral("hazard_integral", Coordinate.HAZARD, _at_event_times, g)
+
+
+def _at_event_times(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+    return at_times(g, curve.time)
 
 
 def cumulative_hazard_at(t: ArrayLike) -> Functional:
@@ -148,13 +154,12 @@ def cumulative_hazard_at(t: ArrayLike) -> Functional:
     >>> float(cumulative_hazard_at(3)(lk.nelson_aalen(lk.parse("1, 2+, 3, 5"))))
     0.75
     """
-    at = numbers("t", t)
+    return Integral("cumulative_hazard_at", Coordinate.HAZARD, _times_through, numbers("t", t))
 
-    def coefficients(curve: Curve) -> tuple[Array, Array]:
-        rows = curve.time <= latest_tie(at)[..., None]
-        return rows.astype(float), within_follow_up("t", at, curve, curve.open_ended)
 
-    return Integral(lambda: f"cumulative_hazard_at({at})", Coordinate.HAZARD, coefficients)
+def _times_through(t: Array, curve: Curve) -> tuple[Array, Array]:
+    through = curve.time <= latest_tie(t)[..., None]
+    return through.astype(float), within_follow_up("t", t, curve, curve.open_ended)
 
 
 def log_survival_integral(g: Integrand) -> Functional:
@@ -164,4 +169,4 @@ def log_survival_integral(g: Integrand) -> Functional:
     0.375
     """
     check_integrand(g)
-    return Integral(lambda: "log_survival_integral(g)", Coordinate.LOG_SURVIVAL, lambda curve: at_times(g, curve.time))
+    return Integral("log_survival_integral", Coordinate.LOG_SURVIVAL, _at_event_times, g)

@@ -12,7 +12,7 @@ from likelihoods.status import Status, require, worst
 
 Integrand = Callable[[Array], Array]
 
-_PROBES = np.geomspace(1e-9, 1e12, 128)
+_PROBES = np.r_[np.geomspace(1e-9, 5e-3, 23), np.linspace(0.01, 8, 800), np.geomspace(8.1, 1e12, 200)]
 """Where to look at an integrand past the last time, in multiples of the length of follow-up."""
 
 
@@ -35,7 +35,7 @@ def at_times(g: Integrand, time: Array) -> tuple[Array, Array]:
     finite = xp.isfinite(rows)
 
     def message() -> str:
-        return f"g is not finite at time {time[finite.reshape(-1, count).all(axis=0).argmin()]:g}"
+        return f"g is not finite at time {time[finite.reshape(-1, count).all(axis=0).argmin()]:.12g}"
 
     return rows, require(finite.all(), Status.INVALID, message)
 

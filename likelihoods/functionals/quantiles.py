@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -79,7 +80,7 @@ class Quantile(Functional):
 
     def alive(self, curve: Curve) -> tuple[Array, Array]:
         """The survival that it is conditional on, and whether the quantile is defined."""
-        given = require(curve.leftover * self.q >= 0, Status.INVALID, lambda: "the curve is NaN")
+        given = require(abs(curve.leftover * self.q) >= 0, Status.INVALID, lambda: "the curve is NaN")
         if self.age is None:
             return 1.0, given
         alive = curve.survival(self.age)
@@ -101,18 +102,17 @@ class Quantile(Functional):
 
         Past follow-up, the leftover mass may be at `value` too.
         """
-        at = without_gradient(value) + self.origin
+        return Integral(f"{self!r} at ", Coordinate.MASS, partial(self.excess_row, share), without_gradient(value))
 
-        def coefficients(curve: Curve) -> tuple[Array, Array]:
-            through = append(curve.time <= latest_tie(at), earliest_tie(at) > curve.last_time)
-            before = append(curve.time < earliest_tie(at), False)
-            rows = share * through + (1 - share) * before - self.q
-            if self.age is not None:
-                rows = rows * append(curve.time > latest_tie(self.age), True)
-            given = require(at == at, Status.INVALID, lambda: "the hypothesised value is missing (NaN)")
-            return rows, worst(given, self.alive(curve)[1])
-
-        return Integral(self.__repr__, Coordinate.MASS, coefficients)
+    def excess_row(self, share: float, value: Array, curve: Curve) -> tuple[Array, Array]:
+        at = value + self.origin
+        through = append(curve.time <= latest_tie(at), earliest_tie(at) > curve.last_time)
+        before = append(curve.time < earliest_tie(at), False)
+        row = share * through + (1 - share) * before - self.q
+        if self.age is not None:
+            row = row * append(curve.time > latest_tie(self.age), True)
+        given = require(at == at, Status.INVALID, lambda: "the hypothesised value is missing (NaN)")
+        return row, worst(given, self.alive(curve)[1])
 
     def __repr__(self) -> str:
         return f"quantile({self.q})" if self.age is None else f"median_residual_life({self.age})"

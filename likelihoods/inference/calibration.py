@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import field, replace
 from typing import Any
 
-import jax
 import numpy as np
 from jax import lax
 
@@ -15,6 +14,7 @@ from likelihoods.functionals.base import Constraint
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement
 from likelihoods.inference.problem import choose_form
+from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
 from likelihoods.status import Status, UnidentifiedError, require, worst
 
 MAX_DRAWS = 500_000_000
@@ -23,7 +23,7 @@ MAX_DRAWS = 500_000_000
 
 @pytree
 class Bootstrap:
-    key: Array
+    seed: Array
     resamples: int = field(metadata=STATIC)
 
     def statistics(
@@ -52,8 +52,7 @@ class Bootstrap:
                 return np.nan, Status.UNIDENTIFIED
             return outcome.statistic, outcome.fit.status
 
-        seed = jax.random.key_data(self.key)
-        weights = [_redraw(seed, index, sample.weights, self.resamples) for index, sample in enumerate(samples)]
+        weights = [_redraw(self.seed, index, sample.weights, self.resamples) for index, sample in enumerate(samples)]
         if traced(weights, samples, [each.value for each in centred]):
             statistics, statuses = lax.map(one, weights, batch_size=self.resamples if rows < 2000 else 1)
         else:
@@ -78,11 +77,7 @@ def bootstrap(key: Array, resamples: int = 999) -> Bootstrap:
     >>> bool(lk.el_interval(data, lk.mean(), calibration=calibration).low < lk.el_interval(data, lk.mean()).low)
     True
     """
-    if not (isinstance(key, jax.Array) and jax.random.key_data(key).ndim == 1):
-        raise ValueError(f"key must be one JAX key, such as `jax.random.key(0)`, not {key!r}")
-    if not (isinstance(resamples, int | np.integer) and resamples > 0):
-        raise ValueError(f"resamples must be a positive whole number, not {resamples!r}")
-    return Bootstrap(key, int(resamples))
+    return Bootstrap(seed_of(key), check_count("resamples", resamples))
 
 
 def check_calibration(calibration: Any) -> Bootstrap:
@@ -103,20 +98,20 @@ def resampled_cutoff(statistics: Array, level: Array) -> tuple[Array, Array]:
     xp, usable = namespace(statistics, level), (statistics == statistics).sum()
     rank = xp.ceil(level * (usable + 1) - 1e-9).astype(int)
     status = require(
-        rank <= usable, Status.INVALID, lambda: f"{usable} usable resamples are too few for the level {level}"
+        rank <= usable,
+        Status.INVALID,
+        lambda: (
+            f"{usable} usable resamples are too few: level = {level} needs at least {np.ceil(level / (1 - level) - 1e-6):.0f} resamples"
+        ),
     )
-    return xp.sort(statistics)[rank - 1], status
+    return xp.sort(statistics)[xp.maximum(rank, 1) - 1], status
 
 
 def _redraw(seed: Array, sample: int, weights: Array, resamples: int) -> Array:
-    """How often each row comes up in each resample. NumPy's multinomial is far faster than JAX's on a CPU."""
+    """How often each row comes up in each resample."""
 
-    def draw(seed: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        weights = np.nan_to_num(np.asarray(weights), nan=1.0)  # invalid traced data already have their status
-        rng = np.random.default_rng([*np.asarray(seed), sample])
-        return rng.multinomial(max(1, round(weights.sum())), weights / weights.sum(), resamples).astype(float)
+    def draw(seed: Array, weights: np.ndarray) -> np.ndarray:
+        weights = np.nan_to_num(weights, nan=1.0)  # invalid traced data already have their status
+        return generator(seed, sample).multinomial(max(1, round(weights.sum())), weights / weights.sum(), resamples)
 
-    if not traced(seed, weights):
-        return draw(seed, weights)
-    shape = jax.ShapeDtypeStruct((resamples, len(weights)), float)
-    return jax.pure_callback(draw, shape, seed, weights, vmap_method="sequential")
+    return draw_on_host(draw, (resamples, len(weights)), seed, weights)

@@ -33,11 +33,17 @@ def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray) -> A
 
 def mixture_tail(statistic: Array, weights: Array) -> Array:
     """P(χ² ≥ statistic), where χ² has k degrees of freedom with the chance `weights[k]`."""
+    tails = chi_square_tail(statistic, np.arange(len(weights)))
+    return select(statistic > 0, namespace(weights, tails).dot(weights[1:], tails[1:]), tails[0])
+
+
+def chi_square_tail(statistic: Array, df: Array) -> Array:
+    """P(χ² ≥ statistic). With no degrees of freedom, a finite statistic is zero."""
     # Outside the open half-line the tail is known, and the incomplete gamma function has no derivative.
-    inside = (statistic > 0) & (statistic < np.inf)
-    tails = special(statistic).gammaincc(np.arange(1, len(weights)) / 2, select(inside, statistic / 2, 1.0))
+    xp, inside = namespace(statistic, df), (statistic > 0) & (statistic < np.inf)
+    tail = special(statistic, df).gammaincc(xp.maximum(df, 1) / 2, select(inside, statistic / 2, 1.0))
     known = select(statistic == statistic, 1.0 * (statistic < np.inf), np.nan)
-    return select(inside, namespace(weights, tails).dot(weights[1:], tails), known)
+    return xp.where(inside & (df > 0), tail, known)[()]
 
 
 def weights_on_host(weigh: Callable[[np.ndarray], np.ndarray], spread: Array) -> Array:

@@ -64,9 +64,8 @@ def solve(samples: tuple[CensoredData, ...], statement: Statement, form: str | N
     """Maximise with the structured Newton solver."""
     constraints = statement.imposed
     problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
-    signs = np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
-    targets, active, known = _targets(_values(constraints, problem.sizes), signs, problem.offsets)
-    solution = best_solution(problem, targets, signs, active, start)
+    targets, active, known = solver_targets(constraints, problem)
+    solution = best_solution(problem, targets, signs_of(constraints, problem), active, start)
     status = worst(statement.status, problem.status, known, solution.status)
     require(
         status != Status.UNCONVERGED,
@@ -86,6 +85,10 @@ def solve(samples: tuple[CensoredData, ...], statement: Statement, form: str | N
     return Outcome(fit, statistic, solution.rank, problem)
 
 
+def signs_of(constraints: Sequence[Constraint], problem: Problem) -> np.ndarray:
+    return np.array([constraint.sign for constraint in constraints], int).repeat(problem.sizes)
+
+
 def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:
     """The hypothesised value of each number that the constraints' functionals give."""
     parts = []
@@ -99,12 +102,13 @@ def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:
     return join(parts or [np.zeros(0)])
 
 
-def _targets(values: Array, signs: np.ndarray, offsets: Array) -> tuple[Array, Array, Array]:
+def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple[Array, Array, Array]:
     """The solver's targets, which of them it needs, and the status of the rest: those with an infinity."""
+    values, offsets = _values(constraints, problem.sizes), problem.offsets
     xp = namespace(values, offsets)
     finite = xp.isfinite(values) & (offsets == 0)
     if xp is np and finite.all():
         return values, finite, Status.OK
-    holds = (values == offsets) | (signs == xp.where(offsets > values, 1, -1))
+    holds = (values == offsets) | (signs_of(constraints, problem) == xp.where(offsets > values, 1, -1))
     status = select((finite | holds).all(), Status.OK.value, Status.INFEASIBLE.value)
     return xp.where(finite, values, 0.0), finite, select(xp.isnan(values).any(), Status.INVALID.value, status)

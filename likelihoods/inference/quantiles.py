@@ -1,7 +1,7 @@
 """Hypotheses and intervals for quantiles, and for comparisons of them between samples."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -117,8 +117,8 @@ def quantile_ends(
     samples: Sequence[CensoredData], subject: Placed | Comparison | Roc, cutoff: Array, form: str
 ) -> tuple[Array, Array, Array]:
     """The least and greatest values whose statistic is at most `cutoff`, and a status."""
-    end = {Placed: _placed_end, Comparison: _comparison_end, Roc: _roc_end}[type(subject)]
-    (low, below), (high, above) = (end(samples, subject, fixed(cutoff), form, side) for side in (-1, 1))
+    ends: dict[type, Callable[..., Any]] = {Placed: _placed_end, Comparison: _comparison_end, Roc: _roc_end}
+    (low, below), (high, above) = (ends[type(subject)](samples, subject, fixed(cutoff), form, side) for side in (-1, 1))
     return without_gradient(low, samples, cutoff), without_gradient(high, samples, cutoff), worst(below, above)
 
 
@@ -135,7 +135,8 @@ def _placed_end(
 
 
 def _edge(ladder: Ladder, slot: Array, side: int) -> Array:
-    return namespace(slot).asarray(ladder.latest if side > 0 else ladder.earliest)[slot]
+    times = ladder.latest if side > 0 else ladder.earliest
+    return namespace(times, slot).asarray(times)[slot]
 
 
 def _comparison_end(
@@ -163,11 +164,12 @@ def _roc_end(samples: Sequence[CensoredData], roc: Roc, cutoff: Array, form: str
 
     def push(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         rate = state[0]
-        (_, threshold), cost, placed = best_placement(samples, [roc.comparison(rate)], [0.0], 0, form)
-        ((_, row),) = Quantile(0.0).excess(threshold, float(side < 0)).linear([cases.curve]).terms
+        # Look just beyond, since a threshold before the cases' first event allows a rate of one and no other.
+        (_, threshold), cost, placed = best_placement(samples, [roc.comparison(rate + side * 1e-8)], [0.0], 0, form)
+        row, _ = Quantile(0.0).excess_row(float(side < 0), threshold, cases.curve)
         xp = namespace(cost, cutoff)
-        ends, solved = interval_ends(cases.chart, LinearEquations(1 - row), xp.maximum(cutoff - cost, 1e-12))
-        end = ends[int(side > 0)]
+        ends, solved = interval_ends(cases.chart, LinearEquations(1 - row[None]), xp.maximum(cutoff - cost, 1e-12))
+        end = select(cost <= cutoff, ends[int(side > 0)], rate)
         status = require((solved == Status.OK).all(), Status.UNCONVERGED, lambda: "the ROC interval did not converge")
         return select(side * (end - rate) > 0, end, rate), side * (end - rate), worst(placed, status)
 

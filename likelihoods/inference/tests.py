@@ -4,11 +4,11 @@ from dataclasses import field
 
 import numpy as np
 
-from likelihoods.arrays import Array, pytree, select, special
+from likelihoods.arrays import Array, pytree, select
 from likelihoods.functionals.base import Hypothesis
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
-from likelihoods.inference.chi_bar import inequality_tail
-from likelihoods.inference.fits import Outcome, solve
+from likelihoods.inference.chi_bar import chi_square_tail, inequality_tail
+from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
 from likelihoods.inference.hypotheses import Statement, lone_ordering, state
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
 from likelihoods.inference.problem import Problem, Samples, as_samples
@@ -67,20 +67,14 @@ def el_test(
 
 def _limit(statement: Statement, outcome: Outcome) -> tuple[Array, Array]:
     """The large-sample p-value, and the degrees of freedom."""
-    problem, signs = outcome.problem, [constraint.sign for constraint in statement.tested]
+    problem, one_sided = outcome.problem, any(constraint.sign for constraint in statement.tested)
     if statement.tested != statement.imposed:
         problem = Problem.of(problem.samples, [each.functional for each in statement.tested], problem.form)
-    elif not any(signs):
+    elif not one_sided:
         return chi_square_tail(outcome.statistic, outcome.rank), outcome.rank
     df = problem.rank()
-    if any(signs):
-        return inequality_tail(outcome.statistic, problem.covariance(), np.repeat(signs, problem.sizes)), df
+    if one_sided:
+        _, finite, _ = solver_targets(statement.tested, problem)  # an infinite bound can never bind
+        covariance = problem.covariance() * (finite[:, None] & finite)
+        return inequality_tail(outcome.statistic, covariance, signs_of(statement.tested, problem)), df
     return chi_square_tail(outcome.statistic, df), df
-
-
-def chi_square_tail(statistic: Array, df: Array) -> Array:
-    """P(χ² ≥ statistic), where no degrees of freedom put all of the mass at zero."""
-    # Outside the open half-line the tail is known, and the incomplete gamma function has no derivative.
-    inside = (df > 0) & (statistic > 0) & (statistic < np.inf)
-    tail = special(statistic, df).gammaincc(select(inside, df / 2, 1.0), select(inside, statistic / 2, 1.0))
-    return select(inside, tail, select(statistic == statistic, 1.0 * (statistic < np.inf), np.nan))

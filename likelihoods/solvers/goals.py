@@ -59,7 +59,7 @@ class Level(NamedTuple):
         gain = here.force @ here.response - reaction**2
         floor = 2 * (self.best - chart.terms(here.x)).sum() - gain - multiplier**2
         xp = namespace(floor, self.cutoff)
-        return self.side * xp.sqrt(xp.maximum(self.cutoff - floor, 0)) - multiplier
+        return (self.side * xp.sqrt(xp.maximum(self.cutoff - floor, 0)) - multiplier) * (here.basis[0] != 0)
 
     def refutation(self, chart: Chart, here: System, multipliers: Array) -> tuple[Array, Array]:
         return False, multipliers

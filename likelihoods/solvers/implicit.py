@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,33 +14,47 @@ from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.system import System
 
+Posed = tuple[Chart, Equations, Array]
+
 
 def differentiable(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
     """The x and multipliers of `solved`, as functions of whatever the problem depends on."""
-    fixed_chart, fixed_equations, solved = lax.stop_gradient((chart, equations, solved))
-    here = System.at(fixed_chart, fixed_equations, solved.x, solved.multipliers, solved.basis)
-    within_chart = jax.linear_transpose(fixed_chart.varying_part, solved.x)
+    return _solution((chart, equations, targets), lax.stop_gradient(solved))
+
+
+@jax.custom_jvp
+def _solution(problem: Posed, solved: Iterate) -> tuple[Array, Array]:
+    return solved.x, solved.multipliers
+
+
+@_solution.defjvp
+def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate]) -> tuple[Any, Any]:
+    problem, solved = primals
+    x, multipliers = _solution(problem, solved)  # and so on, for higher derivatives
+    chart, equations, _ = lax.stop_gradient(problem)
+    here = System.at(chart, equations, solved.x, solved.multipliers, solved.basis)
     curvature = None
     if not isinstance(equations, LinearEquations):
-        curvature = partial(fixed_equations.hessian_product, solved.x, solved.multipliers)
+        curvature = partial(equations.hessian_product, solved.x, solved.multipliers)
 
-    # The unknown is one vector: an offset in x, and then one in the combined constraints' multipliers.
-    length = len(solved.x)
+    # The unknown is one vector: a change in x, and then one in the combined constraints' multipliers.
+    zero, length = jnp.zeros(len(x) + len(multipliers)), len(x)
 
-    def displaced(offset: Array) -> tuple[Array, Array]:
-        return solved.x + within_chart(offset[:length])[0], solved.multipliers + offset[length:] @ here.basis
+    def changes(offset: Array) -> tuple[Array, Array]:
+        return jax.linear_transpose(chart.varying_part, x)(offset[:length])[0], offset[length:] @ here.basis
 
-    def lagrangian(offset: Array) -> Array:
-        x, multipliers = displaced(offset)
-        return chart.terms(x).sum() + multipliers @ (equations.values(x) - targets)
+    def lagrangian(offset: Array, problem: Posed) -> Array:
+        (chart, equations, targets), (step, change) = problem, changes(offset)
+        return chart.terms(x + step).sum() + (multipliers + change) @ (equations.values(x + step) - targets)
 
     def invert(_: Callable[[Array], Array], load: Array) -> Array:
-        force = -fixed_chart.varying_part(load[:length])
+        force = -chart.varying_part(load[:length])
         return jnp.concatenate(here.under(force).step(load[length:], curvature, 1e-12))
 
-    zero = jnp.zeros(length + len(targets))
-    tangent_solve = partial(lax.custom_linear_solve, solve=invert, symmetric=True)
-    return displaced(lax.custom_root(jax.grad(lagrangian), zero, lambda _, offset: offset, tangent_solve))
+    conditions = jax.grad(lagrangian)
+    _, drift = jax.jvp(partial(conditions, zero), (problem,), (tangents[0],))
+    _, hessian = jax.linearize(lambda offset: conditions(offset, problem), zero)
+    return (x, multipliers), changes(lax.custom_linear_solve(hessian, -drift, invert, symmetric=True))
 
 
 def differentiable_root(function: Callable[[Array], Array], root: Array) -> Array:

@@ -78,3 +78,23 @@ def test_a_total_mass_of_one_survives_single_precision():
     data = lk.censored(draw(5000, 0)[0])
     mass = np.full(5000, 1 / 5000, np.float32) * np.float32(1 + 1e-6)
     assert_allclose(lk.f_form_loglik(mass, data), -5000 * np.log(5000), rtol=1e-6)
+
+
+@pytest.mark.parametrize("loglik", [lk.f_form_loglik, lk.poisson_loglik, lk.binomial_loglik])
+def test_the_slope_in_a_weight_is_the_same_at_zero(loglik):
+    def slopes(weights):
+        return jax.grad(lambda w: loglik([0.2, 0.3], lk.censored([1, 2, 3], [1, 1, 0], weights=w), support=[1, 2]))(
+            weights
+        )
+
+    np.testing.assert_allclose(slopes(np.array([1.0, 0, 0])), slopes(np.ones(3)))
+
+
+def test_single_precision_times_meet_their_support():
+    with jax.enable_x64(False):
+        single, double = (
+            lk.f_form_loglik([0.2, 0.2], lk.censored(np.array([2.2, 3, 6.1], dtype), [1, 0, 1]), support=[2.2, 6.1])
+            for dtype in (np.float32, float)
+        )
+    assert np.isfinite(single)
+    assert single == double

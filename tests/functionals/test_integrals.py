@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import jax.numpy as jnp
 import numpy as np
@@ -39,7 +40,7 @@ def test_values_on_paper(functional, curve, value):
         lk.mean(),
         lk.mean(lambda t: np.minimum(t, 5.001)),
         lk.mean(lambda t: t > 1e6),
-        lk.mean(lambda t: (t > 6) & (t < 9)),
+        *(lk.mean(lambda t, a=a: (t > a) & (t <= a + 0.1)) for a in (5, 6.3, 17.7, 41)),
         lk.mean(lambda t: np.column_stack([t > 1, np.exp(-t)])),
         lk.restricted_mean(5.001),
         lk.survival_at([1, 6]),
@@ -52,6 +53,12 @@ def test_what_depends_on_the_leftover_is_refused(functional):
         functional(OPEN)
     with pytest.raises(lk.UnidentifiedError):
         lk.el_test(lk.parse("1, 2+, 3, 5+"), functional.equals(0.5))
+
+
+def test_hypotheses_can_be_sent_to_other_processes():
+    functionals = lk.mean(np.sqrt), lk.mean_residual_life(1, 4), lk.cumulative_hazard_at(3), lk.quantile(0.5)
+    for functional in functionals:
+        assert pickle.loads(pickle.dumps(functional.equals(1))).functional(CLOSED) == functional(CLOSED)
 
 
 def test_the_poisson_form_always_leaves_mass_over():

@@ -64,6 +64,7 @@ class TestMaximum:
     def test_an_infinite_bound_is_slack(self, idle):
         binding = AREA.at_least(ESTIMATE + 0.1)
         assert_allclose(lk.maximize(DATA, idle, binding).multipliers, [0, *lk.maximize(DATA, binding).multipliers])
+        assert_allclose(lk.el_test(DATA, idle, binding).pvalue, lk.el_test(DATA, binding).pvalue)
 
     @pytest.mark.parametrize("idle", [AREA.at_least(0.1), lk.survival_at(-1).at_most(1)], ids=repr)
     def test_redundant_and_constant_bounds_count_for_nothing(self, idle):
