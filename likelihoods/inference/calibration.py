@@ -97,13 +97,12 @@ def resampled_cutoff(statistics: Array, level: Array) -> tuple[Array, Array]:
     """The largest statistic whose `resampled_pvalue` is above 1 − `level`, and whether there is one."""
     xp, usable = namespace(statistics, level), (statistics == statistics).sum()
     rank = xp.ceil(level * (usable + 1) - 1e-9).astype(int)
-    status = require(
-        rank <= usable,
-        Status.INVALID,
-        lambda: (
-            f"{usable} usable resamples are too few: level = {level} needs at least {np.ceil(level / (1 - level) - 1e-6):.0f} resamples"
-        ),
-    )
+
+    def message() -> str:
+        needed = np.ceil(level / (1 - level) - 1e-6)
+        return f"{usable} usable resamples are too few: level = {level} needs at least {needed:.0f} resamples"
+
+    status = require(rank <= usable, Status.INVALID, message)
     return xp.sort(statistics)[xp.maximum(rank, 1) - 1], status
 
 

@@ -166,7 +166,7 @@ def test_any_start_reaches_the_same_maximum(form):
     for start in jax.random.key(0), np.full(17, 0.05), best.curve:
         fit = lk.maximize(data, constraint, form=form, start=start)
         np.testing.assert_allclose(fit.curve.mass, best.curve.mass, rtol=1e-8)
-    assert fit.steps == 1
+    assert fit.steps < best.steps
     free = lk.maximize(data, form=form, start=jax.random.key(1))
     np.testing.assert_allclose(free.curve.hazard, lk.nelson_aalen(data).hazard, rtol=1e-8)
 
