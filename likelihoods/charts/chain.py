@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from scipy.linalg import lapack
 
-from likelihoods.arrays import Array, append, namespace
+from likelihoods.arrays import Array, append, namespace, prepend, tail_sums
 
 
 def chain_solver(compliance: Array, stiffness: Array, masses: Array) -> Callable[[Array], Array]:
@@ -45,10 +45,14 @@ def _by_tensions(compliance: Array, stiffness: Array, masses: Array, forces: Arr
     forces = forces - (forces @ masses)[:, None]
     diagonal = xp.stack([compliance, append(stiffness, 1.0)], -1).ravel()[:-1]
     loads = xp.stack([compliance * forces, xp.zeros_like(forces)], -1).reshape(len(forces), -1)[:, :-1].T
-    ones = np.ones(len(diagonal) - 1)
+    # Pivoting goes by size, so measure each equation against the survival there, however little that is.
+    levels = tail_sums(masses)
+    levels = levels + (levels == 0)
+    scale = xp.stack([1 / levels, append(levels[1:], 1.0)], -1).ravel()[:-1]
+    diagonal, loads = diagonal * scale, loads * scale[:, None]
     if xp is np:
-        unknowns = lapack.dgtsv(ones, diagonal, -ones, loads)[3]
+        unknowns = lapack.dgtsv(scale[1:], diagonal, -scale[:-1], loads)[3]
     else:
-        unknowns = lax.linalg.tridiagonal_solve(np.r_[0, ones], diagonal, np.r_[-ones, 0], loads)
+        unknowns = lax.linalg.tridiagonal_solve(prepend(0.0, scale[1:]), diagonal, append(-scale[:-1], 0.0), loads)
     steps = compliance * (forces - unknowns[::2].T)
     return steps - steps.sum(axis=1, keepdims=True) * masses  # round-off must not change the total mass

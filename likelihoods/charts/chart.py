@@ -46,6 +46,10 @@ class Chart(ABC):
         """The equations `rows @ x = values`, written so as to keep the most digits near the boundary."""
         return rows, values
 
+    def from_edge(self, row: Array) -> Array:
+        """`row` less a constant, chosen to keep the most digits near its supremum."""
+        return row
+
 
 def poisson_terms(table: EventTable, hazard: Array) -> Array:
     return _event_terms(table, hazard) - table.at_risk * hazard

@@ -30,6 +30,9 @@ class _Masses(Chart):
     def centred(self, rows: Array, values: Array) -> tuple[Array, Array]:
         return rows - values[:, None], values * 0
 
+    def from_edge(self, row: Array) -> Array:
+        return row - self.supremum(row)
+
 
 def _split_off_last(table: EventTable, values: Array) -> tuple[Array, Array]:
     """`values` with zero at the last event time, and what it had there, which belongs to the leftover."""

@@ -46,5 +46,8 @@ class Samples(Chart):
     def varying_part(self, rows: Array) -> Array:
         return join([chart.varying_part(part) for chart, part in self._blocks(rows)])
 
+    def from_edge(self, row: Array) -> Array:
+        return join([chart.from_edge(part) for chart, part in self._blocks(row)])
+
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return tuple(curve for chart, part in self._blocks(x) for curve in chart.curves(part))

@@ -4,7 +4,8 @@ import numpy as np
 
 from likelihoods.arrays import Array, cond, namespace, select, traced
 from likelihoods.inference.problem import Problem
-from likelihoods.solvers.equations import LinearEquations, RatioEquations
+from likelihoods.inference.restarts import other_starts
+from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.structured import Solution, constrained_maximum, interval_ends
 from likelihoods.status import Status
 
@@ -12,14 +13,23 @@ from likelihoods.status import Status
 def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: Array, start: object) -> Solution:
     """The maximum with each `active` value equal to its target, or on the side of it that `signs` gives."""
 
-    def attempt(problem: Problem) -> Solution:
-        x = problem.starting_point(start)
+    def attempt(problem: Problem, x: Array) -> Solution:
         return constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
 
-    solution = attempt(problem)
-    if not traced(solution.status) and solution.status == Status.UNCONVERGED and problem.curved_in_masses:
-        return attempt(problem.in_hazards())
-    return solution
+    solution = attempt(problem, problem.starting_point(start))
+    if traced(solution.status) or not isinstance(problem.equations, SmoothEquations):
+        return solution
+    if solution.status == Status.UNCONVERGED and problem.curved_in_masses:
+        other = problem.in_hazards()
+        solution = attempt(other, other.starting_point(start))
+    with np.errstate(all="ignore"):
+        starts = other_starts(problem, solution)
+    return min([solution, *(attempt(problem, x) for x in starts)], key=_demerit)
+
+
+def _demerit(solution: Solution) -> tuple[bool, float]:
+    """Any curve that meets the hypothesis beats none. Among failures, the first stands."""
+    return (False, solution.statistic) if solution.status == Status.OK else (True, 0)
 
 
 def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:

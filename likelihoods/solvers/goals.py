@@ -2,13 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from likelihoods.arrays import Array, divide, namespace
 from likelihoods.charts import Chart
 from likelihoods.solvers.system import System
 
 ON_EDGE = 1e-13
 """A hypothesis this close, relatively, to the edge of what curves can meet is on it."""
-STALLED = 1e-6
+VANISHING = 1e-60
+"""An interval's end this near zero, in standard errors, is zero. One as many times further away is infinite."""
 
 
 class Target(NamedTuple):
@@ -23,25 +26,21 @@ class Target(NamedTuple):
     def shift(self, chart: Chart, here: System) -> Array:
         return here.basis @ (self.values - here.values)
 
-    def refutation(self, chart: Chart, here: System, multipliers: Array) -> tuple[Array, Array]:
+    def refutation(self, chart: Chart, here: System, multipliers: Array, length: Array) -> tuple[Array, Array]:
         """Whether a combination of the constraints is short of its target at every x, and the combination.
 
-        The multipliers of an infeasible problem grow without bound in such a direction. For curved
-        constraints it is no proof: they count as infeasible once their tangents have next to nothing
-        to offer, beside both the way already gone and the way left.
+        The multipliers of an infeasible problem grow without bound in such a direction. Tangents prove
+        nothing about curved constraints.
         """
+        if self.start is not None:
+            return False, multipliers
         xp = namespace(here.x, multipliers)
         magnitudes = abs(here.jacobian)
         share = abs(multipliers) * magnitudes.max(axis=1, initial=0)
         proof = multipliers * (share > 1e-9 * share.max(initial=0))
         row = proof @ here.jacobian
         most = chart.supremum(row - ON_EDGE * (abs(proof) @ magnitudes) * xp.sign(here.x))
-        if self.start is None:
-            needed = proof @ self.values
-        else:
-            way = xp.minimum(proof @ (self.values - here.values), abs(proof) @ abs(here.values - self.start))
-            needed = row @ here.x + STALLED * way
-        return (most <= needed + ON_EDGE * abs(proof) @ self.size) & proof.any(), proof
+        return (most <= proof @ self.values + ON_EDGE * abs(proof) @ self.size) & proof.any(), proof
 
 
 class Level(NamedTuple):
@@ -51,6 +50,10 @@ class Level(NamedTuple):
     cutoff: Array
     best: Array
     """The terms of the log likelihood at the unconstrained maximum."""
+    error: Array
+    """The function's standard error there."""
+    offset: Array
+    """What the function adds to the value of the equation."""
 
     def shift(self, chart: Chart, here: System) -> Array:
         # To second order the statistic after the step is `floor` plus the square of the new multiplier.
@@ -59,7 +62,14 @@ class Level(NamedTuple):
         gain = here.force @ here.response - reaction**2
         floor = 2 * (self.best - chart.terms(here.x)).sum() - gain - multiplier**2
         xp = namespace(floor, self.cutoff)
-        return (self.side * xp.sqrt(xp.maximum(self.cutoff - floor, 0)) - multiplier) * (here.basis[0] != 0)
+        return (self.side * xp.sqrt(xp.maximum(self.cutoff - floor, 0)) - multiplier) * here.basis.any()
 
-    def refutation(self, chart: Chart, here: System, multipliers: Array) -> tuple[Array, Array]:
-        return False, multipliers
+    def refutation(self, chart: Chart, here: System, multipliers: Array, length: Array) -> tuple[Array, Array]:
+        """Whether the value has stopped moving short of the level, or has run away. Then the infinity, or zero."""
+        error, value = 1 / abs(here.basis[0]), abs(here.values + self.offset)
+        resolution = ON_EDGE / 10 * value + VANISHING * self.error
+        still = (error < 1e-6 * self.error) & (length * error < resolution)
+        # Next to a pole, the slope outgrows the value before x runs out of digits.
+        unbounded = (ON_EDGE * 10 * error > value + self.error) | (VANISHING * value > self.error)
+        within = 2 * (self.best - chart.terms(here.x)).sum() < self.cutoff
+        return within & (still | unbounded)[0], namespace(error).where(unbounded, np.inf, 0.0)

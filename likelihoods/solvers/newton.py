@@ -1,14 +1,16 @@
 """Newton's method for the maximum of a chart's likelihood under equality constraints."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, namespace, select, while_loop
-from likelihoods.charts import Chart
+from likelihoods.arrays import Array, cond, divide, join, namespace, select, while_loop
+from likelihoods.charts import Chart, Samples
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import Level, Target
-from likelihoods.solvers.system import System
+from likelihoods.solvers.goals import ON_EDGE, Level, Target
+from likelihoods.solvers.slack import Slack, Slackened
+from likelihoods.solvers.system import System, variances
 from likelihoods.status import Status
 
 MAX_STEPS = 500
@@ -18,6 +20,10 @@ STAGE_DOWN, STAGE_UP = 0.8, 4.0
 """The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
 LAST_STEP_LINEAR, LAST_STEP_CURVED = 3e-5, 1e-7
 """A relative step this small is the last, since it leaves an error of about its square."""
+ROUND_STEPS, LAST_STEP_ROUND, STIFFEN = 40, 1e-2, 10.0
+"""A penalised maximum is only a start for the next, whose penalty is `STIFFEN` times as high."""
+ARRIVED, STALLED = 1e-3, 1e6
+"""A penalty this small can give way to the exact constraint. One this many times the statistic will never be met."""
 
 OK, INFEASIBLE, UNCONVERGED = Status.OK.value, Status.INFEASIBLE.value, Status.UNCONVERGED.value
 
@@ -33,15 +39,78 @@ class Iterate(NamedTuple):
 
 
 def newton(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate) -> Iterate:
-    """Iterate until the maximum, a proof that there is none, or `MAX_STEPS`."""
+    """Iterate until the maximum, a sign that there is none, or `MAX_STEPS`."""
+    if isinstance(equations, LinearEquations):
+        return _iterate(chart, equations, goal, start, MAX_STEPS, LAST_STEP_LINEAR)
+    if isinstance(goal, Level):
+        return _iterate(chart, equations, goal, start, MAX_STEPS, LAST_STEP_CURVED)
+    return _by_penalties(chart, equations, goal, start)
 
-    def unfinished(state: Iterate) -> Array:
-        return (state.status == UNCONVERGED) & (state.steps < MAX_STEPS)
 
-    return while_loop(unfinished, lambda state: _advance(chart, equations, goal, state), start)
+class _Path(NamedTuple):
+    """A path of maxima in which missing the target is penalised more and more."""
+
+    state: Iterate
+    softness: Array
+    """The variance of each constraint's slack in the next round, over that of its value at the start."""
+    penalty: Array
+    exact: Array
+    """Whether to try without slack first."""
 
 
-def _advance(chart: Chart, equations: Equations, goal: Target | Level, state: Iterate) -> Iterate:
+def _by_penalties(chart: Chart, equations: Equations, goal: Target, start: Iterate) -> Iterate:
+    """Go straight for a curved target, and if that fails, put a rising price on missing it.
+
+    The values that curves can take need not be convex, so the straight way may leave them. Penalised maxima
+    go round, and stop short only where the distance to the target is least.
+    """
+    xp, length = namespace(start.x, goal.values, goal.start), len(start.x)
+    slackened, best = Slackened(equations, length), chart.terms(chart.maximum)
+    variance = variances(chart, start.x, equations.linearise(start.x)[1]) * start.basis.any(axis=0)
+    distance = divide((goal.values - goal.start) ** 2 * (variance > 0), variance).sum()
+
+    def cost(x: Array) -> Array:
+        return 1 + 2 * (best - chart.terms(x)).sum()
+
+    def advance(path: _Path) -> _Path:
+        slack = Slack(np.zeros(len(variance)), select(path.exact, 0.0, path.softness) * variance)
+        gap = (goal.values - equations.values(path.state.x)) * (slack.variance > 0)
+        state = path.state._replace(x=join([path.state.x, gap]))
+        limit = xp.minimum(state.steps + ROUND_STEPS, MAX_STEPS)
+        last_step = select(path.exact, LAST_STEP_CURVED, LAST_STEP_ROUND)
+        state = _iterate(Samples.of((chart, slack)), slackened, goal, state, limit, last_step)
+        state, settled = state._replace(x=state.x[:length]), state.status == OK
+        tried = path._replace(state=select(settled, state, path.state._replace(steps=state.steps)), exact=False)
+
+        # The way left and the way gone, at the multipliers' prices.
+        values = equations.values(state.x)
+        left, gone = state.multipliers @ (goal.values - values), abs(state.multipliers) @ abs(values - goal.start)
+        stalled = xp.minimum(left, gone) > STALLED * cost(state.x)
+        # The penalty falls with the softness near a target that can be met, and stays level near one on the edge.
+        falling = left < 2 * path.penalty / STIFFEN
+        on_edge = (left > ARRIVED) & ~falling & (left < ON_EDGE * (gone + abs(state.multipliers) @ goal.size))
+        arrived = settled & falling & (left < ARRIVED)
+        state = state._replace(status=select(settled & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
+        return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
+
+    first = _Path(start, distance / (STIFFEN * cost(start.x)), 0.0, True)
+    return while_loop(lambda path: _unfinished(path.state, MAX_STEPS), advance, first).state
+
+
+def _unfinished(state: Iterate, limit: Array) -> Array:
+    return (state.status == UNCONVERGED) & (state.steps < limit)
+
+
+def _iterate(
+    chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, limit: Array, last_step: Array
+) -> Iterate:
+    advance = partial(_advance, chart, equations, goal, limit, last_step)
+    return while_loop(lambda state: _unfinished(state, limit), advance, start)
+
+
+def _advance(
+    chart: Chart, equations: Equations, goal: Target | Level, limit: Array, last_step: Array, state: Iterate
+) -> Iterate:
     x, linear = state.x, isinstance(equations, LinearEquations)
     here = System.at(chart, equations, x, state.multipliers, state.basis)
     shift = goal.shift(chart, here)
@@ -57,8 +126,8 @@ def _advance(chart: Chart, equations: Equations, goal: Target | Level, state: It
     strain = chart.strain(x, step)
     shrink = -strain.min(initial=0)
     size = abs(strain).max(initial=0)
-    status = select(settled & (size < (LAST_STEP_LINEAR if linear else LAST_STEP_CURVED)), OK, UNCONVERGED)
-    steps = select(size < np.inf, state.steps + 1, MAX_STEPS)
+    status = select(settled & (size < last_step), OK, UNCONVERGED)
+    steps = select(size < np.inf, state.steps + 1, limit)
 
     def taking(step: Array, change: Array) -> Iterate:
         return Iterate(x + step, state.multipliers + change, here.basis, steps, status)
@@ -67,8 +136,10 @@ def _advance(chart: Chart, equations: Equations, goal: Target | Level, state: It
         length = TO_BOUNDARY / namespace(shrink).maximum(shrink, TO_BOUNDARY)
         if not linear:
             length = _backtrack(chart, equations, here, shift, step, length)
-        refuted, proof = goal.refutation(chart, here, state.multipliers + change)
-        return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), taking(length * step, length * change))
+        refuted, proof = goal.refutation(chart, here, state.multipliers + change, length)
+        # Without curvature the multipliers only keep the force small, for which the latest are the best.
+        shortened = taking(length * step, change if linear else length * change)
+        return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), shortened)
 
     return cond(shrink > TO_BOUNDARY if linear else size > 0.01, with_care, lambda: taking(step, change))
 

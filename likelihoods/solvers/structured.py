@@ -12,10 +12,10 @@ from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
 from likelihoods.solvers.constrained import with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import Level
+from likelihoods.solvers.goals import VANISHING, Level
 from likelihoods.solvers.implicit import differentiable, differentiable_root
-from likelihoods.solvers.newton import OK, Iterate, newton
-from likelihoods.solvers.system import independent_combinations, rank
+from likelihoods.solvers.newton import INFEASIBLE, OK, Iterate, newton
+from likelihoods.solvers.system import independent_combinations, rank, variances
 
 P = ParamSpec("P")
 
@@ -83,24 +83,32 @@ def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Ar
     """The least and greatest values of one function whose statistic is at most `cutoff`, and their statuses."""
     best = chart.terms(chart.maximum)
     fixed_chart, fixed_equations = fixed((chart, equations))
-    estimate, jacobian = fixed_equations.linearise(fixed_chart.maximum)
+    jacobian = fixed_equations.linearise(fixed_chart.maximum)[1]
     basis, _ = independent_combinations(fixed_chart, jacobian, np.ones(1, bool))
-    if isinstance(equations, LinearEquations):
-        fixed_equations = LinearEquations(fixed_chart.centred(jacobian, estimate)[0])
+    error = variances(fixed_chart, fixed_chart.maximum, jacobian)[0] ** 0.5
 
     def end(side: Array) -> tuple[Array, Array]:
-        goal = fixed(Level(side, cutoff, best))
-        solved = newton(fixed_chart, fixed_equations, goal, Iterate(fixed_chart.maximum, np.zeros(1), basis))
+        followed, offset = fixed_equations, 0.0
+        if isinstance(equations, LinearEquations):
+            followed = LinearEquations(side * fixed_chart.from_edge(side * jacobian[0])[None])
+            offset = (jacobian - followed.rows) @ fixed_chart.maximum
+        goal = fixed(Level(side, cutoff, best, error, offset))
+        solved = newton(fixed_chart, followed, goal, Iterate(fixed_chart.maximum, np.zeros(1), basis))
         value = equations.values(solved.x)[0]
+        # The level is out of reach when the function's whole range on this side lies within it.
+        short = solved.status == INFEASIBLE
+        limit = value * (abs(value) > 1e3 * VANISHING * error) + side * solved.multipliers[0]
+        status = select(short, OK, solved.status)
         if not traced(value):
-            return value, solved.status
+            return select(short, limit, value), status
 
         def excess(value: Array) -> Array:
             x, _ = _solution(chart, equations, value[None], solved)
             return 2 * (best - chart.terms(x)).sum() - cutoff
 
         moves = basis.any() & (solved.status == OK)
-        return select(moves, differentiable_root(excess, value), equations.values(chart.maximum)[0]), solved.status
+        otherwise = select(short, limit, equations.values(chart.maximum)[0])
+        return select(moves, differentiable_root(excess, value), otherwise), status
 
     if traced(best):
         return jax.vmap(end)(np.array([-1.0, 1.0]))

@@ -30,6 +30,12 @@ def rank(basis: Array) -> Array:
     return basis.any(axis=1).sum()
 
 
+def variances(chart: Chart, x: Array, jacobian: Array) -> Array:
+    """The variance of each constraint's value, by the information at `x`."""
+    rows = chart.varying_part(jacobian)
+    return (rows * chart.expand(x)[1](rows)).sum(axis=1)
+
+
 class System(NamedTuple):
     """Newton's equations at `x`, with the constraints combined to have unit variance there.
 
