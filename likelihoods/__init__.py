@@ -8,6 +8,8 @@ from likelihoods.bands.band import Band, el_band
 from likelihoods.bands.comparisons import CurveTest, el_integral_test, el_supremum_test
 from likelihoods.bands.logrank import LogRankTest, logrank_test
 from likelihoods.bands.pointwise import SurvivalIntervals, el_pointwise
+from likelihoods.bayes.posterior import Posterior
+from likelihoods.bayes.stacy import dirichlet_posterior
 from likelihoods.curves.conversions import (
     hazard_to_mass,
     hazard_to_survival,
@@ -76,6 +78,7 @@ __all__ = [
     "LogRankTest",
     "Objective",
     "ParameterTest",
+    "Posterior",
     "Profile",
     "RatioTest",
     "Region",
@@ -94,6 +97,7 @@ __all__ = [
     "continuous_loglik",
     "cumulative_hazard_at",
     "difference",
+    "dirichlet_posterior",
     "el_band",
     "el_estimate",
     "el_integral_test",

@@ -1,0 +1,121 @@
+"""A posterior that is neutral to the right: everything about S(t) follows from its independent ratios."""
+
+from typing import Protocol
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree, running_product, traced
+from likelihoods.bayes.counts import distinct, merge
+from likelihoods.bayes.ratios import Ratios, draw_products
+from likelihoods.data.tables import count_through
+from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
+from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
+
+
+class Process(Protocol):
+    """A prior together with data, as a pytree."""
+
+    def knots(self) -> Array:
+        """The ascending times that no ratio may span."""
+
+    def ratios(self, grid: Array) -> Ratios:
+        """The ratios between neighbours along the last axis, which have no knot between them."""
+
+    def jump_times(self) -> Array: ...
+
+    def require_known(self, time: Array) -> Array:
+        """Refuse times at which the posterior is not determined."""
+
+
+@pytree
+class Posterior(HasStatus):
+    """The posterior law of a survival curve S. Times may come in any order, and S is right-continuous."""
+
+    process: Process
+    knots: Array
+    """−∞, and then the process's knots."""
+    means: Array
+    """E[S] at each knot."""
+    spreads: Array
+    """log(E[S²] / E[S]²) at each knot, which sums over ratios and gives the variance without cancellation."""
+    status: Array
+
+    @classmethod
+    def of(cls, process: Process, *statuses: Array) -> "Posterior":
+        knots = prepend(-np.inf, process.knots())
+        ratios = process.ratios(knots)
+        means, dispersion = running_product(ratios.mean), ratios.dispersion
+        spreads = prepend(0.0, namespace(dispersion).log1p(dispersion)).cumsum()
+        valid = require(spreads[-1] == spreads[-1], Status.INVALID, lambda: "the prior or the data hold NaN")
+        return cls(process, knots, means, spreads, worst(valid, *statuses))
+
+    def __repr__(self) -> str:
+        return f"Posterior({type(self.process).__name__})"
+
+    @property
+    def jump_times(self) -> Array:
+        """The ascending times at which S has a fixed jump: the event times and the prior's atoms."""
+        return distinct(self.process.jump_times())
+
+    def mean(self, t: ArrayLike) -> Array:
+        """E[S(t)], which for a Dirichlet prior is the Susarla-Van Ryzin estimator."""
+        return self._moments(as_floats(t))[0]
+
+    def variance(self, t: ArrayLike) -> Array:
+        """Var[S(t)]."""
+        mean, excess = self._moments(as_floats(t))
+        return mean * excess
+
+    def covariance(self, t: ArrayLike) -> Array:
+        """The matrix of Cov[S(tᵢ), S(tⱼ)]."""
+        time = as_floats(t).ravel()
+        mean, excess = self._moments(time)
+        ordered = excess[:, None] * mean
+        return namespace(ordered).where(time[:, None] <= time, ordered, ordered.T)
+
+    def sample(self, key: Array, t: ArrayLike, draws: int) -> Array:
+        """Exact joint draws of S(t), with the shape (draws, len(t)).
+
+        >>> import jax
+        >>> posterior = lk.dirichlet_posterior(lk.parse("1, 2+, 3"), lambda t: np.exp(-t / 2), 1.0)
+        >>> posterior.sample(jax.random.key(0), [1.5, 4], 1000).shape
+        (1000, 2)
+        """
+        time, draws = as_floats(t), check_count("draws", draws)
+        status = self._check(time)
+        ratios, counts = self._chain(time.ravel())
+        leaves, structure = jax.tree.flatten(ratios)
+
+        def draw(seed: Array, counts: np.ndarray, *leaves: np.ndarray) -> np.ndarray:
+            return draw_products(generator(seed), structure.unflatten(leaves), counts, draws)
+
+        values = draw_on_host(draw, (draws, time.size), seed_of(key), counts, *leaves)
+        return nan_unless_ok(status, values.reshape(draws, *time.shape))
+
+    def _check(self, time: Array) -> Array:
+        given = require((time == time).all(), Status.INVALID, lambda: "t is missing (NaN)")
+        return worst(self.status, given, self.process.require_known(time))
+
+    def _moments(self, time: Array) -> tuple[Array, Array]:
+        """The mean, and the variance over the mean."""
+        status = self._check(time)
+        xp = namespace(time, self.knots, self.means, self.spreads)
+        knot = count_through(self.knots, time) - 1
+        start, mean, spread = (xp.asarray(values)[knot] for values in (self.knots, self.means, self.spreads))
+        last = self.process.ratios(xp.stack([start, xp.where(time < start, start, time)], axis=-1))
+        xp = namespace(spread, last.mean)
+        mean, spread = mean * last.mean[..., 0], spread + xp.log1p(last.dispersion[..., 0])
+        # The spread is at most −log(mean), so it is cut only where the mean underflows.
+        return nan_unless_ok(status, mean), nan_unless_ok(status, mean * xp.expm1(xp.minimum(spread, 700.0)))
+
+    def _chain(self, time: Array) -> tuple[Ratios, Array]:
+        """Consecutive ratios, and how many of them multiply to S at each time."""
+        knots = self.knots
+        if not traced(knots, time):
+            knots, time_once = knots[: count_through(knots, time.max(initial=-np.inf))], np.unique(time)
+        else:
+            time_once = namespace(time).sort(time)
+        grid = merge(knots, time_once)
+        return self.process.ratios(grid), count_through(grid, time) - 1

@@ -1,0 +1,104 @@
+"""The independent ratios S(later)/S(earlier) whose product is a posterior curve."""
+
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+import scipy.special
+
+from likelihoods.arrays import Array, T, divide, namespace, pytree, special
+
+BLOCK = 1 << 15
+"""How many random ratios to hold at once."""
+
+
+class Ratios(Protocol):
+    """A pytree of arrays with one entry for each ratio."""
+
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def dispersion(self) -> Array:
+        """The variance over the squared mean."""
+
+    def log_moment(self, power: np.ndarray) -> np.ndarray:
+        """log E[ratio^power], for complex powers with a positive real part."""
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray: ...
+
+
+@pytree
+class BetaRatios:
+    """Beta(mean × precision, hazard × precision). Zero precision is the limit, which is zero or one."""
+
+    mean: Array
+    hazard: Array
+    """1 − mean, with its own digits."""
+    precision: Array
+
+    @classmethod
+    def updated(cls, kept: Array, lost: Array, weight: Array, survivors: Array, events: Array) -> "BetaRatios":
+        """Beta(weight × kept + survivors, weight × lost + events)."""
+        xp = namespace(kept, lost, weight, survivors, events)
+        # With nobody at risk the weight cancels from the mean, which therefore has a limit at zero weight.
+        observed = survivors + events > 0
+        scale = xp.where(observed, weight, 1.0)
+        a, b = scale * kept + survivors, scale * lost + events
+        total = a + b
+        return cls(divide(a, total), divide(b, total), xp.where(observed, total, weight * total))
+
+    @property
+    def dispersion(self) -> Array:
+        return divide(self.hazard * (self.mean > 0), self.mean * (self.precision + 1))
+
+    @property
+    def parameters(self) -> tuple[np.ndarray, np.ndarray]:
+        precision = np.maximum(self.precision, 1e-100)  # as good as the limit
+        return np.maximum(self.mean * precision, 1e-300), np.maximum(self.hazard * precision, 1e-300)
+
+    def log_moment(self, power: np.ndarray) -> np.ndarray:
+        a, b = self.parameters
+        return log_rising(a, b) - log_rising(a + power, b)
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return draw_beta(rng, *self.parameters, shape) * (self.mean > 0)
+
+
+def draw_beta(rng: np.random.Generator, a: np.ndarray, b: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if a.min() >= 1:
+        kept = rng.standard_gamma(a, shape)
+        return kept / (kept + rng.standard_gamma(b, shape))
+    # Both gammas may underflow, so draw their logarithms: Gamma(a) is Gamma(a + 1) × Uniform^(1/a).
+    log_kept, log_lost = (np.log(rng.standard_gamma(x + 1, shape)) - rng.exponential(size=shape) / x for x in (a, b))
+    return scipy.special.expit(log_kept - log_lost)
+
+
+def draw_products(rng: np.random.Generator, ratios: Ratios, counts: np.ndarray, draws: int) -> np.ndarray:
+    """Joint draws of the product of the first so many ratios, with one column for each of `counts`."""
+    products, level = np.ones((len(counts), draws)), np.ones(draws)
+    rows, done = max(1, BLOCK // draws), 0
+    for column in np.argsort(counts):
+        for start in range(done, counts[column], rows):
+            block = take(ratios, np.s_[start : min(start + rows, counts[column]), None])
+            level *= block.draw(rng, (len(block.mean), draws)).prod(axis=0)
+        products[column], done = level, counts[column]
+    return products.T
+
+
+def take(ratios: T, index: Any) -> T:
+    return jax.tree.map(lambda leaf: leaf[index], ratios)
+
+
+def log_rising(x: Array, steps: Array) -> Array:
+    """log Γ(x + steps) − log Γ(x), which keeps its digits when x is large. A concrete x may be complex."""
+    xp = namespace(x, steps)
+    log_gamma, log1p = (
+        (scipy.special.loggamma, scipy.special.log1p) if xp is np else (special(x, steps).gammaln, xp.log1p)
+    )
+    large = abs(x) > 100
+    near, far = xp.where(large | (steps == 0), 1.0, x), xp.where(large, x, 100.0)
+    inverse, inverse_end = 1 / far, 1 / (far + steps)
+    stirling = (far - 0.5) * log1p(steps * inverse) + steps * (xp.log(far + steps) - 1)
+    stirling += (inverse_end - inverse) / 12 - (inverse_end**3 - inverse**3) / 360
+    return xp.where(large, stirling, log_gamma(near + steps) - log_gamma(near))
