@@ -4,9 +4,9 @@ import numpy as np
 
 from likelihoods.arrays import Array, cond, namespace, select, traced
 from likelihoods.inference.problem import Problem
-from likelihoods.inference.restarts import other_starts
+from likelihoods.inference.restarts import point, random_starts, rival_starts
 from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
-from likelihoods.solvers.structured import Solution, constrained_maximum, interval_ends
+from likelihoods.solvers.structured import Solution, constrained_maximum, end_finder, interval_ends
 from likelihoods.status import Status
 
 
@@ -23,7 +23,8 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
         other = problem.in_hazards()
         solution = attempt(other, other.starting_point(start))
     with np.errstate(all="ignore"):
-        starts = other_starts(problem, solution)
+        solved = solution.status == Status.OK
+        starts = rival_starts(problem, solution.curves, solution.multipliers) if solved else random_starts(problem)
     return min([solution, *(attempt(problem, x) for x in starts)], key=_demerit)
 
 
@@ -45,8 +46,32 @@ def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
         row = equations.rows[0]
         limits = namespace(row, chart.maximum).array([-chart.supremum(-row), chart.supremum(row)])
+    elif isinstance(equations, SmoothEquations) and not (traced(chart, equations, cutoff) or unlimited):
+        return _furthest_ends(problem, cutoff)
     ends, statuses = interval_ends(chart, equations, select(unlimited, 1.0, cutoff))
     return select(unlimited, limits, ends) + problem.offsets[0], unlimited | (statuses == Status.OK).all()
+
+
+@np.errstate(all="ignore")
+def _furthest_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
+    """`best_ends` of a curved functional, each of whose ends may be only a local extreme."""
+    chart, end = problem.chart, end_finder(problem.chart, problem.equations, cutoff)
+
+    def furthest(side: float) -> tuple[Array, Array]:
+        best = end(side, chart.maximum)
+        if best.status != Status.OK or np.isinf(best.value):
+            return best[:2]
+        starts = rival_starts(problem, chart.curves(best.x), best.multipliers)
+        for x in starts and [chart.maximum, *starts]:
+            # A likelier curve with the same value can go further.
+            rival = constrained_maximum(chart, problem.equations, np.array([best.value]), None, np.ones(1, bool), x)
+            if rival.status == Status.OK and rival.statistic < cutoff * (1 - 1e-9):
+                further = end(side, point(problem, rival.curves))
+                best = select(further.status == Status.OK and side * (further.value - best.value) > 0, further, best)
+        return best[:2]
+
+    ends, statuses = zip(furthest(-1.0), furthest(1.0), strict=True)
+    return np.array(ends), (np.array(statuses) == Status.OK).all()
 
 
 def _cost_of_zero(problem: Problem, row: Array) -> Array:

@@ -6,11 +6,9 @@ A curved constraint can be cheapest to meet with one large jump, and then each p
 import numpy as np
 
 from likelihoods.arrays import Array, join
-from likelihoods.charts import FORMS
-from likelihoods.curves.curve import Coordinate
+from likelihoods.charts import FORMS, Chart
+from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.inference.problem import Problem
-from likelihoods.solvers.structured import Solution
-from likelihoods.status import Status
 
 RESTARTS, PLACES = 3, 200
 """How many starts are tried, and the most event times that are considered for a large jump."""
@@ -18,41 +16,47 @@ BENT = 0.3
 """Constraints that bend by less than this share of the likelihood's own curvature are as good as linear."""
 
 
-def other_starts(problem: Problem, solution: Solution) -> list[Array]:
-    """Starts that may lead to something better than `solution`, of which a usual problem has none."""
-    solved = solution.status == Status.OK
-    if solved and not _bending(problem, solution) > BENT:
+def random_starts(problem: Problem) -> list[Array]:
+    """Starts for a problem with no solution so far. They are the same in every call."""
+    hazards, free = _hazards(problem)
+    powers = np.random.default_rng(0).lognormal(0, 0.7, (RESTARTS, len(free)))
+    return [point(problem, hazards.curves(hazards.maximum ** np.where(free, power, 1))) for power in powers]
+
+
+def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array) -> list[Array]:
+    """Starts that may lead to a better maximum than `curves`, of which a usual problem has none."""
+    if not _bending(problem, point(problem, curves), multipliers) > BENT:
         return []
-    hazards = FORMS[problem.form].chart(problem.samples, problem.estimates, Coordinate.HAZARD)
-    estimate = hazards.maximum
-    free = hazards.varying_part(np.ones_like(estimate)) > 0
-
-    def point(hazard: Array) -> Array:
-        return join([curve.coordinates(problem.coordinate) for curve in hazards.curves(hazard)])
-
-    if not solved:
-        powers = np.random.default_rng(0).lognormal(0, 0.7, (RESTARTS, len(estimate)))
-        return [point(np.where(free, estimate**power, estimate)) for power in powers]
 
     def lagrangian(x: Array) -> Array:
-        return np.nan_to_num(
-            problem.chart.terms(x).sum() + solution.multipliers @ problem.equations.values(x), nan=-np.inf
-        )
+        value = problem.chart.terms(x).sum() + multipliers @ problem.equations.values(x)
+        return np.nan_to_num(value, nan=-np.inf)
 
     # Take the jump that has grown the most back to its estimate, and try it in the other places.
-    hazard = join([curve.hazard for curve in solution.curves])
-    index, grown = np.arange(len(hazard)), np.argmax(np.where(free, hazard - estimate, -np.inf))
-    levelled = np.where(index == grown, estimate, hazard)
+    hazards, free = _hazards(problem)
+    hazard = join([curve.hazard for curve in curves])
+    index, grown = np.arange(len(hazard)), np.argmax(np.where(free, hazard - hazards.maximum, -np.inf))
+    levelled = np.where(index == grown, hazards.maximum, hazard)
     places = index[free & (index != grown)][:: -(len(index) // PLACES + 1)]
     size = np.maximum(hazard[grown], (1 + hazard) / 2)
-    starts = [point(np.where(index == place, size, levelled)) for place in places]
+    starts = [point(problem, hazards.curves(np.where(index == place, size, levelled))) for place in places]
     return sorted(starts, key=lagrangian, reverse=True)[:RESTARTS]
 
 
-def _bending(problem: Problem, solution: Solution) -> Array:
+def _hazards(problem: Problem) -> tuple[Chart, Array]:
+    """The likelihood in hazards, and which of them can move."""
+    chart = FORMS[problem.form].chart(problem.samples, problem.estimates, Coordinate.HAZARD)
+    return chart, chart.varying_part(np.ones_like(chart.maximum)) > 0
+
+
+def point(problem: Problem, curves: tuple[Curve, ...]) -> Array:
+    """`curves` in the problem's chart."""
+    return join([curve.coordinates(problem.coordinate) for curve in curves])
+
+
+def _bending(problem: Problem, x: Array, multipliers: Array) -> Array:
     """The constraints' greatest curvature in the Lagrangian over the likelihood's, roughly, by the power method."""
-    x = join([curve.coordinates(problem.coordinate) for curve in solution.curves])
-    curvature, solve = problem.equations.curvature(x, solution.multipliers), problem.chart.expand(x)[1]
+    curvature, solve = problem.equations.curvature(x, multipliers), problem.chart.expand(x)[1]
     assert curvature is not None
     direction, energies = x - problem.chart.maximum, []
     for _ in range(3):

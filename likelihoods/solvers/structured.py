@@ -78,29 +78,47 @@ def constrained_maximum(
     )
 
 
+class End(NamedTuple):
+    """An end of an interval, and the constrained maximum there."""
+
+    value: Array
+    status: Array
+    x: Array
+    multipliers: Array
+
+
 @compiled_if_traced
 def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Array, Array]:
     """The least and greatest values of one function whose statistic is at most `cutoff`, and their statuses."""
+    end, sides = end_finder(chart, equations, cutoff), np.array([-1.0, 1.0])
+    if traced(chart):
+        return jax.vmap(end, (0, None))(sides, chart.maximum)[:2]
+    values, statuses = zip(*(end(side, chart.maximum)[:2] for side in sides), strict=True)
+    return np.array(values), np.array(statuses)
+
+
+def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[Array, Array], End]:
+    """A function from a side, −1 or +1, and a start to that end of the interval."""
     best = chart.terms(chart.maximum)
     fixed_chart, fixed_equations = fixed((chart, equations))
     jacobian = fixed_equations.linearise(fixed_chart.maximum)[1]
     basis, _ = independent_combinations(fixed_chart, jacobian, np.ones(1, bool))
     error = variances(fixed_chart, fixed_chart.maximum, jacobian)[0] ** 0.5
 
-    def end(side: Array) -> tuple[Array, Array]:
+    def end(side: Array, start: Array) -> End:
         followed, offset = fixed_equations, 0.0
         if isinstance(equations, LinearEquations):
             followed = LinearEquations(side * fixed_chart.from_edge(side * jacobian[0])[None])
             offset = (jacobian - followed.rows) @ fixed_chart.maximum
         goal = fixed(Level(side, cutoff, best, error, offset))
-        solved = newton(fixed_chart, followed, goal, Iterate(fixed_chart.maximum, np.zeros(1), basis))
+        solved = newton(fixed_chart, followed, goal, Iterate(fixed(start), np.zeros(1), basis))
         value = equations.values(solved.x)[0]
         # The level is out of reach when the function's whole range on this side lies within it.
         short = solved.status == INFEASIBLE
         limit = value * (abs(value) > 1e3 * VANISHING * error) + side * solved.multipliers[0]
         status = select(short, OK, solved.status)
         if not traced(value):
-            return select(short, limit, value), status
+            return End(select(short, limit, value), status, *solved[:2])
 
         def excess(value: Array) -> Array:
             x, _ = _solution(chart, equations, value[None], solved)
@@ -108,12 +126,9 @@ def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Ar
 
         moves = basis.any() & (solved.status == OK)
         otherwise = select(short, limit, equations.values(chart.maximum)[0])
-        return select(moves, differentiable_root(excess, value), otherwise), status
+        return End(select(moves, differentiable_root(excess, value), otherwise), status, *solved[:2])
 
-    if traced(best):
-        return jax.vmap(end)(np.array([-1.0, 1.0]))
-    values, statuses = zip(end(-1.0), end(1.0), strict=True)
-    return np.array(values), np.array(statuses)
+    return end
 
 
 def _solution(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:

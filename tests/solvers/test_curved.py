@@ -99,3 +99,11 @@ def test_an_unbounded_end_is_infinite():
 
 def test_an_end_at_the_greatest_value_of_a_curved_functional():
     assert lk.el_interval(leukemia(), odds_product(8)).high == pytest.approx(0.25, rel=1e-12)
+
+
+def test_an_end_of_a_curved_functional_is_where_its_test_rejects():
+    rng = np.random.default_rng(95)
+    size = rng.choice([3, 6])
+    data, variance = curved_problems.sample(rng, size), curved_problems.spread(size + 0.5)
+    low = lk.el_interval(data, variance).low  # the mass can gather in two places
+    assert lk.el_test(data, variance.equals(low)).statistic == pytest.approx(CUTOFF, rel=1e-8)
