@@ -8,8 +8,14 @@ from likelihoods.bands.band import Band, el_band
 from likelihoods.bands.comparisons import CurveTest, el_integral_test, el_supremum_test
 from likelihoods.bands.logrank import LogRankTest, logrank_test
 from likelihoods.bands.pointwise import SurvivalIntervals, el_pointwise
-from likelihoods.bayes.posterior import Posterior
-from likelihoods.bayes.stacy import dirichlet_posterior
+from likelihoods.bayes.discrete import beta_posterior
+from likelihoods.bayes.empirical import PriorFit, empirical_bayes
+from likelihoods.bayes.functionals import FunctionalDraws, posterior_of
+from likelihoods.bayes.gamma import gamma_posterior
+from likelihoods.bayes.limits import CredibleLimits
+from likelihoods.bayes.posterior import BetaParameters, Posterior
+from likelihoods.bayes.reweighting import Reweighted, reweighted_posterior
+from likelihoods.bayes.stacy import beta_stacy_posterior, dirichlet_posterior
 from likelihoods.curves.conversions import (
     hazard_to_mass,
     hazard_to_survival,
@@ -48,6 +54,7 @@ from likelihoods.functionals.integrals import (
     survival_at,
 )
 from likelihoods.functionals.ordering import stochastically_larger
+from likelihoods.functionals.outliving import outliving
 from likelihoods.functionals.quantiles import median_residual_life, quantile, roc_point
 from likelihoods.functionals.smooth import functional
 from likelihoods.inference.calibration import Bootstrap, bootstrap
@@ -65,23 +72,28 @@ if "JAX_ENABLE_X64" not in os.environ:
 
 __all__ = [
     "Band",
+    "BetaParameters",
     "Bootstrap",
     "CensoredData",
     "ConvergenceError",
+    "CredibleLimits",
     "Curve",
     "CurveTest",
     "Estimate",
     "Fit",
     "Functional",
+    "FunctionalDraws",
     "Hypothesis",
     "Interval",
     "LogRankTest",
     "Objective",
     "ParameterTest",
     "Posterior",
+    "PriorFit",
     "Profile",
     "RatioTest",
     "Region",
+    "Reweighted",
     "RiskTable",
     "Stationarity",
     "Status",
@@ -89,6 +101,8 @@ __all__ = [
     "SurvivalIntervals",
     "UnidentifiedError",
     "WaldInterval",
+    "beta_posterior",
+    "beta_stacy_posterior",
     "binomial_loglik",
     "bootstrap",
     "censored",
@@ -107,10 +121,12 @@ __all__ = [
     "el_region",
     "el_supremum_test",
     "el_test",
+    "empirical_bayes",
     "empirical_subsurvival",
     "equal",
     "f_form_loglik",
     "functional",
+    "gamma_posterior",
     "hazard_integral",
     "hazard_to_mass",
     "hazard_to_survival",
@@ -127,11 +143,14 @@ __all__ = [
     "median_residual_life",
     "nelson_aalen",
     "objective",
+    "outliving",
     "parse",
     "poisson_loglik",
+    "posterior_of",
     "quantile",
     "ratio",
     "restricted_mean",
+    "reweighted_posterior",
     "risk_table",
     "roc_point",
     "stochastically_larger",

@@ -1,0 +1,127 @@
+"""A grid of times that stands for a posterior's paths, which may fall anywhere."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likelihoods.arrays import append, prepend
+from likelihoods.bayes.posterior import Posterior
+from likelihoods.curves.curve import Curve
+from likelihoods.data.tables import TIE_TOLERANCE
+
+NEGLIGIBLE = 1e-30
+"""The grid ends where the mean survival has fallen by this factor since the last landmark."""
+
+MOST_DOUBLINGS = 100
+MOST_HALVINGS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cells of time. A path's drop in each one lies somewhere from `early` to `late`, which are equal at an atom."""
+
+    posterior: Posterior
+    early: np.ndarray
+    late: np.ndarray
+    mean: np.ndarray
+    """The mean survival before the first cell, and after each."""
+    tail: int
+    """The first cell past every atom and every time that the functional names."""
+
+    @property
+    def closed(self) -> bool:
+        """Whether nothing to speak of lies past the last cell."""
+        return self.mean[-1] <= NEGLIGIBLE * self.mean[self.tail]
+
+    def sample(self, key: Any, draws: int) -> np.ndarray:
+        """Exact draws of the survival before the first cell and after each, one in each row."""
+        levels = np.ones((draws, len(self.mean)))
+        levels[:, 1:] = self.posterior.sample(key, self.late, draws)
+        if self.closed:
+            levels[:, -1] = 0
+        return levels
+
+    def curve(self, time: np.ndarray, levels: np.ndarray, hazard: np.ndarray) -> Curve:
+        """The curve that drops at `time`, which is `early` or `late`."""
+        return Curve(time, levels[:-1] - levels[1:], hazard, levels, self.late[-1], np.bool_(not self.closed))
+
+    @cached_property
+    def mean_hazard(self) -> np.ndarray:
+        """The expected sum of the hazard's jumps in each cell, or more if it hides an atom."""
+        at_once = hazards(self.mean)
+        return np.where(self.early < self.late, -np.log1p(-np.minimum(at_once, 1 - 1e-16)), at_once)
+
+    def unseen_hazard(self, levels: np.ndarray) -> np.ndarray:
+        """The expected excess of a path's hazard in each cell over `hazards(levels)`.
+
+        Many jumps add up to more than the one that has their effect, and none show once a path has underflowed.
+        """
+        return self.mean_hazard - hazards(self.mean) * (levels[..., :-1] > 0)
+
+
+def hazards(levels: np.ndarray) -> np.ndarray:
+    """The share of the survival that each cell takes."""
+    before, after = levels[..., :-1], levels[..., 1:]
+    return (before - after) / np.where(before > 0, before, 1)
+
+
+def grid_for(posterior: Posterior, times: np.ndarray, cells: int) -> Grid:
+    """A grid through the largest atoms and `times`, up to the last of those, which may be `inf`.
+
+    Between them, about `cells` more share the rest of the mean curve's fall.
+    """
+    jumps = posterior.jump_times
+    atoms = _largest(posterior, jumps, 4 * cells)
+    horizon = times.max()
+    landmarks = np.unique(np.r_[0.0, _nudged(atoms, -1), atoms, jumps[-1:], times[np.isfinite(times)]])
+    unit = np.ptp(landmarks) or 1.0
+    landmarks = landmarks[landmarks <= horizon]
+    late = np.r_[_left_tail(posterior, landmarks[0], unit), landmarks]
+    if horizon == np.inf:
+        late = np.r_[late, _right_tail(posterior, landmarks[-1], unit)]
+    late, mean = _halved(posterior, late, atoms, cells)
+    early = np.where(np.isin(late, atoms), late, prepend(late[0], np.minimum(_nudged(late[:-1], 1), late[1:])))
+    return Grid(posterior, early, late, prepend(1.0, mean), int(late.searchsorted(landmarks[-1], side="right")))
+
+
+def _nudged(time: np.ndarray, direction: int) -> np.ndarray:
+    """The times just before (−1) or after (+1), which are not tied with `time`."""
+    return time + direction * (3 * TIE_TOLERANCE * abs(time) + 1e-100)
+
+
+def _largest(posterior: Posterior, jumps: np.ndarray, count: int) -> np.ndarray:
+    if len(jumps) <= count:
+        return jumps
+    return jumps[np.argsort(posterior.mean(jumps) - posterior.mean(_nudged(jumps, -1)))[:count]]
+
+
+def _left_tail(posterior: Posterior, start: float, unit: float) -> np.ndarray:
+    points = np.array([start])
+    while posterior.mean(points[0]) < 1 - 1e-14 and len(points) <= MOST_DOUBLINGS:
+        points = prepend(start - unit * 2.0 ** (len(points) - 1), points)
+    return points[:-1]
+
+
+def _right_tail(posterior: Posterior, start: float, unit: float) -> np.ndarray:
+    points, floor = np.array([start]), NEGLIGIBLE * posterior.mean(start)
+    while posterior.mean(points[-1]) > floor and len(points) <= MOST_DOUBLINGS:
+        points = append(points, start + unit * 2.0 ** (len(points) - 1))
+    return points[1:]
+
+
+def _halved(posterior: Posterior, time: np.ndarray, atoms: np.ndarray, cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """`time` with every cell halved until it holds little of the mean curve, and that curve."""
+    mean = posterior.mean(time)
+    for _ in range(MOST_HALVINGS):
+        middle = (time[:-1] + time[1:]) / 2
+        heavy = -np.diff(mean**0.25) > 1 / cells  # the root gives the tail, where cells are long, more of them
+        split = np.flatnonzero(heavy & (middle > _nudged(time[:-1], 1)) & ~np.isin(time[1:], atoms))
+        if len(split) == 0:
+            break
+        time, mean = (
+            np.insert(time, split + 1, middle[split]),
+            np.insert(mean, split + 1, posterior.mean(middle[split])),
+        )
+    return time, mean
