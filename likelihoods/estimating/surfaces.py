@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from likelihoods.data.observations import CensoredData
 from likelihoods.estimating.concrete import finite_numbers
-from likelihoods.functionals.base import Functional
+from likelihoods.functionals.base import Functional, probability
 from likelihoods.inference.tests import el_test
 from likelihoods.status import ConvergenceError
 
@@ -34,10 +34,7 @@ def functional_surface(
 
 def cutoff_at(level: float, df: int) -> float:
     """The largest statistic that is not rejected at 1 − `level`."""
-    chance = finite_numbers("level", level)
-    if chance.ndim or not 0 < chance < 1:
-        raise ValueError(f"level must be one number between 0 and 1, as 0.95 is, not {level}")
-    return float(chdtri(df, 1 - chance))
+    return float(chdtri(df, 1 - probability("level", finite_numbers("level", level))[0]))
 
 
 def reach(surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff: float) -> float:

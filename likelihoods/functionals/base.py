@@ -117,6 +117,13 @@ def number(name: str, value: Any) -> Array:
     return array
 
 
+def probability(name: str, value: Any) -> tuple[Array, Array]:
+    """One number strictly between 0 and 1, and its status."""
+    chance = number(name, value)
+    inside = (chance > 0) & (chance < 1)
+    return chance, require(inside, Status.INVALID, lambda: f"{name} must be between 0 and 1, as 0.95 is, not {chance}")
+
+
 def check_functional(functional: Any) -> Functional:
     if not isinstance(functional, Functional):
         raise ValueError(f"expected a functional, such as `mean()` or `functional(fn)`, but got {functional!r}")
@@ -152,6 +159,8 @@ class _Pair(Functional):
     second: Functional
     samples: int | None = None
     """The only number of samples that it takes, where a longer list would be a mistake."""
+    name: str = ""
+    """How the user wrote it, if not with an operator."""
 
     @property
     def forms(self) -> frozenset[str]:
@@ -171,7 +180,7 @@ class Difference(_Pair):
         return first and first.minus(self.second.linear(curves))
 
     def __repr__(self) -> str:
-        return f"({self.first!r} - {self.second!r})"
+        return self.name or f"({self.first!r} - {self.second!r})"
 
 
 class Quotient(_Pair):
@@ -195,4 +204,4 @@ class Quotient(_Pair):
         return namespace(divisor).where(divisor != 0, divisor, 1.0)[()], status
 
     def __repr__(self) -> str:
-        return f"({self.first!r} / {self.second!r})"
+        return self.name or f"({self.first!r} / {self.second!r})"

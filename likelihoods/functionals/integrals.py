@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import Array, append, namespace
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import latest_tie
-from likelihoods.functionals.base import Functional, numbers
+from likelihoods.functionals.base import Functional, Quotient, numbers
 from likelihoods.functionals.integrands import (
     Integrand,
     at_times,
@@ -131,7 +131,7 @@ def mean_residual_life(
     start, horizon = numbers("age", age), numbers("tau", np.inf if tau is None else tau)
     ordered = require((horizon >= start).all(), Status.INVALID, lambda: "tau must not be before age")
     total = mean(leftover=leftover) if tau is None else restricted_mean(nan_unless_ok(ordered, horizon))
-    return (total - restricted_mean(start)) / survival_at(start)
+    return Quotient(total - restricted_mean(start), survival_at(start), name=f"mean_residual_life({start})")
 
 
 def hazard_integral(g: Integrand) -> Functional:

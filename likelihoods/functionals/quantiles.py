@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import Array, append, namespace, traced
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import earliest_tie, latest_tie
-from likelihoods.functionals.base import Functional, number
+from likelihoods.functionals.base import Functional, number, probability
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.status import Status, nan_unless_ok, require, worst
@@ -54,10 +54,7 @@ def roc_point(false_positive_rate: ArrayLike) -> Functional:
 
 
 def _chance(name: str, value: ArrayLike) -> Array:
-    chance = number(name, value)
-    status = require(
-        (chance > 0) & (chance < 1), Status.INVALID, lambda: f"{name} must be between 0 and 1, not {chance}"
-    )
+    chance, status = probability(name, value)
     return nan_unless_ok(status, chance)
 
 
@@ -137,7 +134,12 @@ class RocPoint(Functional):
             Status.UNIDENTIFIED,
             lambda: f"{self!r} is not defined: the second curve does not fall that far within follow-up",
         )
-        status = worst(reached, within_follow_up("threshold", threshold, cases, cases.leftover > 0))
+        followed = require(
+            (threshold <= latest_tie(cases.last_time)) | (cases.leftover == 0),
+            Status.UNIDENTIFIED,
+            lambda: f"{self!r} is not defined: its threshold, {threshold:g}, is past the first sample's follow-up",
+        )
+        status = worst(reached, followed)
         return without_gradient(nan_unless_ok(status, cases.survival(threshold)), cases.levels)
 
     def __repr__(self) -> str:

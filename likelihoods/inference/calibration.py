@@ -10,15 +10,18 @@ from jax import lax
 from likelihoods.arrays import STATIC, Array, fixed, namespace, pytree, select, traced
 from likelihoods.charts import FORMS
 from likelihoods.data.observations import CensoredData, censored
+from likelihoods.data.tables import earliest_tie
 from likelihoods.functionals.base import Constraint
 from likelihoods.inference.fits import solve
-from likelihoods.inference.hypotheses import Statement
+from likelihoods.inference.hypotheses import Statement, state
 from likelihoods.inference.problem import choose_form
 from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
 from likelihoods.status import Status, UnidentifiedError, require, worst
 
-MAX_DRAWS = 500_000_000
+MAX_DRAWS = 100_000_000
 """The most resamples times rows."""
+MAX_WEIGHT = 1e15
+"""The greatest total weight of a sample."""
 
 
 @pytree
@@ -29,42 +32,43 @@ class Bootstrap:
     def statistics(
         self, samples: tuple[CensoredData, ...], constraints: Sequence[Constraint], form: str | None
     ) -> tuple[Array, Array]:
-        """The statistic in each resample for the values that the data estimate, and their status.
-
-        A resample whose follow-up is too short for the functionals is NaN. The data would have been refused too.
-        """
+        """The statistic in each resample, with the data's estimates as the constraints' values; and a status."""
         rows = sum(len(sample.time) for sample in samples)
         if rows * self.resamples > MAX_DRAWS:
             raise ValueError(
                 f"{self.resamples:,} resamples of {rows:,} rows is past the limit of {MAX_DRAWS:,} in all: "
                 "a sample this large needs no calibration"
             )
-        form = choose_form(form, [constraint.functional for constraint in constraints])
+        samples, form = fixed(samples), choose_form(form, [constraint.functional for constraint in constraints])
         estimates = tuple(map(FORMS[form].estimator, samples))
-        samples = fixed(samples)
-        centred = [replace(each, value=fixed(each.functional.evaluate(estimates))) for each in constraints]
 
-        def one(weights: list[Array]) -> tuple[Array, Array]:
-            redrawn = (censored(s.time, s.event, weights=w) for s, w in zip(samples, weights, strict=True))
-            try:
-                outcome = solve(tuple(redrawn), Statement(centred, centred), form)
-            except UnidentifiedError:
-                return np.nan, Status.UNIDENTIFIED
-            return outcome.statistic, outcome.fit.status
+        def centred(constraints: Sequence[Constraint]) -> list[Constraint]:
+            return [replace(each, value=fixed(each.functional.evaluate(estimates))) for each in constraints]
 
-        weights = [_redraw(self.seed, index, sample.weights, self.resamples) for index, sample in enumerate(samples)]
-        if traced(weights, samples, [each.value for each in centred]):
-            statistics, statuses = lax.map(one, weights, batch_size=self.resamples if rows < 2000 else 1)
-        else:
-            statistics, statuses = np.transpose([one(list(each)) for each in zip(*weights, strict=True)])
-        return statistics, worst(
-            require(~(statuses == Status.UNCONVERGED).any(), Status.UNCONVERGED, lambda: "a resample did not converge"),
-            require(
-                (statistics == statistics).mean() >= 0.5,
-                Status.UNIDENTIFIED,
-                lambda: "most resamples do not determine the functional: use an earlier time or horizon",
-            ),
+        constraints = centred(constraints)
+        defined = require(
+            sum((each.value != each.value).sum() for each in constraints) == 0,
+            Status.UNIDENTIFIED,
+            lambda: "the bootstrap needs an estimate, but both quantiles are past follow-up",
         )
+        # A quantile's estimate is an event time, whose atom would make it too easy to accept.
+        smooth = centred(state(samples, constraints, form).tested)
+
+        def one(weights: Sequence[Array]) -> tuple[Array, Array]:
+            try:
+                outcome = solve(tuple(map(_resample, samples, weights)), Statement(smooth, smooth), form)
+            except UnidentifiedError:
+                return np.inf, Status.OK
+            # A resample in which a ratio has no denominator is as far from the data as any can be.
+            return select(outcome.fit.status == Status.UNIDENTIFIED, np.inf, outcome.statistic), outcome.fit.status
+
+        weights = [_redraw(self.seed, index, sample, self.resamples) for index, sample in enumerate(samples)]
+        if traced(weights, samples, [each.value for each in smooth]):
+            statistics, statuses = lax.map(one, weights, batch_size=min(self.resamples, 1 + 200_000 // rows))
+        else:
+            statistics, statuses = np.transpose(list(map(one, zip(*weights, strict=True))))
+        solved = ~(statuses == Status.UNCONVERGED).any()
+        return statistics, worst(defined, require(solved, Status.UNCONVERGED, lambda: "a resample did not converge"))
 
 
 def bootstrap(key: Array, resamples: int = 999) -> Bootstrap:
@@ -89,28 +93,44 @@ def check_calibration(calibration: Any) -> Bootstrap:
 def resampled_pvalue(statistics: Array, observed: Array) -> Array:
     """The share of `statistics` that are at least `observed`, counting `observed` among them."""
     as_large = (statistics >= observed * (1 - 1e-9) - 1e-12).sum()  # discrete data tie, up to round-off
-    share = (1 + as_large) / (1 + (statistics == statistics).sum())
-    return select(observed == np.inf, 0.0, share + 0 * select(observed == np.inf, 0.0, observed))
+    share = (1 + as_large) / (1 + len(statistics))
+    return select(observed == observed, share * (observed < np.inf), np.nan)
 
 
 def resampled_cutoff(statistics: Array, level: Array) -> tuple[Array, Array]:
     """The largest statistic whose `resampled_pvalue` is above 1 − `level`, and whether there is one."""
-    xp, usable = namespace(statistics, level), (statistics == statistics).sum()
-    rank = xp.ceil(level * (usable + 1) - 1e-9).astype(int)
+    rank = namespace(level).ceil(level * (len(statistics) + 1) - 1e-9).clip(min=1).astype(int)
 
     def message() -> str:
         needed = np.ceil(level / (1 - level) - 1e-6)
-        return f"{usable} usable resamples are too few: level = {level} needs at least {needed:.0f} resamples"
+        return f"{len(statistics)} resamples are too few: level = {level} needs at least {needed:.0f} resamples"
 
-    status = require(rank <= usable, Status.INVALID, message)
-    return xp.sort(statistics)[xp.maximum(rank, 1) - 1], status
+    status = require(rank <= len(statistics), Status.INVALID, message)
+    return namespace(statistics, rank).sort(statistics)[rank - 1], status
 
 
-def _redraw(seed: Array, sample: int, weights: Array, resamples: int) -> Array:
-    """How often each row comes up in each resample."""
+def _resample(sample: CensoredData, weights: Array) -> CensoredData:
+    """`sample` with other weights, but the same end of follow-up."""
+    data = censored(sample.time, sample.event, weights=weights)
+    return replace(data, event_table=replace(data.event_table, last_time=sample.event_table.last_time))
 
-    def draw(seed: Array, weights: np.ndarray) -> np.ndarray:
+
+def _redraw(seed: Array, stream: int, sample: CensoredData, resamples: int) -> Array:
+    """How often each row comes up in each resample.
+
+    Those censored at the end of a resample become copies of the data's last row. That leaves the resample's curve as
+    it is, and puts its leftover mass where the data's goes, so whatever the data determine, a resample does too.
+    """
+
+    def draw(seed: Array, time: np.ndarray, event: np.ndarray, weights: np.ndarray) -> np.ndarray:
         weights = np.nan_to_num(weights, nan=1.0)  # invalid traced data already have their status
-        return generator(seed, sample).multinomial(max(1, round(weights.sum())), weights / weights.sum(), resamples)
+        if weights.sum() > MAX_WEIGHT:
+            raise ValueError(f"weights total {weights.sum():g}, which is past the bootstrap's limit of {MAX_WEIGHT:g}")
+        counts = generator(seed, stream).multinomial(max(1, round(weights.sum())), weights / weights.sum(), resamples)
+        last_event = np.where(event & (counts > 0), time, -np.inf).max(axis=1, keepdims=True)
+        moved = counts * (~event & (time >= earliest_tie(last_event)))
+        counts -= moved
+        counts[:, np.lexsort((~event, time, weights > 0))[-1]] += moved.sum(axis=1)
+        return counts
 
-    return draw_on_host(draw, (resamples, len(weights)), seed, weights)
+    return draw_on_host(draw, (resamples, len(sample.time)), seed, sample.time, sample.event, sample.weights)

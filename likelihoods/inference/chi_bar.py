@@ -41,8 +41,8 @@ def chi_square_tail(statistic: Array, df: Array) -> Array:
     """P(χ² ≥ statistic). With no degrees of freedom, a finite statistic is zero."""
     # Outside the open half-line the tail is known, and the incomplete gamma function has no derivative.
     xp, inside = namespace(statistic, df), (statistic > 0) & (statistic < np.inf)
-    tail = special(statistic, df).gammaincc(xp.maximum(df, 1) / 2, select(inside, statistic / 2, 1.0))
-    known = select(statistic == statistic, 1.0 * (statistic < np.inf), np.nan)
+    tail = special(statistic, df).gammaincc(xp.maximum(df, 1) / 2, xp.where(inside, statistic / 2, 1.0))
+    known = xp.where(statistic == statistic, 1.0 * (statistic < np.inf), np.nan)
     return xp.where(inside & (df > 0), tail, known)[()]
 
 

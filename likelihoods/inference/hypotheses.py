@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, traced
 from likelihoods.data.observations import CensoredData
-from likelihoods.functionals.base import Constraint, Hypothesis, number
+from likelihoods.functionals.base import Constraint, Functional, Hypothesis, number
 from likelihoods.functionals.ordering import Ordering
 from likelihoods.inference.problem import choose_form
 from likelihoods.inference.quantiles import Comparison, Placed, Roc, best_placement, recognise
@@ -26,15 +26,19 @@ def lone_ordering(hypotheses: Sequence[Any]) -> Ordering | None:
     return hypotheses[0] if len(hypotheses) == 1 and isinstance(hypotheses[0], Ordering) else None
 
 
-def state(samples: tuple[CensoredData, ...], hypotheses: Sequence[Any], form: str | None) -> Statement:
-    """The smooth constraints that `hypotheses` come to on these samples."""
+def constraints_of(hypotheses: Sequence[Any], samples: int) -> list[Constraint]:
     for hypothesis in hypotheses:
         if not isinstance(hypothesis, Hypothesis):
             raise ValueError(
                 f"expected constraints such as `mean().equals(7)`, one to an argument, but got {hypothesis!r}"
             )
-    constraints = [each for hypothesis in hypotheses for each in hypothesis.constraints(len(samples))]
-    statement = Statement([], [])
+    return [each for hypothesis in hypotheses for each in hypothesis.constraints(samples)]
+
+
+def state(samples: tuple[CensoredData, ...], hypotheses: Sequence[Any], form: str | None) -> Statement:
+    """The smooth constraints that `hypotheses` come to on these samples."""
+    constraints, statement = constraints_of(hypotheses, len(samples)), Statement([], [])
+    stand_ins: dict[Any, Functional] = {}
     for constraint in constraints:
         constraint.functional.check(len(samples))
         subject = recognise(constraint.functional, range(len(samples)))
@@ -43,7 +47,11 @@ def state(samples: tuple[CensoredData, ...], hypotheses: Sequence[Any], form: st
         if isinstance(subject, Placed):
             value = number("the hypothesised value", constraint.value)
             statement.imposed.extend(subject.constraints(value, constraint.sign))
-            statement.tested.append(Constraint(subject.excess(value), np.zeros(()), -constraint.sign))
+            # Several bounds on one quantile are bounds on one number.
+            stand_in = stand_ins.setdefault(
+                subject if traced(subject.quantile.q, subject.quantile.age) else repr(subject), subject.excess(value)
+            )
+            statement.tested.append(Constraint(stand_in, np.zeros(()), -constraint.sign))
         else:
             statement.imposed.append(constraint)
             statement.tested.append(constraint)

@@ -2,12 +2,11 @@
 
 from dataclasses import field
 
-from likelihoods.arrays import Array, as_floats, namespace, pytree, special
+from likelihoods.arrays import Array, pytree, special
 from likelihoods.charts import FORMS
-from likelihoods.functionals.base import Constraint, Functional, check_functional
+from likelihoods.functionals.base import Constraint, Functional, check_functional, probability
 from likelihoods.inference.attempts import best_ends
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
-from likelihoods.inference.hypotheses import state
 from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, validity
 from likelihoods.inference.quantiles import quantile_ends, recognise
 from likelihoods.solvers.fit import require_double_precision
@@ -60,8 +59,9 @@ def el_interval(
 
     cutoff, resampled = quantile**2, None
     if calibration is not None:
-        tested = state(samples, [Constraint(functional, namespace(estimate).asarray(estimate), 0)], form).tested
-        resampled, drawn = check_calibration(calibration).statistics(samples, tested, form)
+        resampled, drawn = check_calibration(calibration).statistics(
+            samples, [Constraint(functional, estimate, 0)], form
+        )
         cutoff, enough = resampled_cutoff(resampled, level)
         status = worst(status, drawn, enough)
 
@@ -81,10 +81,5 @@ def el_interval(
 
 def normal_quantile(level: float) -> tuple[Array, Array]:
     """The z with P(|Z| ≤ z) = `level`, and whether there is one."""
-    chance = as_floats(level)
-    if chance.ndim:
-        raise ValueError(f"level must be one number, but its shape is {chance.shape}")
-    status = require(
-        (chance > 0) & (chance < 1), Status.INVALID, lambda: f"level must be between 0 and 1, as 0.95 is, not {level}"
-    )
+    chance, status = probability("level", level)
     return -special(chance).ndtri((1 - chance) / 2), status

@@ -178,7 +178,8 @@ def _check_smooth(
         )
 
     finite = require(xp.isfinite(values).all() & xp.isfinite(jacobian).all(), Status.UNIDENTIFIED, why_not_finite)
-    varies = abs(chart.varying_part(jacobian)).max(axis=1, initial=0) > 1e-12 * abs(jacobian).max(axis=1, initial=0)
+    x = abs(chart.maximum)
+    varies = abs(chart.varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
     return worst(finite, require((varies | ~opaque).all(), Status.UNIDENTIFIED, why_flat))
 
 

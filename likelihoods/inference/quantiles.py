@@ -83,6 +83,8 @@ def best_placement(
     ladders = [part.ladder(samples, form) for part in (*(each.first for each in comparisons), comparisons[0].second)]
     status = worst(*(_check_ratio(each, ladders) for each in comparisons))
     values = [fixed(without_gradient(value)) for value in values]
+    # No ratio of positive times is negative, and a negative one would turn the inequalities round.
+    values = [value.clip(min=0) if each.ratio else value for each, value in zip(comparisons, values, strict=True)]
     # The cost is a step function, so it is least where some quantile is at an event time, or all are past them.
     with np.errstate(all="ignore"):
         anchors = [

@@ -9,7 +9,7 @@ from likelihoods.functionals.base import Hypothesis
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
 from likelihoods.inference.chi_bar import chi_square_tail, inequality_tail
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
-from likelihoods.inference.hypotheses import Statement, lone_ordering, state
+from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
 from likelihoods.inference.problem import Problem, Samples, as_samples
 from likelihoods.solvers.fit import Fit
@@ -59,7 +59,8 @@ def el_test(
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
     pvalue, df = _limit(statement, outcome)
     if calibration is not None:
-        resampled, calibrated = check_calibration(calibration).statistics(samples, statement.tested, form)
+        given = constraints_of(constraints, len(samples))
+        resampled, calibrated = check_calibration(calibration).statistics(samples, given, form)
         pvalue = select(calibrated == Status.OK, resampled_pvalue(resampled, statistic), np.nan)
         status = worst(status, calibrated)
     return RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled)

@@ -33,7 +33,7 @@ def wald_interval(
     rows, responses = problem.influence()
     variance = (rows * responses).sum(axis=1)
     xp = namespace(variance)
-    error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0)
+    error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * (problem.offsets == 0)
     status = worst(valid, problem.status)
     estimate, error = (
         nan_unless_ok(status, value[0] if len(value) == 1 else value) for value in (problem.estimate(), error)

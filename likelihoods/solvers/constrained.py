@@ -42,6 +42,8 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
     # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
     unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= MET).all()
     redundant = rank(basis) < imposed.sum()
+    if not isinstance(equations, LinearEquations):  # curved ones may have been parallel only at the start
+        redundant &= rank(independent_combinations(chart, jacobian, imposed)[0]) == rank(basis)
     proof = (targets - values) * weight**2 * (abs(shortfall) > MET)
     failed = solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
     return Attempt(select(unmet, failed, solved), shortfall)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.extend.core import Jaxpr, Literal
 
-from likelihoods.arrays import STATIC, Array, pytree, traced
+from likelihoods.arrays import STATIC, Array, fixed, pytree, traced
 
 Curvature = Callable[[Array], Array] | None
 
@@ -71,8 +71,10 @@ class RatioEquations(Equations):
         return values, self.flattened(values, x)[0].rows
 
     def flattened(self, targets: Array, reference: Array) -> tuple[LinearEquations, Array]:
-        rows = (self.numerators - targets[:, None] * self.denominators) / self._divisors(reference)[:, None]
-        return LinearEquations(rows), targets * self.constants
+        rows = self.numerators - targets[:, None] * self.denominators
+        # What is left of a ratio that every curve shares is round-off, and not a direction to move in.
+        rows = rows - fixed(rows * (abs(rows) < 1e-12 * abs(self.numerators)))
+        return LinearEquations(rows / self._divisors(reference)[:, None]), targets * self.constants
 
     def stretch(self, x: Array, reference: Array) -> Array:
         return self._divisors(x) / self._divisors(reference)

@@ -49,13 +49,36 @@ def test_weights_are_resampled_as_repeats():
         assert resampled.mean() == pytest.approx(size, abs=0.25)
 
 
-def test_resamples_that_are_too_short_or_impossible_are_shown():
+@pytest.mark.parametrize("form", ["f", "poisson"])
+def test_a_resample_determines_whatever_the_data_do(form):
+    calibration = lk.bootstrap(KEY, 99)
+    cases = [("1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5+, 6+", lk.survival_at(5.5))]
+    cases += [("1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5+, 5+, 6", lk.mean(leftover=None if form == "f" else "last"))]
+    for text, functional in cases:
+        resampled = lk.el_interval(lk.parse(text), functional, form=form, calibration=calibration).resampled
+        assert np.isfinite(resampled).mean() > 0.8
+
+
+def test_too_many_impossible_resamples_leave_the_whole_range():
     data, calibration = lk.parse("1, 2, 3+, 4+, 5+, 6+"), lk.bootstrap(KEY, 199)
     interval = lk.el_interval(data, lk.survival_at(5.5), calibration=calibration)
-    assert 0.2 < np.isnan(interval.resampled).mean() < 0.45
     assert np.isinf(interval.resampled).mean() > 0.05
     assert (interval.low, interval.high) == (0, 1)
     assert lk.el_test(data, lk.survival_at(5.5).equals(2), calibration=calibration).pvalue == 0
+
+
+def test_a_far_quantile_is_rejected_as_its_interval_says():
+    data, calibration = lk.censored(np.arange(1, 101)), lk.bootstrap(KEY, 99)
+    interval = lk.el_interval(data, lk.quantile(0.5), calibration=calibration)
+    for theta in 1, interval.low - 0.5, interval.low, interval.high, interval.high + 0.5, 100:
+        test = lk.el_test(data, lk.quantile(0.5).equals(theta), calibration=calibration)
+        assert (test.pvalue > 0.05) == (interval.low <= theta <= interval.high)
+
+
+def test_a_vanishing_denominator_counts_as_much_as_a_vanishing_numerator():
+    arms, same = [leukemia(1), leukemia(2)], lk.ratio(lk.survival_at(22)).equals(1)
+    one, other = (lk.el_test(order, same, calibration=lk.bootstrap(KEY, 199)).pvalue for order in (arms, arms[::-1]))
+    assert one == pytest.approx(other, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,14 @@ def test_a_ratio_whose_denominator_may_be_zero_is_unbounded():
         assert np.isfinite([interval.low, interval.high]).tolist() == [bounded] * 2
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_ratio_that_every_curve_shares_has_no_width(seed):
+    data = lk.censored(*draw(20, seed))
+    age, tau = data.event_times[3:5]
+    interval = lk.el_interval(data, lk.mean_residual_life(age, tau))
+    assert [interval.low, interval.high] == pytest.approx([tau - age] * 2)
+
+
 def test_a_function_is_traced_afresh_when_what_it_refers_to_changes():
     settings = {}
     functional = lk.functional(lambda curve: settings["scale"] * curve.survival(settings["time"]))
@@ -108,6 +116,8 @@ def test_a_function_is_traced_afresh_when_what_it_refers_to_changes():
         (ARMS, lk.functional(variance), "2 samples"),
         (ARMS, lk.ratio(lk.survival_at(23)), "denominator is zero"),
         (ARMS[0], lk.mean_residual_life(6), "leftover"),
+        (ARMS[1], lk.mean_residual_life(23), r"^mean_residual_life\(23"),
+        (ARMS[0], lk.functional(lambda curve: lk.mean_residual_life(7, 10)(curve)), "no gradient"),
         (ARMS[0], lk.functional(lambda curve: curve.survival(40)), "past the last"),
         (ARMS[0], lk.functional(lambda curve: jnp.argmax(curve.mass)), "no gradient"),
         (ARMS[1], lk.functional(lambda curve: jnp.log(curve.survival(23))), "not finite"),

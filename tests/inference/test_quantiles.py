@@ -151,3 +151,16 @@ MEDIAN = lk.quantile(0.5)
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call(leukemia())
+
+
+def test_bounds_on_one_quantile_are_bounds_on_one_number():
+    def pvalue(*constraints):
+        return lk.el_test(leukemia(2), *constraints).pvalue
+
+    assert pvalue(MEDIAN.at_least(12), lk.quantile(0.5).at_least(3)) == pytest.approx(pvalue(MEDIAN.at_least(12)))
+    assert pvalue(MEDIAN.at_least(12), MEDIAN.at_most(22)) == pytest.approx(pvalue(MEDIAN.equals(12)))
+
+
+def test_no_ratio_of_quantiles_is_negative():
+    arms, ratio = [leukemia(2)] * 2, lk.ratio(MEDIAN)
+    assert [lk.el_test(arms, side(-1)).pvalue for side in (ratio.at_most, ratio.equals, ratio.at_least)] == [0, 0, 1]

@@ -29,6 +29,11 @@ def test_a_cumulative_hazard_has_the_error_of_its_form():
     assert binomial.standard_error**2 == pytest.approx(2 * 3 / 5**3 + 1 / 2**3)
 
 
+def test_an_infinite_estimate_does_not_vary():
+    interval = lk.wald_interval(lk.parse("1, 2"), lk.log_survival_integral(lambda t: 1))
+    assert (interval.high, interval.standard_error) == (-np.inf, 0)
+
+
 def test_an_uncensored_mean_has_the_usual_error():
     time = draw(50, 0)[0]
     assert lk.wald_interval(lk.censored(time), lk.mean()).standard_error == pytest.approx(time.std() / 50**0.5)
