@@ -10,9 +10,10 @@ import numpy as np
 from likelihoods.arrays import Array, append, namespace
 from likelihoods.bayes.grid import Grid, hazards
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.data.tables import count_through
+from likelihoods.data.tables import count_through, latest_tie
 from likelihoods.functionals.base import Difference, Functional, Quotient, Selection
 from likelihoods.functionals.integrals import Integral
+from likelihoods.functionals.outliving import Outliving
 from likelihoods.functionals.quantiles import ROUND_OFF, Quantile
 from likelihoods.status import Status, require
 
@@ -34,6 +35,8 @@ def named_times(functional: Functional) -> np.ndarray:
             return namespace(functional.argument).ravel(functional.argument)
         case Quantile():
             return np.r_[functional.origin, np.inf]
+        case Outliving():
+            return np.ravel(functional.tau)
     return np.array([np.inf])
 
 
@@ -48,10 +51,12 @@ def bracket_for(functional: Functional, grids: Sequence[Grid]) -> Bracket:
             return _integral(functional, grids[0])
         case Quantile():
             return _quantile(functional, grids[0])
+        case Outliving():
+            return _outliving(functional, *grids)
     return _any_function(functional, grids)
 
 
-def _extremes(corners: Sequence[Array]) -> tuple[np.ndarray, np.ndarray]:
+def _extremes(corners: Array) -> tuple[np.ndarray, np.ndarray]:
     return np.min(corners, axis=0), np.max(corners, axis=0)
 
 
@@ -134,6 +139,17 @@ def _quantile(quantile: Quantile, grid: Grid) -> Bracket:
         require(alive.all(), Status.UNIDENTIFIED, lambda: f"in some draws nobody survives past the age {quantile.age}")
         cell = (levels[:, 1:] > (1 - quantile.q) * alive * (1 + ROUND_OFF)).sum(axis=1)
         return early[cell], late[cell]
+
+    return bracket
+
+
+def _outliving(outliving: Outliving, first: Grid, second: Grid) -> Bracket:
+    counted = second.late <= latest_tie(outliving.tau)
+    worst, best = count_through(first.early, second.late), count_through(first.late, second.early)
+
+    def bracket(paths: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        mass = -np.diff(paths[1]) * counted
+        return (paths[0][:, worst] * mass).sum(axis=1), (paths[0][:, best] * mass).sum(axis=1)
 
     return bracket
 

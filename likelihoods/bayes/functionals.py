@@ -54,21 +54,19 @@ def posterior_of(
     require(count > 1, Status.INVALID, lambda: "draws must be at least 2, to show the posterior's spread")
     require(allowed > 0, Status.INVALID, lambda: f"tolerance must be positive, as 0.02 is, not {tolerance}")
 
-    # Where draws are costly, a few of them find the grid.
-    cells, rows = FEWEST_CELLS, sum(len(each.jump_times) for each in posteriors)
-    size = min(count, PILOT_DRAWS) if rows > FEWEST_CELLS else count
+    cells, size = FEWEST_CELLS, min(count, PILOT_DRAWS)  # a few draws find the grid
     while True:
         grids = [grid_for(each, named_times(functional), cells) for each in posteriors]
         low, high = _bracketed_draws(functional, grids, key, size)
         values = np.where(np.isinf(high), low, low / 2 + high / 2)
-        error = distance(low, high).mean(axis=0) / 2
-        excess = np.max(error / (allowed * np.apply_along_axis(_spread, 0, values)))
+        errors = distance(low, high) / 2
+        excess = max(map(_relative_error, np.atleast_2d(values.T), np.atleast_2d(errors.T))) / float(allowed)
         if excess > 1:
             cells = _finer(cells, excess, functional)
         elif size < count:
             size = count
         else:
-            return FunctionalDraws(values, np.full(count, 1 / count), error)
+            return FunctionalDraws(values, np.full(count, 1 / count), errors.mean(axis=0))
 
 
 def _as_list(posterior: Any) -> list[Posterior]:
@@ -88,7 +86,7 @@ def _bracketed_draws(functional: Functional, grids: Sequence[Grid], key: Any, dr
     for chunk, size in enumerate(chunk_sizes(draws, sum(len(grid.late) for grid in grids))):
         streams = enumerate(grids, start=chunk * len(grids))
         parts.append(bracket([grid.sample(jax.random.fold_in(key, stream), size) for stream, grid in streams]))
-    ends = np.moveaxis(np.concatenate(parts, axis=-1), -1, 1)
+    ends: np.ndarray = np.moveaxis(np.concatenate(parts, axis=-1), -1, 1)
     require(
         not np.isnan(ends).any(),
         Status.UNIDENTIFIED,
@@ -100,12 +98,14 @@ def _bracketed_draws(functional: Functional, grids: Sequence[Grid], key: Any, dr
     return ends
 
 
-def _spread(values: np.ndarray) -> float:
-    """The standard deviation, which outliers may not inflate past the 95% range, and never less than round-off."""
+def _relative_error(values: np.ndarray, errors: np.ndarray) -> float:
+    """The average error over the standard deviation or, since outliers inflate that, over the 95% range."""
     finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     low, middle, high = np.quantile(finite, [0.025, 0.5, 0.975])
     with np.errstate(over="ignore"):
-        return max(min(finite.std(), high - low or np.inf), 1e-7 * abs(middle), 1e-90)
+        spread = max(finite.std(), 1e-7 * abs(middle), 1e-90)  # a constant's error is round-off
+    bulk = high - low if high - low > 1e-7 * abs(middle) else spread
+    return max(errors.mean() / spread, np.minimum(errors / bulk, 1).mean())
 
 
 def _finer(cells: int, excess: float, functional: Functional) -> int:
@@ -118,4 +118,4 @@ def _finer(cells: int, excess: float, functional: Functional) -> int:
             "(a hazard must stop before the draws of S underflow)"
         ),
     )
-    return min(MOST_CELLS, int(cells * np.clip(1.25 * excess, 2, 32)))  # the error falls as 1 / cells
+    return min(MOST_CELLS, int(cells * np.clip(1.4 * excess, 1.5, 32)))  # the error falls as 1 / cells

@@ -14,6 +14,7 @@ from likelihoods.data.tables import TIE_TOLERANCE
 NEGLIGIBLE = 1e-30
 """The grid ends where the mean survival has fallen by this factor since the last landmark."""
 
+FEWEST_ATOMS = 512
 MOST_DOUBLINGS = 100
 MOST_HALVINGS = 100
 
@@ -73,14 +74,15 @@ def grid_for(posterior: Posterior, times: np.ndarray, cells: int) -> Grid:
     Between them, about `cells` more share the rest of the mean curve's fall.
     """
     jumps = posterior.jump_times
-    atoms = _largest(posterior, jumps, 4 * cells)
+    atoms = _largest(posterior, jumps, cells)
     horizon = times.max()
     landmarks = np.unique(np.r_[0.0, _nudged(atoms, -1), atoms, jumps[-1:], times[np.isfinite(times)]])
     unit = np.ptp(landmarks) or 1.0
-    landmarks = landmarks[landmarks <= horizon]
+    landmarks = landmarks[landmarks <= max(horizon, landmarks[0])]
     late = np.r_[_left_tail(posterior, landmarks[0], unit), landmarks]
     if horizon == np.inf:
-        late = np.r_[late, _right_tail(posterior, landmarks[-1], unit)]
+        near_zero = unit * 0.5 ** np.arange(1, 31)  # a quantile in a denominator needs its relative digits
+        late = np.union1d(np.r_[late, _right_tail(posterior, landmarks[-1], unit)], near_zero)
     late, mean = _halved(posterior, late, atoms, cells)
     early = np.where(np.isin(late, atoms), late, prepend(late[0], np.minimum(_nudged(late[:-1], 1), late[1:])))
     return Grid(posterior, early, late, prepend(1.0, mean), int(late.searchsorted(landmarks[-1], side="right")))
@@ -91,10 +93,17 @@ def _nudged(time: np.ndarray, direction: int) -> np.ndarray:
     return time + direction * (3 * TIE_TOLERANCE * abs(time) + 1e-100)
 
 
-def _largest(posterior: Posterior, jumps: np.ndarray, count: int) -> np.ndarray:
-    if len(jumps) <= count:
+def _largest(posterior: Posterior, jumps: np.ndarray, cells: int) -> np.ndarray:
+    """The atoms that get a cell of their own. In a large sample, most can share one."""
+    if len(jumps) <= FEWEST_ATOMS:
         return jumps
-    return jumps[np.argsort(posterior.mean(jumps) - posterior.mean(_nudged(jumps, -1)))[:count]]
+    size = _scaled(posterior.mean(_nudged(jumps, -1))) - _scaled(posterior.mean(jumps))
+    return jumps[size > min(0.5 / cells, np.sort(size)[-FEWEST_ATOMS])]
+
+
+def _scaled(mean: np.ndarray) -> np.ndarray:
+    """The scale that cells divide evenly. The root gives more of them to the tail, where they are long."""
+    return mean**0.25
 
 
 def _left_tail(posterior: Posterior, start: float, unit: float) -> np.ndarray:
@@ -116,7 +125,7 @@ def _halved(posterior: Posterior, time: np.ndarray, atoms: np.ndarray, cells: in
     mean = posterior.mean(time)
     for _ in range(MOST_HALVINGS):
         middle = (time[:-1] + time[1:]) / 2
-        heavy = -np.diff(mean**0.25) > 1 / cells  # the root gives the tail, where cells are long, more of them
+        heavy = -np.diff(_scaled(mean)) > 1 / cells
         split = np.flatnonzero(heavy & (middle > _nudged(time[:-1], 1)) & ~np.isin(time[1:], atoms))
         if len(split) == 0:
             break

@@ -106,11 +106,35 @@ def test_groups_are_independent():
     assert ratio.probability_above(1) == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(4000))
 
 
+def test_a_denominator_may_come_close_to_zero():
+    posterior = dirichlet(lk.parse(FIVE))
+    found = lk.posterior_of([posterior, posterior], lk.ratio(lk.quantile(0.25)), key=KEY, draws=2000)
+    # The ratio has the law of its reciprocal.
+    assert found.probability_above(3) == pytest.approx((found.draws < 1 / 3).mean(), abs=4 * np.sqrt(0.4 / 2000))
+    assert found.draws.max() < 1e8
+
+
 def test_outliving_has_the_exact_mean():
     first, second = dirichlet(leukemia(1)), dirichlet(UNCENSORED)
     t, width = midpoints(200, 20_000)
     exact = (first.mean(UNCENSORED.time).sum() + 0.4 * prior(t) @ first.mean(t) * width) / 8
     assert_mean(lk.posterior_of([first, second], lk.outliving(), key=KEY, draws=2000), exact)
+
+
+@pytest.mark.parametrize(
+    "posterior",
+    [
+        lk.beta_posterior(UNCENSORED, [2, 5, 7, 9, 12], [0.2, 0.3, 0.3, 0.5, 1], 3.0),
+        lk.gamma_posterior(lk.parse(FIVE), prior, 2.0),
+        dirichlet(lk.parse(FIVE), 4.0, stats.poisson(6)),
+    ],
+    ids=["discrete", "gamma", "atoms"],
+)
+def test_other_priors(posterior):
+    t, width = midpoints(12, 1200)
+    assert_mean(
+        lk.posterior_of(posterior, lk.restricted_mean(12), key=KEY, draws=1000), posterior.mean(t).sum() * width
+    )
 
 
 def test_the_bound_holds_for_a_g_that_rises_and_falls():
