@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, T, append, expect_temporaries, namespace, traced
 from likelihoods.data.columns import check_rows, column
-from likelihoods.data.tables import EventTable, RiskTable, count_events, event_rows, tabulate
+from likelihoods.data.tables import EventTable, RiskTable, count_events, count_rows, event_rows, tabulate
 
 _LEAVES = ("time", "event", "weights", "event_table", "table", "censoring_table")
 
@@ -31,7 +31,9 @@ class CensoredData:
     @cached_property
     def table(self) -> RiskTable:
         """The risk table, which few jobs need."""
-        return _read_only(tabulate(self.time, self.event, self.weights))
+        plain = not self.padded and self.time.min() >= 0 and (self.weights == 1).all()
+        rows = self.time, self.event
+        return _read_only(count_rows(*rows) if plain else tabulate(*rows, self.weights))
 
     @cached_property
     def censoring_table(self) -> EventTable:

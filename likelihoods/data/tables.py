@@ -99,23 +99,42 @@ def event_rows(table: RiskTable) -> EventTable:
     )
 
 
+def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
+    """`tabulate`, several times faster, for rows of weight one and no negative time."""
+    time, event = _sort_rows(time, event)
+    starts = _run_starts(time)
+    at_risk, events = float(len(time)) - starts, _run_counts(event, starts).astype(float)
+    censored = at_risk - events
+    censored[:-1] -= at_risk[1:]
+    return RiskTable(time.take(starts), at_risk, events, censored)
+
+
 def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
-    """`event_rows(tabulate(...))`, several times faster, for rows of weight one and no negative time."""
-    # Such floats sort as their bits do, and the idle sign bit leaves room for the event flag.
+    """`event_rows(count_rows(...))`, without the rows that it would drop."""
+    time, event = _sort_rows(time, event)
+    starts = _run_starts(time)
+    last_time, open_ended = time[starts[-1]], ~event[starts[-1] :].all()
+    events = _run_counts(event, starts)
+    rows = _positions(events != 0)
+    starts, events = starts.take(rows), events.take(rows)
+    return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
+
+
+def _sort_rows(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # Floats that are not negative sort as their bits do, and the idle sign bit leaves room for the event flag.
     key = time.view(np.uint64) << 1
     key |= event
     key.sort()
     event = (key.astype(np.uint8) & 1).view(bool)
     key >>= 1
-    time = key.view(float)
-    starts = _run_starts(time)
-    last_time, open_ended = time[starts[-1]], ~event[starts[-1] :].all()
+    return key.view(float), event
+
+
+def _run_counts(event: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The number of events from each of `starts` until the next."""
     seen = prepend(False, event).cumsum(dtype=np.uint32)
     seen = append(seen.take(starts), seen[-1])
-    events = seen[1:] - seen[:-1]
-    rows = _positions(events != 0)
-    starts, events = starts.take(rows), events.take(rows)
-    return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
+    return seen[1:] - seen[:-1]
 
 
 def _run_starts(time: Array) -> Array:

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import likelihoods as lk
-from likelihoods.data.tables import count_before, count_events, count_through, event_rows, tabulate
+from likelihoods.data.tables import count_before, count_events, count_rows, count_through, event_rows, tabulate
 from tests.samples import TIED, draw
 
 
@@ -36,6 +36,7 @@ def test_the_fast_count_is_the_general_one():
         time, event = rng.choice(awkward, size), rng.random(size) < rng.random()
         fast, general = count_events(time, event), event_rows(tabulate(time, event, np.ones(size)))
         jax.tree.map(assert_array_equal, fast, general)
+        jax.tree.map(assert_array_equal, count_rows(time, event), tabulate(time, event, np.ones(size)))
 
 
 def test_row_order_does_not_matter():
