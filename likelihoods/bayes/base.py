@@ -24,6 +24,10 @@ UNDERFLOW = 1e-280
 """A survival below this counts as zero."""
 
 ROUND_OFF = 1e-9
+"""How far a survival function may rise, or leave [0, 1]."""
+
+SMALLEST_JUMP = 1e-6
+"""A smaller fall across tied times is taken to be continuous."""
 
 MOST_ATOMS = 1 << 17
 """How many atoms of a SciPy distribution on the integers are listed."""
@@ -42,36 +46,54 @@ class Base:
 
     def survival(self, time: Array) -> Array:
         """The values at times that ascend along the last axis."""
-        xp = namespace(time, self.atoms, self.origin, self.last_time)
-        if len(self.atoms):
-            atom = xp.asarray(prepend(-np.inf, self.atoms))[count_through(self.atoms, time)]
-            time = xp.maximum(time, atom)  # a time that ties with an atom is not before it
-        early = time <= self.origin
-        values = call("prior_survival", self.function, xp.where(early, self.last_time, xp.minimum(time, FAR)))
-        values = namespace(values).where(early, 1.0, values)
+        values = self._evaluate(self._onto_atoms(time))
         return nan_unless_ok(_check_survival(time, values), _clip(values))
+
+    def _onto_atoms(self, time: Array) -> Array:
+        """A time that ties with an atom is not before it."""
+        if not len(self.atoms):
+            return time
+        xp = namespace(time, self.atoms)
+        return xp.maximum(time, xp.asarray(prepend(-np.inf, self.atoms))[count_through(self.atoms, time)])
+
+    def _evaluate(self, time: Array) -> Array:
+        xp, early = namespace(time, self.origin, self.last_time), time <= self.origin
+        values = call("prior_survival", self.function, xp.where(early, self.last_time, xp.minimum(time, FAR)))
+        return namespace(values).where(early, 1.0, values)
 
     def jump(self, time: Array) -> Array:
         """The mass at each of the ascending times."""
-        margin = 1e-300  # zero ties only with itself
-        sides = call("prior_survival", self.function, _pairs(earliest_tie(time) - margin, latest_tie(time)))
-        xp = namespace(sides, self.atoms, self.origin)
-        before = xp.where(time <= self.origin, sides[:, 1], xp.minimum(sides[:, 0], 1.0))
         declared = count_through(self.atoms, time) > count_before(self.atoms, time)
-        hidden = ~declared & (before - sides[:, 1] > 1e-6)
+        drop = self._drop(time)
+        hidden = ~declared & (drop > SMALLEST_JUMP)
 
         def message() -> str:
             return f"prior_survival jumps at time {time[hidden.argmax()]:.12g}, which is not among its `atoms`"
 
-        mass = xp.where(declared, xp.maximum(before - self.survival(time), 0.0), 0.0)
-        return nan_unless_ok(require(~hidden.any(), Status.INVALID, message), mass)
+        return nan_unless_ok(require(~hidden.any(), Status.INVALID, message), drop * declared)
 
-    def density(self, time: Array) -> Array:
-        return call("prior_survival", self.pdf or partial(_density, self.function), time)
+    def continuous_at(self, time: Array) -> Array:
+        return (self._drop(time) <= SMALLEST_JUMP).all()
+
+    def _drop(self, time: Array) -> Array:
+        """The fall across the times that tie with each `time`."""
+        xp = namespace(time)
+        margin = 1e-300  # zero ties only with itself
+        sides = self._evaluate(xp.stack([earliest_tie(time) - margin, latest_tie(time)], axis=-1))
+        return sides[:, 0] - sides[:, 1]
+
+    def density(self, time: Array, wanted: Array) -> Array:
+        """The density where it is `wanted`, and one elsewhere, where it may not be finite."""
+        time = namespace(time, wanted, self.last_time).where(wanted, time, self.last_time)
+        values = call("prior_survival", self.pdf or partial(_density, self.function), time)
+        return namespace(values, wanted).where(wanted, abs(values), 1.0)
+
+    def spent(self) -> Array:
+        """Whether the prior has no mass left at the end of follow-up."""
+        return self.survival(self.last_time[None])[0] < UNDERFLOW
 
     def require_reach(self, data: CensoredData, time: Array) -> Array:
         """Refuse times at which neither the data nor the prior says anything."""
-        spent = self.survival(self.last_time[None])[0] < UNDERFLOW
         late = (time > latest_tie(self.last_time)).any() & data.event_table.open_ended
 
         def message() -> str:
@@ -80,7 +102,7 @@ class Base:
                 f"says what happens by t = {time.max():g}: use a prior with a longer tail, in the data's unit of time"
             )
 
-        return require(~(spent & late), Status.UNIDENTIFIED, message)
+        return require(~(self.spent() & late), Status.UNIDENTIFIED, message)
 
 
 def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData) -> tuple[Base, Array]:
@@ -123,10 +145,6 @@ def call(name: str, function: OfTime, time: Array) -> Array:
     return values[: time.size].reshape(time.shape)
 
 
-def _pairs(first: Array, second: Array) -> Array:
-    return namespace(first, second).stack([first, second], axis=-1)
-
-
 def _clip(values: Array) -> Array:
     """Remove round-off. Unlike `clip`, this keeps the whole derivative at the limits."""
     xp = namespace(values)
@@ -162,7 +180,10 @@ def _density(survival: OfTime, time: Array) -> Array:
 
 def _from_scipy(distribution: Any) -> tuple[OfTime, OfTime, ArrayLike]:
     """The survival function, the density and the atoms."""
-    low, high = distribution.support()
+    try:
+        low, high = distribution.support()
+    except TypeError:
+        raise ValueError("prior_survival must be frozen with its parameters, as `stats.gamma(2)` is") from None
     if np.ndim(low) or np.isnan(low):
         raise ValueError("prior_survival must be one SciPy distribution with valid parameters")
 
@@ -175,5 +196,9 @@ def _from_scipy(distribution: Any) -> tuple[OfTime, OfTime, ArrayLike]:
         return survival, np.zeros_like, points - points[0] + low
     start = low if np.isfinite(low) else distribution.ppf(1e-16)
     lattice = start + np.arange(min(high - start + 1, MOST_ATOMS))
-    # Some of SciPy's formulas hold only on the lattice.
-    return lambda time: survival(start + np.floor(time - start)), np.zeros_like, lattice[distribution.pmf(lattice) > 0]
+
+    def steps(time: Array) -> Array:
+        point = start + np.floor(time - start)  # some of SciPy's formulas hold only on the lattice
+        return survival(point - (point > time))
+
+    return steps, np.zeros_like, lattice[distribution.pmf(lattice) > 0]

@@ -1,20 +1,32 @@
 """The data's counts between the times of a grid."""
 
-from likelihoods.arrays import Array, append, namespace, tail_sums
+from likelihoods.arrays import Array, append, namespace, pytree, tail_sums
 from likelihoods.data.tables import RiskTable, count_before, latest_tie
 
 
-def counts_between(table: RiskTable, grid: Array) -> tuple[Array, Array]:
-    """The survivors of each (start, end] along the last axis, and its events. Those censored at `end` survive it."""
-    xp = namespace(table.time, table.at_risk, grid)
-    time, at_risk, events = (xp.asarray(column) for column in (table.time, table.at_risk, table.events))
-    first = count_before(time, grid)
-    row = xp.minimum(first, len(time) - 1)
-    events_at = events[row] * (time[row] <= latest_tie(grid))
-    within = first == row
-    survivors = (at_risk[row] - events_at) * within
-    later = append(tail_sums(events), 0.0)[first + (within & (events_at > 0))]
-    return survivors[..., 1:], later[..., :-1] - later[..., 1:]
+@pytree
+class Counts:
+    """A risk table whose counts end with a row of zeros, for the times after the last."""
+
+    time: Array
+    at_risk: Array
+    events: Array
+    events_to_come: Array
+
+    @classmethod
+    def of(cls, table: RiskTable) -> "Counts":
+        events = append(table.events, 0.0)
+        return cls(table.time, append(table.at_risk, 0.0), events, tail_sums(events))
+
+    def between(self, grid: Array) -> tuple[Array, Array]:
+        """The survivors and events of each (start, end] along the last axis. Those censored at `end` survive it."""
+        xp = namespace(self.time, self.at_risk, grid)
+        row = count_before(self.time, grid)
+        tied = xp.take(self.time, row, mode="clip") <= latest_tie(grid)
+        events = xp.asarray(self.events)[row] * tied
+        survivors = xp.asarray(self.at_risk)[row] - events
+        later = xp.asarray(self.events_to_come)[row + (events > 0)]
+        return survivors[..., 1:], later[..., :-1] - later[..., 1:]
 
 
 def merge(*times: Array) -> Array:

@@ -1,6 +1,6 @@
 """A posterior that is neutral to the right: everything about S(t) follows from its independent ratios."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -8,10 +8,29 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree, running_product, traced
 from likelihoods.bayes.counts import distinct, merge
-from likelihoods.bayes.ratios import Ratios, draw_products
+from likelihoods.bayes.limits import HIGHEST_LEVEL, CredibleLimits, envelope, product_quantiles
+from likelihoods.bayes.ratios import Ratios, draw_products, take
 from likelihoods.data.tables import count_through
+from likelihoods.functionals.base import number
 from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
+
+
+class Beta(NamedTuple):
+    """The laws Beta(a, b), with mean a/(a + b). A zero b is the constant one, and a zero a the constant zero."""
+
+    a: Array
+    b: Array
+
+
+class BetaParameters(NamedTuple):
+    """The independent ratios that lead up to each `time` from the one before."""
+
+    time: Array
+    continuous: Beta
+    """S(tⱼ−)/S(tⱼ₋₁)."""
+    jump: Beta
+    """S(tⱼ)/S(tⱼ−)."""
 
 
 class Process(Protocol):
@@ -27,6 +46,10 @@ class Process(Protocol):
 
     def require_known(self, time: Array) -> Array:
         """Refuse times at which the posterior is not determined."""
+
+    def beta_parameters(self) -> BetaParameters: ...
+
+    def log_marginal_likelihood(self) -> Array: ...
 
 
 @pytree
@@ -89,10 +112,49 @@ class Posterior(HasStatus):
         leaves, structure = jax.tree.flatten(ratios)
 
         def draw(seed: Array, counts: np.ndarray, *leaves: np.ndarray) -> np.ndarray:
-            return draw_products(generator(seed), structure.unflatten(leaves), counts, draws)
+            return draw_products(generator(seed), jax.tree.unflatten(structure, leaves), counts, draws)
 
         values = draw_on_host(draw, (draws, time.size), seed_of(key), counts, *leaves)
         return nan_unless_ok(status, values.reshape(draws, *time.shape))
+
+    def credible_interval(self, t: ArrayLike, level: float = 0.95) -> CredibleLimits:
+        """Equal-tailed limits for each S(t), computed without random numbers.
+
+        >>> posterior = lk.dirichlet_posterior(lk.parse("1, 2+, 3, 4"), lambda t: np.exp(-t / 2), 1.0)
+        >>> np.round(posterior.credible_interval(3.5), 3)
+        array([0.021, 0.788])
+        """
+        time, level = self._for_limits("credible_interval", t, level)
+        ratios, counts = self._chain(time.ravel())
+        tails = np.array([1 - level, 1 + level]) / 2
+        limits = [product_quantiles(take(ratios, np.s_[:count]), tails) for count in counts]
+        return CredibleLimits(*np.reshape(np.transpose(limits), (2, *time.shape)))
+
+    def credible_band(self, key: Array, t: ArrayLike, level: float = 0.95, *, draws: int = 10_000) -> CredibleLimits:
+        """Limits that hold S at all of the times `t` at once, with probability `level`, from exact draws."""
+        time, level = self._for_limits("credible_band", t, level, key)
+        limits = envelope(self.sample(key, time.ravel(), draws), level)
+        return CredibleLimits(*np.reshape(limits, (2, *time.shape)))
+
+    def beta_parameters(self) -> BetaParameters:
+        """The Beta laws of the ratios, at every time of the data and every atom or step of the prior."""
+        _refuse_traced("beta_parameters", self)
+        return self.process.beta_parameters()
+
+    def log_marginal_likelihood(self) -> Array:
+        """The log probability of the data under the prior, with a density for each event time that is not an atom.
+
+        It is differentiable in the prior's parameters, and `empirical_bayes` maximises it.
+        """
+        with np.errstate(divide="ignore"):
+            return nan_unless_ok(self.status, self.process.log_marginal_likelihood())
+
+    def _for_limits(self, name: str, t: ArrayLike, level: float, *others: Array) -> tuple[np.ndarray, float]:
+        time = as_floats(t)
+        _refuse_traced(name, self, time, level, others, self._check(time))
+        if not 0 < number("level", level) <= HIGHEST_LEVEL:
+            raise ValueError(f"level must be above 0 and at most {HIGHEST_LEVEL}, as 0.95 is, not {level}")
+        return time, float(level)
 
     def _check(self, time: Array) -> Array:
         given = require((time == time).all(), Status.INVALID, lambda: "t is missing (NaN)")
@@ -112,10 +174,19 @@ class Posterior(HasStatus):
 
     def _chain(self, time: Array) -> tuple[Ratios, Array]:
         """Consecutive ratios, and how many of them multiply to S at each time."""
-        knots = self.knots
-        if not traced(knots, time):
-            knots, time_once = knots[: count_through(knots, time.max(initial=-np.inf))], np.unique(time)
+        if traced(self.knots, time):
+            grid = merge(self.knots, namespace(time).sort(time))
         else:
-            time_once = namespace(time).sort(time)
-        grid = merge(knots, time_once)
+            grid = merge(self.knots[: count_through(self.knots, time.max(initial=-np.inf))], np.unique(time))
         return self.process.ratios(grid), count_through(grid, time) - 1
+
+
+def require_proper(name: str, weight: Array, at_risk: Array) -> Array:
+    """Refuse a marginal likelihood where the prior's weight is zero, since that is only a limit of priors."""
+    message = f"{name} is zero, so the prior is improper and has no marginal likelihood: make it positive"
+    return require(((weight > 0) | (at_risk == 0)).all(), Status.INVALID, lambda: message)
+
+
+def _refuse_traced(name: str, *arguments: object) -> None:
+    if traced(arguments):
+        raise ValueError(f"{name} does not work under jit, vmap or grad: use `mean`, `variance` or `sample` there")

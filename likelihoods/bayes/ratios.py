@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import scipy.special
 
-from likelihoods.arrays import Array, T, divide, namespace, pytree, special
+from likelihoods.arrays import Array, T, divide, namespace, pytree
 
 BLOCK = 1 << 15
 """How many random ratios to hold at once."""
@@ -59,7 +59,10 @@ class BetaRatios:
 
     def log_moment(self, power: np.ndarray) -> np.ndarray:
         a, b = self.parameters
-        return log_rising(a, b) - log_rising(a + power, b)
+        # The moment is symmetric in b and the power, and cancels least when the smaller is the number of steps.
+        swap = abs(power) < b
+        steps, shift = np.where(swap, power, b), np.where(swap, b, power)
+        return log_rising(a, steps) - log_rising(a + shift, steps)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return draw_beta(rng, *self.parameters, shape) * (self.mean > 0)
@@ -91,14 +94,21 @@ def take(ratios: T, index: Any) -> T:
 
 
 def log_rising(x: Array, steps: Array) -> Array:
-    """log Γ(x + steps) − log Γ(x), which keeps its digits when x is large. A concrete x may be complex."""
-    xp = namespace(x, steps)
-    log_gamma, log1p = (
-        (scipy.special.loggamma, scipy.special.log1p) if xp is np else (special(x, steps).gammaln, xp.log1p)
+    """log Γ(x + steps) − log Γ(x), which keeps its digits when x is large. Concrete input may be complex."""
+    xp, large = namespace(x, steps), abs(x) > 100
+    if xp is np and large.all():
+        return _stirling(x, steps)
+    log_gamma = scipy.special.loggamma if xp is np else jax.scipy.special.gammaln
+    near = xp.where(large | (steps == 0), 1.0, x)
+    exact = log_gamma(near + steps) - log_gamma(near)
+    return (
+        exact if xp is np and not large.any() else xp.where(large, _stirling(xp.where(large, x, 100.0), steps), exact)
     )
-    large = abs(x) > 100
-    near, far = xp.where(large | (steps == 0), 1.0, x), xp.where(large, x, 100.0)
-    inverse, inverse_end = 1 / far, 1 / (far + steps)
-    stirling = (far - 0.5) * log1p(steps * inverse) + steps * (xp.log(far + steps) - 1)
-    stirling += (inverse_end - inverse) / 12 - (inverse_end**3 - inverse**3) / 360
-    return xp.where(large, stirling, log_gamma(near + steps) - log_gamma(near))
+
+
+def _stirling(x: Array, steps: Array) -> Array:
+    xp = namespace(x, steps)
+    log1p = scipy.special.log1p if xp is np else xp.log1p  # NumPy's loses the digits of a complex number
+    first, last = 1 / x, 1 / (x + steps)
+    leading = (x - 0.5) * log1p(steps * first) + steps * (xp.log(x + steps) - 1)
+    return leading + (last - first) / 12 - (last**3 - first**3) / 360

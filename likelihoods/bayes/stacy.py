@@ -5,19 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, namespace, pytree, traced
+from likelihoods.arrays import Array, namespace, prepend, pytree, traced
 from likelihoods.bayes.base import Base, as_base
-from likelihoods.bayes.counts import counts_between, merge
-from likelihoods.bayes.posterior import Posterior
-from likelihoods.bayes.ratios import BetaRatios
+from likelihoods.bayes.counts import Counts, distinct, merge
+from likelihoods.bayes.posterior import Beta, BetaParameters, Posterior, require_proper
+from likelihoods.bayes.precision import as_steps
+from likelihoods.bayes.ratios import BetaRatios, log_rising
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.tables import count_before
-from likelihoods.status import Status, require
+from likelihoods.functionals.base import number
+from likelihoods.status import Status, nan_unless_ok, require
 
 
 @pytree
 class BetaStacy:
     data: CensoredData
+    counts: Counts
     base: Base
     precision: Array
     """Its value up to and including each of `changes`, and then after the last."""
@@ -26,17 +29,21 @@ class BetaStacy:
     def knots(self) -> Array:
         # The ratios of a run of events with no censoring between them multiply to one Beta.
         table = self.data.table
-        return merge(table.time if traced(table) else table.time[table.censored > 0], self.changes)
+        return merge(table.time if traced(table) else table.time.compress(table.censored > 0), self.changes)
 
     def ratios(self, grid: Array) -> BetaRatios:
+        return BetaRatios.updated(*self._ingredients(grid))
+
+    def _ingredients(self, grid: Array) -> tuple[Array, Array, Array, Array, Array]:
+        """For each (start, end]: the base's mass beyond it and in it, the precision, the survivors and the events."""
         survival = self.base.survival(grid)
         kept, lost = survival[..., 1:], abs(survival[..., :-1] - survival[..., 1:])
-        return BetaRatios.updated(kept, lost, self.weight(grid[..., 1:]), *counts_between(self.data.table, grid))
+        return kept, lost, self._weight(grid[..., 1:]), *self.counts.between(grid)
 
-    def weight(self, time: Array) -> Array:
+    def _weight(self, time: Array) -> Array:
         if not len(self.changes):
             return self.precision[0]
-        return namespace(self.changes, time).asarray(self.precision)[count_before(self.changes, time)]
+        return namespace(self.precision, self.changes, time).asarray(self.precision)[count_before(self.changes, time)]
 
     def jump_times(self) -> Array:
         return merge(self.data.event_times, self.base.atoms)
@@ -44,17 +51,69 @@ class BetaStacy:
     def require_known(self, time: Array) -> Array:
         return self.base.require_reach(self.data, time)
 
+    def beta_parameters(self) -> BetaParameters:
+        time = distinct(merge(self.data.table.time, self.base.atoms, self.changes))
+        kept, lost, weight, survivors, events = self._ingredients(prepend(-np.inf, time))
+        atom = np.minimum(self.base.jump(time), lost)
+        continuous = Beta(weight * (kept + atom) + survivors + events, weight * (lost - atom))
+        return BetaParameters(time, continuous, Beta(weight * kept + survivors, weight * atom + events))
+
+    def log_marginal_likelihood(self) -> Array:
+        time = merge(self.data.table.time, self.changes)
+        kept, lost, weight, survivors, events = self._ingredients(prepend(-np.inf, time))
+        xp, seen = namespace(kept, weight, events), events > 0
+        status = require_proper("the concentration or precision", weight, survivors + events)
+        atom = self.base.jump(namespace(time, seen).where(seen, time, -np.inf))
+        # The first of tied events has the base's mass or density, and each of the others joins those before it.
+        first = xp.where(atom > 0, atom, self.base.density(time, seen & ~(atom > 0)))
+        joining, size = weight * atom, xp.where(seen, events, 1.0)
+        ties = log_rising(joining + 1, size) - xp.log(joining + size)
+        jumps = xp.where(seen, xp.log(xp.where(seen, weight * first, 1.0)) + ties, 0.0)
+        before = xp.where(kept + lost > 0, kept + lost, 1.0)  # if it is zero, an earlier term is −∞
+        terms = jumps + log_rising(weight * kept, survivors) - log_rising(weight * before, survivors + events)
+        return nan_unless_ok(status, terms.sum())
+
 
 def dirichlet_posterior(
     data: CensoredData, prior_survival: Any, concentration: ArrayLike, *, atoms: ArrayLike | None = None
 ) -> Posterior:
-    """The posterior under a Dirichlet process with mean `prior_survival`, worth `concentration` subjects.
+    """The posterior under a Dirichlet process with the mean `prior_survival`, worth `concentration` subjects.
+
+    `prior_survival` is a right-continuous function of an array of times, which jumps at `atoms`, or a frozen SciPy
+    distribution. A concentration of zero gives Kaplan-Meier as the mean, and the Bayesian bootstrap as draws.
 
     >>> posterior = dirichlet_posterior(lk.parse("1, 2+, 3"), lambda t: np.exp(-t / 2), 0.0)
     >>> posterior.mean([0.5, 2.5]).round(4)
     array([1.    , 0.6667])
     """
+    weight = number("concentration", concentration)
+    status = require(
+        (weight >= 0) & (weight < np.inf),
+        Status.INVALID,
+        lambda: f"concentration must be finite and not negative, but is {weight:g}",
+    )
     base, valid = as_base(prior_survival, atoms, check_sample(data))
-    weight = as_floats(concentration)
-    sound = require((weight >= 0) & (weight < np.inf), Status.INVALID, lambda: "concentration must not be negative")
-    return Posterior.of(BetaStacy(data, base, weight[None], np.empty(0)), valid, sound)
+    return Posterior.of(BetaStacy(data, Counts.of(data.table), base, weight[None] + 0.0, np.empty(0)), valid, status)
+
+
+def beta_stacy_posterior(
+    data: CensoredData,
+    prior_survival: Any,
+    precision: Any,
+    *,
+    changes: ArrayLike | None = None,
+    atoms: ArrayLike | None = None,
+    tolerance: float = 1e-3,
+) -> Posterior:
+    """The posterior under a beta-Stacy process: a Dirichlet process whose concentration varies with time.
+
+    `precision` is one number, or an array with a value up to and including each of `changes` and one for later
+    times. Both are exact. A function of time is replaced by steps that are within the relative `tolerance` of it.
+
+    >>> data = lk.parse("1, 2+, 3")
+    >>> beta_stacy_posterior(data, lambda t: np.exp(-t / 2), [0, 100], changes=[2]).mean([2, 3]).round(4)
+    array([0.6667, 0.3937])
+    """
+    base, valid = as_base(prior_survival, atoms, check_sample(data))
+    values, times, status = as_steps(precision, changes, base, tolerance)
+    return Posterior.of(BetaStacy(data, Counts.of(data.table), base, values, times), valid, status)
