@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from enum import IntEnum
 from functools import reduce
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, namespace, traced
 
 
 class Status(IntEnum):
@@ -62,6 +63,12 @@ def require(holds: Array, otherwise: Status, message: Callable[[], str]) -> Arra
     if not holds:
         raise ERRORS[otherwise](message())
     return Status.OK
+
+
+def refuse_traced(name: str, *arguments: Any) -> None:
+    """Refuse a transformation of a job whose loops and sizes depend on the values."""
+    if traced(arguments):
+        raise ValueError(f"{name} does not work under jit, vmap or grad: call it outside the transformation")
 
 
 def worst(*statuses: Array) -> Array:

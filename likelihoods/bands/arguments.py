@@ -2,18 +2,9 @@
 
 from typing import Any
 
-from likelihoods.arrays import traced
 from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.base import number
 from likelihoods.inference.problem import as_samples
-
-
-def refuse_traced(name: str, *arguments: Any) -> None:
-    if traced(arguments):
-        raise ValueError(
-            f"{name} does not work under jit, vmap or grad, because the sizes of its arrays depend on the data: "
-            "call it outside the transformation, or use `el_interval` or `el_test` with `survival_at(t)` inside"
-        )
 
 
 def several_samples(samples: Any) -> tuple[CensoredData, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree
-from likelihoods.bands.arguments import refuse_traced, time_range
+from likelihoods.bands.arguments import time_range
 from likelihoods.bands.pointwise import SurvivalIntervals, survival_limits
 from likelihoods.bands.resampling import brownian_motion, greenwood_variance, resample
 from likelihoods.curves.curve import Curve, step_function
@@ -13,7 +13,7 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable, count_through, latest_tie
 from likelihoods.inference.calibration import resampled_cutoff
 from likelihoods.inference.intervals import normal_quantile
-from likelihoods.status import HasStatus, Status, require
+from likelihoods.status import HasStatus, Status, refuse_traced, require
 
 GRID_STEP = 0.1
 """The greatest step in log variance between the points at which the Gaussian limit is drawn."""

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from likelihoods.arrays import Array, pytree
-from likelihoods.bands.arguments import refuse_traced, several_samples, time_range
+from likelihoods.bands.arguments import several_samples, time_range
 from likelihoods.bands.equality import limit_statistics, local_statistics
 from likelihoods.bands.pooling import pooled_table
 from likelihoods.bands.resampling import brownian_motion, greenwood_variance, resample
@@ -15,7 +15,7 @@ from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable, count_through, earliest_tie, latest_tie
-from likelihoods.status import HasStatus, Status, require
+from likelihoods.status import HasStatus, Status, refuse_traced, require
 
 
 @pytree

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, pytree
-from likelihoods.bands.arguments import refuse_traced
 from likelihoods.bands.paths import LEAST_TILT, NEGLIGIBLE, Paths, paths
 from likelihoods.bands.roots import increasing_root
 from likelihoods.curves.estimators import kaplan_meier
@@ -13,7 +12,7 @@ from likelihoods.data.tables import EventTable, count_through
 from likelihoods.functionals.base import numbers
 from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.inference.intervals import normal_quantile
-from likelihoods.status import HasStatus, Status
+from likelihoods.status import HasStatus, Status, refuse_traced
 
 
 @pytree

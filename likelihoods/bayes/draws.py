@@ -1,12 +1,11 @@
 """Summaries of weighted posterior draws, with their Monte Carlo errors."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, traced
+from likelihoods.arrays import Array
 from likelihoods.functionals.base import number, numbers
 from likelihoods.status import Status, require
 
@@ -106,11 +105,3 @@ def chunk_sizes(draws: int, times: int) -> list[int]:
     """`draws` in nearly equal parts, each of which fits in memory at that many `times`."""
     parts = min(draws, -(-draws * times // CHUNK_ENTRIES))
     return [(draws + part) // parts for part in range(parts)]
-
-
-def refuse_traced(name: str, *arguments: Any) -> None:
-    if traced(arguments):
-        raise ValueError(
-            f"{name} does not work under jit, vmap or grad, because it sizes and checks its draws as it goes: "
-            "call it outside the transformation"
-        )

@@ -9,12 +9,12 @@ import numpy as np
 
 from likelihoods.arrays import Array
 from likelihoods.bayes.brackets import bracket_for, named_times
-from likelihoods.bayes.draws import Draws, chunk_sizes, distance, refuse_traced
+from likelihoods.bayes.draws import Draws, chunk_sizes, distance
 from likelihoods.bayes.grid import Grid, grid_for
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.functionals.base import Functional, check_functional, number
 from likelihoods.randomness import check_count, seed_of
-from likelihoods.status import Status, require
+from likelihoods.status import Status, refuse_traced, require
 
 FEWEST_CELLS, MOST_CELLS = 128, 2**16
 PILOT_DRAWS = 200

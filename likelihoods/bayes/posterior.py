@@ -13,7 +13,7 @@ from likelihoods.bayes.ratios import Ratios, draw_products, take
 from likelihoods.data.tables import count_through
 from likelihoods.functionals.base import number
 from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
-from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
+from likelihoods.status import HasStatus, Status, nan_unless_ok, refuse_traced, require, worst
 
 
 class Beta(NamedTuple):
@@ -138,7 +138,7 @@ class Posterior(HasStatus):
 
     def beta_parameters(self) -> BetaParameters:
         """The Beta laws of the ratios, at every time of the data and every atom or step of the prior."""
-        _refuse_traced("beta_parameters", self)
+        refuse_traced("beta_parameters", self)
         return self.process.beta_parameters()
 
     def log_marginal_likelihood(self) -> Array:
@@ -151,7 +151,7 @@ class Posterior(HasStatus):
 
     def _for_limits(self, name: str, t: ArrayLike, level: float, *others: Array) -> tuple[np.ndarray, float]:
         time = as_floats(t)
-        _refuse_traced(name, self, time, level, others, self._check(time))
+        refuse_traced(name, self, time, level, others, self._check(time))
         if not 0 < number("level", level) <= HIGHEST_LEVEL:
             raise ValueError(f"level must be above 0 and at most {HIGHEST_LEVEL}, as 0.95 is, not {level}")
         return time, float(level)
@@ -185,8 +185,3 @@ def require_proper(name: str, weight: Array, at_risk: Array) -> Array:
     """Refuse a marginal likelihood where the prior's weight is zero, since that is only a limit of priors."""
     message = f"{name} is zero, so the prior is improper and has no marginal likelihood: make it positive"
     return require(((weight > 0) | (at_risk == 0)).all(), Status.INVALID, lambda: message)
-
-
-def _refuse_traced(name: str, *arguments: object) -> None:
-    if traced(arguments):
-        raise ValueError(f"{name} does not work under jit, vmap or grad: use `mean`, `variance` or `sample` there")

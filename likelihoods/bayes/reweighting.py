@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax, xlogy
 
 from likelihoods.arrays import Array, as_floats
-from likelihoods.bayes.draws import Draws, chunk_sizes, refuse_traced
+from likelihoods.bayes.draws import Draws, chunk_sizes
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.functionals.base import numbers
 from likelihoods.randomness import check_count, seed_of
-from likelihoods.status import Status, require
+from likelihoods.status import Status, refuse_traced, require
 
 Sampler = Callable[[Any, np.ndarray, int], Array]
 

@@ -4,29 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import traced
 from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.base import numbers
 from likelihoods.inference.problem import Samples, as_samples
-
-
-def refuse_traced(name: str, value: Any) -> None:
-    if traced(value):
-        raise ValueError(
-            f"{name} is traced, but estimating equations, profiles and regions cannot run under `jit`, `vmap` or "
-            "`grad`: call them outside, or transform `el_test`, which can"
-        )
+from likelihoods.status import refuse_traced
 
 
 def concrete_samples(data: Samples) -> tuple[CensoredData, ...]:
     samples = as_samples(data)
-    refuse_traced("data", [sample.event_table for sample in samples])
+    refuse_traced("a search with traced data", [sample.event_table for sample in samples])
     return samples
 
 
 def finite_numbers(name: str, values: Any) -> np.ndarray:
     """One finite number, or a vector of them."""
-    refuse_traced(name, values)
+    refuse_traced(f"a search with traced {name}", values)
     array = numbers(name, values)
     if not (array.size and np.isfinite(array).all()):
         raise ValueError(f"{name} must be one or more finite numbers, not {values!r}")

@@ -8,11 +8,10 @@ import numpy as np
 
 from likelihoods.arrays import Array, join
 from likelihoods.data.observations import CensoredData
-from likelihoods.estimating.concrete import refuse_traced
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import mean
 from likelihoods.inference.problem import Problem
-from likelihoods.status import UnidentifiedError
+from likelihoods.status import UnidentifiedError, refuse_traced
 
 EstimatingFunction = Callable[[Array, Array], Array]
 
@@ -44,7 +43,7 @@ class Moments:
             return [at(own, theta).of(index) for index, own in enumerate(functions)]
 
         problem = Problem.of(samples, means(start), form)
-        refuse_traced("g", problem.equations)
+        refuse_traced("a search with traced g", problem.equations)
         return cls(means, problem, start.shape)
 
     @property

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, pytree
-from likelihoods.estimating.concrete import concrete_samples, finite_numbers, refuse_traced
+from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, functional_surface
 from likelihoods.functionals.base import Functional, check_functional
 from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.problem import Samples
-from likelihoods.status import HasStatus, Status
+from likelihoods.status import HasStatus, Status, refuse_traced
 
 GRID_LEVEL = 0.999
 """The default grid spans the interval of this level, so that the usual cut-offs all cross the curve."""
@@ -47,7 +47,7 @@ def el_profile(
     """
     samples = concrete_samples(data)
     widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form)
-    refuse_traced("functional", widest)
+    refuse_traced("a search with traced functionals", widest)
 
     def span() -> tuple[float, float]:
         if np.isfinite([widest.low, widest.high]).all():

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, as_floats, pytree
-from likelihoods.estimating.concrete import concrete_samples, finite_numbers, refuse_traced
+from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
 from likelihoods.functionals.base import Functional, check_functional
 from likelihoods.inference.problem import Problem, Samples
-from likelihoods.status import HasStatus, Status, require
+from likelihoods.status import HasStatus, Status, refuse_traced, require
 
 
 @pytree
@@ -53,7 +53,7 @@ def el_region(
     samples = concrete_samples(data)
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
     problem = Problem.of(samples, pair, form)
-    refuse_traced("a functional", problem.equations)
+    refuse_traced("a search with traced functionals", problem.equations)
     if sum(problem.sizes) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {sum(problem.sizes)}")
     require(

@@ -114,13 +114,13 @@ def test_bad_input_is_named(call, message):
         (lambda x: lk.el_estimate(lk.censored(x * DATA.time), location, 1.0), "data"),
         (lambda x: lk.el_estimate(DATA, location, 1.0).test(x), "value"),
         (lambda x: lk.el_profile(DATA, lk.mean(), [x]), "grid"),
-        (lambda x: lk.el_profile(DATA, lk.restricted_mean(x)), "functional"),
-        (lambda x: lk.el_region(DATA, [lk.mean(), lk.survival_at(x)]), "a functional"),
+        (lambda x: lk.el_profile(DATA, lk.restricted_mean(x)), "functionals"),
+        (lambda x: lk.el_region(DATA, [lk.mean(), lk.survival_at(x)]), "functionals"),
         (lambda x: lk.el_region(DATA, [lk.mean(), lk.survival_at(1)], x), "level"),
     ],
 )
 def test_traced_input_is_refused_by_name(call, name):
-    with pytest.raises(ValueError, match=f"^{name} is traced"):
+    with pytest.raises(ValueError, match=f"with traced {name} does not work"):
         jax.eval_shape(call, 0.5)
 
 
