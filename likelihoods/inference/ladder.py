@@ -30,6 +30,9 @@ class Costs(NamedTuple):
     exact: Array
     failed: Array
 
+    def is_exact(self, rung: Array) -> Array:
+        return namespace(self.exact, rung).asarray(self.exact)[rung]
+
 
 class Ladder:
     """One sample's quantile. It can lie in one of the *slots*: each event time, and then beyond follow-up."""
@@ -120,10 +123,10 @@ def settle(ladders: Sequence[Ladder], choose: Callable[[list[Costs]], tuple[T, l
     """The answer of `choose`, once the rung that it relies on in each ladder is exact, and a status."""
 
     def unsettled(state: tuple[list[Costs], list[Array]]) -> Array:
-        return ~namespace(*state[1]).array([own.exact[rung] for own, rung in zip(*state, strict=True)]).all()
+        return sum(~own.is_exact(rung) for own, rung in zip(*state, strict=True)) > 0
 
     def tighten(ladder: Ladder, own: Costs, rung: Array) -> Costs:
-        return cond(own.exact[rung], lambda: own, lambda: ladder.tightened(own, rung))
+        return cond(own.is_exact(rung), lambda: own, lambda: ladder.tightened(own, rung))
 
     def refine(state: tuple[list[Costs], list[Array]]) -> tuple[list[Costs], list[Array]]:
         costs = list(map(tighten, ladders, *state))

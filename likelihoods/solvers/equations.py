@@ -145,5 +145,7 @@ _hessian_product = jax.jit(Equations.hessian_product)
 
 
 def _call(compiled: Callable[..., Any], *arguments: Any) -> Any:
-    result = compiled(*arguments)
-    return result if traced(result) else jax.tree.map(np.asarray, result)
+    if traced(arguments):
+        return compiled(*arguments)
+    with jax.core.eval_context():  # inside an unrelated `jit`, the result would be traced
+        return jax.tree.map(np.asarray, compiled(*arguments))

@@ -110,3 +110,23 @@ def test_data_pass_through_jit_as_an_argument():
         return lk.maximize(data, lk.restricted_mean(20).equals(value)).curve.survival(12)
 
     np.testing.assert_allclose(jax.jit(survival)(leukemia(), 14.0), survival(leukemia(), 14.0))
+
+
+ARMS, MEDIAN = [leukemia(1), leukemia(2)], lk.quantile(0.5)
+LOG_SURVIVAL = lk.functional(lambda curve: jnp.log(curve.survival(12)))
+PARTLY_TRACED = {
+    "nothing, in a test": lambda x: x * lk.el_test(ARMS[0], LOG_SURVIVAL.equals(-1)).statistic,
+    "nothing, in an interval": lambda x: x * lk.el_interval(ARMS[0], LOG_SURVIVAL).low,
+    "nothing, in a Wald interval": lambda x: x * lk.wald_interval(ARMS[0], LOG_SURVIVAL).low,
+    "the level": lambda x: lk.el_interval(ARMS[0], MEDIAN, x).low,
+    "q": lambda x: lk.el_interval(ARMS[1], lk.quantile(x)).low,
+    "a difference": lambda x: lk.el_test(ARMS, lk.difference(MEDIAN).equals(5 * x)).pvalue,
+    "a true positive rate": lambda x: lk.el_test(ARMS, lk.roc_point(0.2).equals(x)).pvalue,
+    "one sample": lambda x: lk.el_interval([ARMS[0], lk.censored(x * ARMS[1].time)], lk.ratio(MEDIAN)).low,
+}
+
+
+@pytest.mark.parametrize("what_is_traced", PARTLY_TRACED)
+def test_concrete_and_traced_inputs_mix(what_is_traced):
+    call = PARTLY_TRACED[what_is_traced]
+    np.testing.assert_allclose(jax.jit(call)(0.8), call(0.8))
