@@ -9,10 +9,10 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, bucket_size, namespace, prepend, pytree
+from likelihoods.arrays import STATIC, Array, as_floats, bucket_size, namespace, prepend, pytree, traced
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.observations import CensoredData
-from likelihoods.data.tables import count_before, count_through, earliest_tie, latest_tie
+from likelihoods.data.tables import TIE_TOLERANCE, count_before, count_through, latest_tie
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 OfTime = Callable[[Array], Array]
@@ -23,14 +23,20 @@ FAR = 1e100
 UNDERFLOW = 1e-280
 """A survival below this counts as zero."""
 
+BEFORE_ZERO = -1e-300
+"""Zero ties only with itself, so this is an earlier time."""
+
 ROUND_OFF = 1e-9
 """How far a survival function may rise, or leave [0, 1]."""
 
 SMALLEST_JUMP = 1e-6
 """A smaller fall across tied times is taken to be continuous."""
 
+DENSITY_ERROR = 1e-4
+"""The largest relative error of a density that is found by differences."""
+
 MOST_ATOMS = 1 << 17
-"""How many atoms of a SciPy distribution on the integers are listed."""
+"""How many atoms of a SciPy distribution on the integers are listed, besides those in the data."""
 
 
 @pytree
@@ -41,7 +47,9 @@ class Base:
     pdf: OfTime | None = field(metadata=STATIC)
     atoms: Array
     origin: Array
-    """Zero for a prior on positive times, whose formula need not hold before then, or else −∞."""
+    """The survival is one up to this time, whatever the formula says."""
+    far: Array
+    """The time that stands for infinity."""
     last_time: Array
 
     def survival(self, time: Array) -> Array:
@@ -57,15 +65,21 @@ class Base:
         return xp.maximum(time, xp.asarray(prepend(-np.inf, self.atoms))[count_through(self.atoms, time)])
 
     def _evaluate(self, time: Array) -> Array:
-        xp, early = namespace(time, self.origin, self.last_time), time <= self.origin
-        values = call("prior_survival", self.function, xp.where(early, self.last_time, xp.minimum(time, FAR)))
+        xp, early = namespace(time, self.origin, self.far, self.last_time), time <= self.origin
+        safe = xp.where(early, self.last_time, xp.where(time >= FAR, self.far, time))
+        values = call("prior_survival", self.function, safe)
         return namespace(values).where(early, 1.0, values)
 
     def jump(self, time: Array) -> Array:
         """The mass at each of the ascending times."""
         declared = count_through(self.atoms, time) > count_before(self.atoms, time)
-        drop = self._drop(time)
+        before, after = self._sides(time)
+        drop = before - after
         hidden = ~declared & (drop > SMALLEST_JUMP)
+        if len(self.atoms):
+            # A listed time may have no mass. Unlike a jump, a continuous fall grows with the window.
+            earlier, later = self._sides(time, width=10)
+            declared = declared & (drop > (earlier - later) / 2) & (drop > 1e-14 * before)
 
         def message() -> str:
             return f"prior_survival jumps at time {time[hidden.argmax()]:.12g}, which is not among its `atoms`"
@@ -73,24 +87,38 @@ class Base:
         return nan_unless_ok(require(~hidden.any(), Status.INVALID, message), drop * declared)
 
     def continuous_at(self, time: Array) -> Array:
-        return (self._drop(time) <= SMALLEST_JUMP).all()
+        before, after = self._sides(time)
+        return (before - after <= SMALLEST_JUMP).all()
 
-    def _drop(self, time: Array) -> Array:
-        """The fall across the times that tie with each `time`."""
+    def _sides(self, time: Array, width: float = 1) -> Array:
+        """The values before and after the times that tie with each `time`, or a window `width` times as wide."""
         xp = namespace(time)
-        margin = 1e-300  # zero ties only with itself
-        sides = self._evaluate(xp.stack([earliest_tie(time) - margin, latest_tie(time)], axis=-1))
-        return sides[:, 0] - sides[:, 1]
+        margin = xp.copysign(width * TIE_TOLERANCE, time)
+        return self._evaluate(xp.stack([time * (1 - margin) + BEFORE_ZERO, time * (1 + margin)]))
 
     def density(self, time: Array, wanted: Array) -> Array:
         """The density where it is `wanted`, and one elsewhere, where it may not be finite."""
         time = namespace(time, wanted, self.last_time).where(wanted, time, self.last_time)
         values = call("prior_survival", self.pdf or partial(_density, self.function), time)
-        return namespace(values, wanted).where(wanted, abs(values), 1.0)
+        values = namespace(values, wanted).where(wanted, abs(values), 1.0)
+        lost = values != values
+
+        def message() -> str:
+            return (
+                f"the density of prior_survival at time {time[lost.argmax()]:g} is undefined, or lost in round-off: "
+                "write the function with `jax.numpy`, or give a frozen SciPy distribution itself"
+            )
+
+        return nan_unless_ok(require(~lost.any(), Status.INVALID, message), values)
 
     def spent(self) -> Array:
         """Whether the prior has no mass left at the end of follow-up."""
         return self.survival(self.last_time[None])[0] < UNDERFLOW
+
+    def require_valid(self, time: Array) -> Array:
+        """Refuse a function that is no survival function across `time`, which may come in any order."""
+        values = self.survival(namespace(time).sort(time.ravel()))
+        return require((values == values).all(), Status.INVALID, str)
 
     def require_reach(self, data: CensoredData, time: Array) -> Array:
         """Refuse times at which neither the data nor the prior says anything."""
@@ -112,7 +140,7 @@ def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData) ->
     if hasattr(prior_survival, "sf"):
         if atoms is not None:
             raise ValueError("atoms must be left out when prior_survival is a SciPy distribution, which has its own")
-        function, pdf, atoms = _from_scipy(prior_survival)
+        function, pdf, atoms = _from_scipy(prior_survival, data.table.time)
     elif not callable(prior_survival):
         raise ValueError(
             "prior_survival must be a function of an array of times, such as `lambda t: jnp.exp(-t / 10)`, "
@@ -121,11 +149,29 @@ def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData) ->
     atoms = column("atoms", [] if atoms is None else atoms).astype(float)
     finite = check_rows("atoms", atoms, namespace(atoms).isfinite(atoms), "atoms must be finite times")
     at_zero = call("prior_survival", function, np.zeros(1))[0]
-    xp = namespace(first, at_zero)
-    origin = xp.where((first >= 0) & ((at_zero == 1) | xp.isnan(at_zero)), 0.0, -np.inf)
-    base = Base(function, pdf, namespace(atoms).sort(atoms), origin, last)
-    values = base.survival(namespace(first).linspace(namespace(first).minimum(first, 0.0), last, 256))
-    return base, require(finite & (values == values).all(), Status.INVALID, str)
+    origin = _origin(function, at_zero, atoms, first)
+    far = _levelled_off(function) if traced(at_zero) else FAR
+    base = Base(function, pdf, namespace(atoms).sort(atoms), origin, far, last)
+    follow_up = namespace(first).linspace(namespace(first).minimum(first, 0.0), last, 256)
+    return base, worst(require(finite, Status.INVALID, str), base.require_valid(follow_up))
+
+
+def _origin(function: OfTime, at_zero: Array, atoms: Array, first: Array) -> Array:
+    """Where a prior for lifetimes starts, since its formula need not hold at negative times. For others it is −∞."""
+    listed = (atoms == 0).any()
+    far_back = call("prior_survival", function, namespace(listed).where(listed, -FAR, 0.0)[None])[0]
+    xp = namespace(at_zero, far_back, first)
+    whole = (abs(at_zero - 1) <= ROUND_OFF) | xp.isnan(at_zero)
+    starts_with_atom = listed & ~(abs(far_back - 1) <= ROUND_OFF)
+    return xp.select([first < 0, whole, starts_with_atom], [-np.inf, 0.0, BEFORE_ZERO], -np.inf)
+
+
+def _levelled_off(function: OfTime) -> Array:
+    """An early time with the value that `function` has at `FAR`, where overflow makes many derivatives NaN."""
+    ladder = np.geomspace(1 / FAR, FAR, 1000)
+    values = call("prior_survival", function, ladder)
+    falling = values[:-1] != values[-1]
+    return (falling * ladder[1:]).max(initial=ladder[0])
 
 
 def call(name: str, function: OfTime, time: Array) -> Array:
@@ -172,16 +218,29 @@ def _density(survival: OfTime, time: Array) -> Array:
     try:
         return -jax.jvp(survival, (time,), (np.ones(time.shape),))[1]
     except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError):
-        # A function in NumPy has only differences, which at time zero look forward.
-        step = 1e-5 * np.where(time == 0, 1e-2 * abs(time).max() or 1e-2, abs(time))
-        start = np.where(time == 0, 0.0, time - step)
-        return (survival(start) - survival(time + step)) / (time + step - start)
+        return _differences(survival, time)
 
 
-def _from_scipy(distribution: Any) -> tuple[OfTime, OfTime, ArrayLike]:
-    """The survival function, the density and the atoms."""
+def _differences(survival: OfTime, time: np.ndarray) -> np.ndarray:
+    """The density of a function in NumPy, or NaN where round-off or the step decides it."""
+    level, epsilon = survival(time), np.finfo(float).eps
+    share = (np.cbrt(epsilon / abs(1 - level)) / 5).clip(1e-5, 1e-2)  # near one, a short step leaves no digits
+    step = np.where(time == 0, 1e-7 * (abs(time).max() or 1), share * abs(time))
+    back = step * (time != 0)  # the formula need not hold before zero
+    fine, coarse = ((survival(time - k * back) - survival(time + k * step)) / (k * (back + step)) for k in (1, 2))
+    error = abs(fine - coarse) + epsilon * level / step
+    return np.where(error <= DENSITY_ERROR * fine, fine, np.nan)
+
+
+def _from_scipy(distribution: Any, observed: Array) -> tuple[OfTime, OfTime, ArrayLike]:
+    """The survival function, the density and the atoms. A mass too small to show in the first serves as the second."""
     try:
         low, high = distribution.support()
+    except jax.errors.JAXTypeError:
+        raise ValueError(
+            "prior_survival is a SciPy distribution, whose parameters cannot vary under jit, vmap, grad or "
+            "`empirical_bayes`: write it with `jax.numpy`, as in `lambda t: jnp.exp(-t / scale)`"
+        ) from None
     except TypeError:
         raise ValueError("prior_survival must be frozen with its parameters, as `stats.gamma(2)` is") from None
     if np.ndim(low) or np.isnan(low):
@@ -193,12 +252,13 @@ def _from_scipy(distribution: Any) -> tuple[OfTime, OfTime, ArrayLike]:
     if hasattr(distribution, "pdf"):
         return survival, distribution.pdf, []
     if (points := getattr(getattr(distribution, "dist", distribution), "xk", None)) is not None:
-        return survival, np.zeros_like, points - points[0] + low
+        return survival, distribution.pmf, points - points[0] + low
     start = low if np.isfinite(low) else distribution.ppf(1e-16)
     lattice = start + np.arange(min(high - start + 1, MOST_ATOMS))
+    lattice = np.union1d(lattice, start + np.round(observed[count_through(observed, lattice[-1]) :] - start))
 
     def steps(time: Array) -> Array:
         point = start + np.floor(time - start)  # some of SciPy's formulas hold only on the lattice
         return survival(point - (point > time))
 
-    return steps, np.zeros_like, lattice[distribution.pmf(lattice) > 0]
+    return steps, distribution.pmf, lattice[distribution.pmf(lattice) > 0]

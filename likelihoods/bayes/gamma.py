@@ -129,7 +129,7 @@ class GammaProcess:
         return self.data.event_times
 
     def require_known(self, time: Array) -> Array:
-        return Status.OK
+        return self.base.require_valid(time)
 
     def beta_parameters(self) -> BetaParameters:
         raise ValueError("beta_parameters does not apply to a gamma process, whose ratios are not Beta")

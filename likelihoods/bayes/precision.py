@@ -54,7 +54,7 @@ def _first_edges(base: Base) -> np.ndarray:
     """Times that cover follow-up evenly, and go on until the prior has a negligible share of its mass left."""
     span = abs(_concrete(base).last_time) or 1.0
     outward = span * np.r_[np.linspace(0, 1, 257), 1.1 ** np.arange(1, 300)]
-    edges = outward if base.origin == 0 else np.r_[-outward[:0:-1], outward]
+    edges = outward if base.origin > -np.inf else np.r_[-outward[:0:-1], outward]
     survival, at_end = _concrete(base.survival(edges)), base.survival(base.last_time[None])[0]
     first = max((survival > 1 - ROUND_OFF).sum() - 1, 0)
     last = (survival - survival[-1] > max(ROUND_OFF * at_end, UNDERFLOW)).sum()

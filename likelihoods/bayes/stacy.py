@@ -14,7 +14,7 @@ from likelihoods.bayes.ratios import BetaRatios, log_rising
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.tables import count_before
 from likelihoods.functionals.base import number
-from likelihoods.status import Status, nan_unless_ok, require
+from likelihoods.status import Status, nan_unless_ok, require, worst
 
 
 @pytree
@@ -49,7 +49,7 @@ class BetaStacy:
         return merge(self.data.event_times, self.base.atoms)
 
     def require_known(self, time: Array) -> Array:
-        return self.base.require_reach(self.data, time)
+        return worst(self.base.require_valid(time), self.base.require_reach(self.data, time))
 
     def beta_parameters(self) -> BetaParameters:
         time = distinct(merge(self.data.table.time, self.base.atoms, self.changes))
