@@ -15,6 +15,7 @@ from likelihoods.status import Status, nan_unless_ok, require
 
 @pytree
 class DiscreteBeta:
+    data: CensoredData
     support: Array
     hazard: Array
     credibility: Array
@@ -73,7 +74,7 @@ def beta_posterior(
     on_support = count_through(points, data.time) > count_before(points, data.time)
     remedy = "that event is not on the support, so the prior rules it out; add its time to `support`"
     valid &= check_rows("time", data.time, on_support | ~data.event | (data.weights == 0), remedy)
-    process = DiscreteBeta(points, hazard, weight, *Counts.of(table).between(prepend(-np.inf, points)))
+    process = DiscreteBeta(data, points, hazard, weight, *Counts.of(table).between(prepend(-np.inf, points)))
     return Posterior.of(process, require(valid, Status.INVALID, str))
 
 

@@ -1,6 +1,6 @@
 """A posterior that is neutral to the right: everything about S(t) follows from its independent ratios."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree, run
 from likelihoods.bayes.counts import distinct, merge
 from likelihoods.bayes.limits import HIGHEST_LEVEL, CredibleLimits, envelope, product_quantiles
 from likelihoods.bayes.ratios import Ratios, draw_products, take
+from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import count_through
 from likelihoods.functionals.base import number
 from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
@@ -35,6 +36,9 @@ class BetaParameters(NamedTuple):
 
 class Process(Protocol):
     """A prior together with data, as a pytree."""
+
+    @property
+    def data(self) -> CensoredData: ...
 
     def knots(self) -> Array:
         """The ascending times that no ratio may span."""
@@ -109,7 +113,7 @@ class Posterior(HasStatus):
         time, draws = as_floats(t), check_count("draws", draws)
         status = self._check(time)
         ratios, counts = self._chain(time.ravel())
-        leaves, structure = jax.tree.flatten(ratios)
+        leaves, structure = jax.tree.flatten(_without_derivative(ratios) if traced(ratios) else ratios)
 
         def draw(seed: Array, counts: np.ndarray, *leaves: np.ndarray) -> np.ndarray:
             return draw_products(generator(seed), jax.tree.unflatten(structure, leaves), counts, draws)
@@ -179,6 +183,16 @@ class Posterior(HasStatus):
         else:
             grid = merge(self.knots[: count_through(self.knots, time.max(initial=-np.inf))], np.unique(time))
         return self.process.ratios(grid), count_through(grid, time) - 1
+
+
+@jax.custom_jvp
+def _without_derivative(ratios: Ratios) -> Ratios:
+    return ratios
+
+
+@_without_derivative.defjvp
+def _refuse_derivative(*_: object) -> NoReturn:
+    raise ValueError("sample does not work under grad: differentiate `mean`, `variance` or `covariance` instead")
 
 
 def require_proper(name: str, weight: Array, at_risk: Array) -> Array:

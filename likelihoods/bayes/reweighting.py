@@ -52,6 +52,8 @@ def reweighted_posterior(
     (0.5, True)
     """
     refuse_traced("reweighted_posterior", data, uncensored, t, seed_of(key))
+    if isinstance(uncensored, Posterior) and uncensored.process.data.table.censored.any():
+        raise ValueError("uncensored has seen censored rows, which would count twice: build it from the events alone")
     sample = uncensored.sample if isinstance(uncensored, Posterior) else uncensored
     if not callable(sample):
         raise ValueError(f"uncensored must be a posterior or a function (key, times, draws), not {uncensored!r}")

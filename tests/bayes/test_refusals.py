@@ -69,6 +69,10 @@ def test_a_prior_that_is_not_a_survival_function(make, prior, words):
         (lambda: gamma(DATA).beta_parameters(), "not Beta"),
         (lambda: jax.jit(lambda c: dirichlet(DATA, c).credible_interval(1))(1.0), "under jit"),
         (lambda: lk.empirical_bayes(lambda c: dirichlet(DATA, c), c=0.0), "positive start"),
+        (lambda: lk.empirical_bayes(lambda s: lk.gamma_posterior(DATA, stats.expon(0, s), 4), s=1.0), "jax.numpy"),
+        (lambda: jax.jit(lambda a: lk.dirichlet_posterior(DATA, stats.gamma(a), 4).mean(1))(1.0), "jax.numpy"),
+        (lambda: jax.grad(lambda c: dirichlet(DATA, c).sample(KEY, 1, 5).sum())(1.0), "sample .* under grad"),
+        (lambda: jax.grad(jax.jit(lambda c: dirichlet(DATA, c).sample(KEY, 1, 5).sum()))(1.0), "sample .* under grad"),
     ],
 )
 def test_bad_arguments_are_named(call, words):

@@ -5,6 +5,7 @@ from scipy import stats
 
 import likelihoods as lk
 from likelihoods.bayes import draws as draws_module
+from tests.bayes.priors import every_prior
 from tests.samples import FIVE, TIED, draw, leukemia
 
 KEY = jax.random.key(0)
@@ -111,6 +112,13 @@ def test_no_surviving_draw_is_refused():
 def test_bad_samplers_are_refused(sampler, message):
     with pytest.raises(ValueError, match=message):
         lk.reweighted_posterior(lk.parse(FIVE), sampler, 1.0, key=KEY)
+
+
+@every_prior
+def test_a_posterior_that_has_seen_censored_rows_is_refused(make):
+    data = lk.parse("1, 2+, 3")
+    with pytest.raises(ValueError, match="count twice"):
+        lk.reweighted_posterior(data, make(data), 1.0, key=KEY)
 
 
 def test_tracing_is_refused():
