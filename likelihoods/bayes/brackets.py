@@ -13,9 +13,10 @@ from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import count_through, latest_tie
 from likelihoods.functionals.base import Difference, Functional, Quotient, Selection
 from likelihoods.functionals.integrals import Integral
+from likelihoods.functionals.integrands import Integrand, past_follow_up
 from likelihoods.functionals.outliving import Outliving
 from likelihoods.functionals.quantiles import ROUND_OFF, Quantile
-from likelihoods.status import Status, require
+from likelihoods.status import Status, UnidentifiedError, require
 
 Bracket = Callable[[Sequence[np.ndarray]], tuple[np.ndarray, np.ndarray]]
 """From draws on each sample's grid to the low and high values, with the draws along the last axis."""
@@ -24,20 +25,31 @@ FAR = 1e-12
 """The far tail starts where the mean survival has fallen by this factor since the last landmark."""
 
 
-def named_times(functional: Functional) -> np.ndarray:
-    """The times that `functional` names, with `inf` if it may look past them."""
+def named_times(functional: Functional, end: float = np.inf) -> np.ndarray:
+    """The times that `functional` names, with `inf` if it may look past them. A mean that stops by `end` names that."""
     match functional:
         case Selection():
-            return named_times(functional.inner)
+            return named_times(functional.inner, end)
         case Difference() | Quotient():
-            return np.r_[named_times(functional.first), named_times(functional.second)]
+            return np.r_[named_times(functional.first, end), named_times(functional.second, end)]
         case Integral() if not callable(functional.argument):
             return namespace(functional.argument).ravel(functional.argument)
+        case Integral(coordinate=Coordinate.MASS) if end < np.inf and _constant_from(end, functional.argument):
+            return np.array([end])
         case Quantile():
             return np.r_[functional.origin, np.inf]
         case Outliving():
             return np.ravel(functional.tau)
     return np.array([np.inf])
+
+
+def _constant_from(end: float, g: Integrand) -> bool:
+    none = np.empty(0)
+    try:
+        past_follow_up(g, Curve(none, none, none, np.ones(1), end, np.False_))
+    except UnidentifiedError:
+        return False
+    return True
 
 
 def bracket_for(functional: Functional, grids: Sequence[Grid]) -> Bracket:

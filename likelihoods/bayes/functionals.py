@@ -14,7 +14,7 @@ from likelihoods.bayes.grid import Grid, grid_for
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.functionals.base import Functional, check_functional, number
 from likelihoods.randomness import check_count, seed_of
-from likelihoods.status import Status, refuse_traced, require
+from likelihoods.status import Status, UnidentifiedError, refuse_traced, require
 
 FEWEST_CELLS, MOST_CELLS = 128, 2**16
 PILOT_DRAWS = 200
@@ -56,7 +56,7 @@ def posterior_of(
 
     cells, size = FEWEST_CELLS, min(count, PILOT_DRAWS)  # a few draws find the grid
     while True:
-        grids = [grid_for(each, named_times(functional), cells) for each in posteriors]
+        grids = [_grid(each, functional, cells) for each in posteriors]
         low, high = _bracketed_draws(functional, grids, key, size)
         values = np.where(np.isinf(high), low, low / 2 + high / 2)
         errors = distance(low, high) / 2
@@ -78,6 +78,14 @@ def _as_list(posterior: Any) -> list[Posterior]:
 
 def _parameters(functional: Functional) -> list[Any]:
     return [_parameters(part) if isinstance(part, Functional) else part for part in vars(functional).values()]
+
+
+def _grid(posterior: Posterior, functional: Functional, cells: int) -> Grid:
+    try:
+        return grid_for(posterior, named_times(functional), cells)
+    except UnidentifiedError:  # nothing is known past follow-up, but the functional may not need it
+        end = posterior.process.data.event_table.last_time
+    return grid_for(posterior, named_times(functional, end), cells)
 
 
 def _bracketed_draws(functional: Functional, grids: Sequence[Grid], key: Any, draws: int) -> np.ndarray:
@@ -114,8 +122,8 @@ def _finer(cells: int, excess: float, functional: Functional) -> int:
         Status.UNCONVERGED,
         lambda: (
             f"the grid's error in {functional!r} is {excess:.3g} times what `tolerance` allows, and no grid that "
-            "fits will mend it: raise `tolerance`, or use a functional that depends less on the prior's tail "
-            "(a hazard must stop before the draws of S underflow)"
+            "fits will mend it. If the posterior is very narrow, raise `tolerance`, which is a share of its standard "
+            "deviation. Otherwise depend less on the prior's tail (a hazard must stop before the draws of S underflow)"
         ),
     )
     return min(MOST_CELLS, int(cells * np.clip(1.4 * excess, 1.5, 32)))  # the error falls as 1 / cells

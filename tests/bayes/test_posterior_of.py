@@ -212,6 +212,24 @@ def test_what_is_not_determined_is_refused(survival, functional, message):
         lk.posterior_of(dirichlet(UNCENSORED, 4.0, survival), functional, key=KEY, draws=200)
 
 
+def test_an_unknown_tail_is_refused_only_where_it_matters():
+    posterior = dirichlet(lk.parse("1, 2, 3, 4, 9+"), survival=stats.uniform(0, 9))
+    early, late = lk.mean(lambda t: t <= 3), lk.mean(lambda t: t > 5)
+    assert_mean(lk.posterior_of(posterior, early, key=KEY), 1 - posterior.mean(3))
+    assert_mean(lk.posterior_of(posterior, late - early, key=KEY), posterior.mean([3, 5]).sum() - 1)
+    for functional in (lk.mean(), lk.mean(lambda t: t <= 12), early - lk.mean()):
+        with pytest.raises(lk.UnidentifiedError, match="longer tail"):
+            lk.posterior_of(posterior, functional, key=KEY)
+
+
+def test_a_very_narrow_posterior_is_told_its_remedy():
+    narrow = dirichlet(UNCENSORED, 1e8)
+    with pytest.raises(lk.ConvergenceError, match="very narrow, raise `tolerance`"):
+        lk.posterior_of(narrow, lk.restricted_mean(5), key=KEY, draws=50)
+    found = lk.posterior_of(narrow, lk.restricted_mean(5), key=KEY, draws=50, tolerance=10)
+    assert abs(found.mean - 10 * (1 - prior(5))) < found.grid_error + 4 * found.mean_error
+
+
 def test_a_tolerance_that_cannot_be_met_is_refused():
     with pytest.raises(lk.ConvergenceError, match="raise `tolerance`"):
         lk.posterior_of(dirichlet(UNCENSORED), lk.mean(), key=KEY, draws=100, tolerance=1e-9)
