@@ -14,6 +14,7 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable, count_before, count_through
 from likelihoods.functionals.base import number
 from likelihoods.inference.chi_bar import chi_square_tail
+from likelihoods.solvers.dense import inverse_root
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
 
 Weight = Callable[[Array, Array, Array], Array]
@@ -131,4 +132,5 @@ def _quadratic_form(excess: Array, covariance: Array) -> tuple[Array, Array]:
     variance = xp.diag(covariance)
     kept = (variance > 0) & (np.arange(len(variance)) != variance.argmax())
     excess = xp.where(kept, excess, 0.0)
-    return excess @ xp.linalg.solve(xp.where(xp.outer(kept, kept), covariance, np.eye(len(kept))), excess), kept.sum()
+    standardised = inverse_root(covariance * xp.outer(kept, kept)) @ excess
+    return standardised @ standardised, kept.sum()

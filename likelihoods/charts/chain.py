@@ -7,24 +7,35 @@ joints are tied to the ground. So it is tridiagonal in δS.
 
 from collections.abc import Callable
 
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from scipy.linalg import lapack
 
-from likelihoods.arrays import Array, append, namespace, prepend, tail_sums
+from likelihoods.arrays import Array, append, divide, namespace, tail_sums
 
 
 def chain_solver(compliance: Array, stiffness: Array, masses: Array) -> Callable[[Array], Array]:
     """A function from rows of forces, one on each of `masses`, to the δp that each row causes."""
     if len(stiffness) == 0:
         return lambda forces: forces * 0.0
-    if namespace(compliance, stiffness) is np and len(stiffness) > 1:
+    concrete = namespace(compliance, stiffness) is np
+    if concrete and len(stiffness) > 1:
         springs = 1 / compliance
         pivots, ratios, failed = lapack.dpttrf(springs[:-1] + springs[1:] + stiffness, -springs[1:-1], 1, 1)
         # A ratio near −1 is a pivot that lost its digits, next to a much stiffer spring.
         if not failed and ratios.min() > -1 + 1e-8:
             return lambda forces: _by_displacements(pivots, ratios, forces)
-    return lambda forces: _by_tensions(compliance, stiffness, masses, forces)
+    tensions = _banded(compliance, stiffness, masses) if concrete else _scanned(compliance, stiffness)
+
+    def solve(forces: Array) -> Array:
+        # With the springs' tensions as unknowns, no spring is added to another. That is twice the work, but masses
+        # may differ by any factor, or be fixed by a compliance of zero.
+        forces = forces - (forces @ masses)[:, None]
+        steps = compliance * (forces - tensions(compliance * forces))
+        return steps - steps.sum(axis=1, keepdims=True) * masses  # round-off must not change the total mass
+
+    return solve
 
 
 def _by_displacements(pivots: np.ndarray, ratios: np.ndarray, forces: np.ndarray) -> np.ndarray:
@@ -35,24 +46,48 @@ def _by_displacements(pivots: np.ndarray, ratios: np.ndarray, forces: np.ndarray
     return steps
 
 
-def _by_tensions(compliance: Array, stiffness: Array, masses: Array, forces: Array) -> Array:
-    """Solve for the springs' tensions and δS together.
-
-    This is twice the work, but no spring is added to another: masses may differ by any factor, or be
-    fixed by a compliance of zero.
-    """
-    xp = namespace(compliance, stiffness, forces)
-    forces = forces - (forces @ masses)[:, None]
-    diagonal = xp.stack([compliance, append(stiffness, 1.0)], -1).ravel()[:-1]
-    loads = xp.stack([compliance * forces, xp.zeros_like(forces)], -1).reshape(len(forces), -1)[:, :-1].T
+def _banded(compliance: np.ndarray, stiffness: np.ndarray, masses: np.ndarray) -> Callable[[Array], Array]:
+    """From the springs' free stretches to their tensions, which alternate with δS in one tridiagonal system."""
     # Pivoting goes by size, so measure each equation against the survival there, however little that is.
     levels = tail_sums(masses)
     levels = levels + (levels == 0)
-    scale = xp.stack([1 / levels, append(levels[1:], 1.0)], -1).ravel()[:-1]
-    diagonal, loads = diagonal * scale, loads * scale[:, None]
-    if xp is np:
-        unknowns = lapack.dgtsv(scale[1:], diagonal, -scale[:-1], loads)[3]
-    else:
-        unknowns = lax.linalg.tridiagonal_solve(prepend(0.0, scale[1:]), diagonal, append(-scale[:-1], 0.0), loads)
-    steps = compliance * (forces - unknowns[::2].T)
-    return steps - steps.sum(axis=1, keepdims=True) * masses  # round-off must not change the total mass
+    scale = _alternating(1 / levels, levels[1:])
+    diagonal = _alternating(compliance, stiffness) * scale
+
+    def tensions(stretches: np.ndarray) -> np.ndarray:
+        loads = _alternating(stretches, 0.0) * scale
+        return lapack.dgtsv(scale[1:], diagonal, -scale[:-1], loads.T)[3][::2].T
+
+    return tensions
+
+
+def _alternating(springs: np.ndarray, joints: Array) -> np.ndarray:
+    both = np.empty((*springs.shape[:-1], 2 * springs.shape[-1] - 1))
+    both[..., ::2], both[..., 1::2] = springs, joints
+    return both
+
+
+def _scanned(compliance: Array, stiffness: Array) -> Callable[[Array], Array]:
+    """The same as scans along the chain, which `vmap` turns into vector operations.
+
+    `lax.linalg.tridiagonal_solve` would do, but two batches of it at once can deadlock on a CPU.
+    """
+    stiffness = append(stiffness, 0.0)
+
+    def soften(give: Array, link: tuple[Array, Array]) -> tuple[Array, Array]:
+        # `give` is the compliance of the chain so far, and the next joint passes on a share of any force.
+        share = 1 / (1 + (give + link[0]) * link[1])
+        return (give + link[0]) * share, share
+
+    def carry(total: Array, link: tuple[Array, Array]) -> tuple[Array, Array]:
+        total = (total + link[0]) * link[1]
+        return total, total
+
+    give, shares = lax.scan(soften, 0.0, (compliance, stiffness))
+
+    def tensions(stretches: Array) -> Array:
+        last, slack = lax.scan(carry, jnp.zeros(len(stretches)), (stretches.T, shares))
+        pulls = slack * (stiffness / shares)[:, None]
+        return lax.scan(carry, divide(last, give), (pulls, shares), reverse=True)[1].T
+
+    return tensions

@@ -1,8 +1,10 @@
 """Dense factorisations with one row for each constraint.
 
 NumPy's wrappers would cost more than the rest of a small Newton step, so concrete arrays go straight to LAPACK.
+Traced ones never give it a batch: jaxlib 0.10 can deadlock on a CPU when two batched factorisations run at once.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.linalg import lapack
@@ -18,10 +20,15 @@ def principal_directions(rows: Array) -> tuple[Array, Array]:
     if rows.shape[1] < count:
         rows = xp.pad(rows, ((0, 0), (0, count)))
     if xp is jnp:
-        _, spread, directions = jnp.linalg.svd(jnp.linalg.qr(rows.T, mode="r"))
-        return spread, directions
+        return _principal_directions(rows)
     triangle = lapack.dgeqrf(rows.T)[0][:count] * np.tri(count).T
     return lapack.dgesvd(triangle)[1:3]
+
+
+@jax.custom_batching.sequential_vmap
+def _principal_directions(rows: Array) -> tuple[Array, Array]:
+    _, spread, directions = jnp.linalg.svd(jnp.linalg.qr(rows.T, mode="r"))
+    return spread, directions
 
 
 def inverse_root(covariance: Array) -> Array:
@@ -31,6 +38,13 @@ def inverse_root(covariance: Array) -> Array:
     xp, variances = namespace(covariance), covariance.diagonal()
     covariance = covariance + xp.diag(1e-14 * variances + (variances == 0))
     if xp is jnp:
-        return jnp.linalg.inv(jnp.linalg.cholesky(covariance))
+        count = len(covariance)
+        return jax.lax.fori_loop(0, count, _eliminate, jnp.hstack([covariance, jnp.eye(count)]))[:, count:]
     root, failed = lapack.dpotrf(covariance, 1)
     return root * np.nan if failed else lapack.dtrtri(root, 1)[0]
+
+
+def _eliminate(pivot: Array, matrix: Array) -> Array:
+    """One step of Cholesky's elimination, which also acts on the columns that are joined to the covariance."""
+    row, index = matrix[pivot] / jnp.sqrt(matrix[pivot, pivot]), jnp.arange(len(matrix))
+    return matrix.at[pivot].set(row) - jnp.outer(row[: len(matrix)] * (index > pivot), row)

@@ -130,3 +130,17 @@ PARTLY_TRACED = {
 def test_concrete_and_traced_inputs_mix(what_is_traced):
     call = PARTLY_TRACED[what_is_traced]
     np.testing.assert_allclose(jax.jit(call)(0.8), call(0.8))
+
+
+def test_no_batch_goes_to_lapack():
+    """Two batched factorisations at once can deadlock jaxlib's thread pool."""
+
+    def answers(time, event):
+        samples, areas = [lk.censored(*rows) for rows in zip(time, event, strict=True)], lk.restricted_mean([0.5, 1])
+        test, interval = lk.el_test(samples, lk.equal(areas)), lk.el_interval(samples, lk.ratio(lk.survival_at(1)))
+        return test.statistic, interval.low, lk.logrank_test(samples).statistic
+
+    program = jax.jit(jax.vmap(answers)).lower(*draw((77, 2, 10), 0)).as_text()
+    calls = [line for line in program.splitlines() if "@lapack" in line]
+    assert calls
+    assert not any("<77x" in call for call in calls)
