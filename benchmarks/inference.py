@@ -6,7 +6,7 @@ python -m benchmarks.inference
 import numpy as np
 
 import likelihoods as lk
-from benchmarks.harness import draw, heading, report, time_python, time_r
+from benchmarks.harness import Timing, draw, heading, report, time_python, time_r
 
 # Each functional with its true value, and its number of samples.
 FUNCTIONALS = {
@@ -32,11 +32,19 @@ def interval(n: int) -> None:
 
 
 def hazard_test(n: int) -> None:
-    time, event = draw(n)
+    """The mean over data sets, since emplik's time varies fourfold with where its search for a root ends."""
     constraint = lk.hazard_integral(lambda t: t <= 1).equals(1)
-    ours = time_python(lambda: lk.el_test(lk.censored(time, event), constraint).statistic)
     call = 'emplik::emplikH1.test(time, event, theta = 1, fun = function(t) as.numeric(t <= 1))$"-2LLR"'
-    report("hazard test", n, ours, "`emplikH1.test`", time_r(call, time=time, event=event))
+    data_sets = [draw(n, seed) for seed in range(20 if n == 1_000 else 3)]
+    ours = [time_python(lambda rows=rows: lk.el_test(lk.censored(*rows), constraint).statistic) for rows in data_sets]
+    theirs = [time_r(call, time=time, event=event) for time, event in data_sets]
+    ratios = [peer.milliseconds / own.milliseconds for own, peer in zip(ours, theirs, strict=True)]
+    job = f"hazard test, {len(ratios)} data sets ({min(ratios):.1f} to {max(ratios):.1f} times faster)"
+    report(job, n, _mean(ours), "`emplikH1.test`", _mean(theirs))
+
+
+def _mean(timings: list[Timing]) -> Timing:
+    return Timing(np.mean([each.milliseconds for each in timings]), np.ravel([each.answer for each in timings]))
 
 
 def tests_for_an_interval(name: str, n: int) -> float:

@@ -135,7 +135,7 @@ def running_product(factors: Array) -> Array:
 
 def divide(numerator: Array, denominator: Array) -> Array:
     """A ratio whose numerator is zero wherever its denominator is: 0/0 is 0, with a finite derivative."""
-    if namespace(numerator, denominator) is np:
+    if not (isinstance(numerator, Tracer) or isinstance(denominator, Tracer)):
         return numerator / (denominator + 1e-300)  # the same values, in fewer passes
     return _quotient(1.0 * numerator, 1.0 * denominator + (denominator == 0))
 

@@ -13,6 +13,8 @@ from likelihoods.arrays import Array, T, append, expect_temporaries, namespace, 
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.tables import EventTable, RiskTable, count_events, count_rows, event_rows, tabulate
 
+_ONE = np.float64(1).tobytes()
+"""Unit weights are a view of this, which takes no memory."""
 _LEAVES = ("time", "event", "weights", "event_table", "table", "censoring_table")
 
 
@@ -109,7 +111,7 @@ def censored(
     padded = namespace(times, events, counts) is jnp
     plain = counts is None and not padded and times.min() >= 0
     if counts is None:
-        counts = np.broadcast_to(1.0, times.shape)
+        counts = np.ndarray(times.shape, float, _ONE, strides=0)
     if padded:
         counts = counts * jnp.where(valid, 1.0, jnp.nan)
     table = count_events(times, events) if plain else event_rows(tabulate(times, events, counts))

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, namespace, select, while_loop
+from likelihoods.arrays import Array, cond, divide, namespace, select, while_loop
 from likelihoods.charts import Chart
+from likelihoods.charts.hazards import PoissonHazards
+from likelihoods.solvers.dual import by_multiplier
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import Target
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Iterate, newton
@@ -26,6 +28,14 @@ class Attempt(NamedTuple):
 def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Array) -> Attempt:
     """Solve with the `imposed` constraints as equalities, and without the others."""
     values, jacobian = equations.linearise(start)
+    alone = (
+        isinstance(equations, LinearEquations)
+        and namespace(values, targets, imposed) is np
+        and imposed.tolist() == [True]
+    )
+    if alone and isinstance(chart, PoissonHazards) and (found := by_multiplier(chart, jacobian[0], targets[0])):
+        return Attempt(found[0], np.array(found[1:]))
+
     basis, weight = independent_combinations(chart, jacobian, imposed)
     first = Iterate(start, np.zeros(len(targets)), basis)
     if isinstance(equations, LinearEquations):
@@ -36,17 +46,20 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
 
     values, jacobian = equations.linearise(solved.x)
     size = abs(jacobian) @ abs(solved.x) + abs(targets)
-    # Combining constraints spreads the round-off of the largest over them all.
-    size = size + 1e-4 * divide((size * weight).max(initial=0) * imposed, weight)
+    if len(targets) > 1:  # combining constraints spreads the round-off of the largest over them all
+        size = size + 1e-4 * divide((size * weight).max() * imposed, weight)
     shortfall = divide(targets - values, size)
-    # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
+
+    def contradicted() -> Iterate:
+        # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
+        redundant = rank(basis) < imposed.sum()
+        if not isinstance(equations, LinearEquations):  # curved ones may have been parallel only at the start
+            redundant &= rank(independent_combinations(chart, jacobian, imposed)[0]) == rank(basis)
+        proof = (targets - values) * weight**2 * (abs(shortfall) > MET)
+        return solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
+
     unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= MET).all()
-    redundant = rank(basis) < imposed.sum()
-    if not isinstance(equations, LinearEquations):  # curved ones may have been parallel only at the start
-        redundant &= rank(independent_combinations(chart, jacobian, imposed)[0]) == rank(basis)
-    proof = (targets - values) * weight**2 * (abs(shortfall) > MET)
-    failed = solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
-    return Attempt(select(unmet, failed, solved), shortfall)
+    return Attempt(cond(unmet, contradicted, lambda: solved), shortfall)
 
 
 class _Search(NamedTuple):

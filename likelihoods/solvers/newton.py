@@ -124,7 +124,6 @@ def _advance(
     change = change @ here.basis
 
     strain = chart.strain(x, step)
-    shrink = -strain.min(initial=0)
     size = abs(strain).max(initial=0)
     status = select(settled & (size < last_step), OK, UNCONVERGED)
     steps = select(size < np.inf, state.steps + 1, limit)
@@ -133,7 +132,7 @@ def _advance(
         return Iterate(x + step, state.multipliers + change, here.basis, steps, status)
 
     def with_care() -> Iterate:
-        length = TO_BOUNDARY / namespace(shrink).maximum(shrink, TO_BOUNDARY)
+        length = TO_BOUNDARY / -strain.min(initial=-TO_BOUNDARY)
         if not linear:
             length = _backtrack(chart, equations, here, shift, step, length)
         refuted, proof = goal.refutation(chart, here, state.multipliers + change, length)
@@ -141,7 +140,7 @@ def _advance(
         shortened = taking(length * step, change if linear else length * change)
         return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), shortened)
 
-    return cond(shrink > TO_BOUNDARY if linear else size > 0.01, with_care, lambda: taking(step, change))
+    return cond(size > (TO_BOUNDARY if linear else 0.01), with_care, lambda: taking(step, change))
 
 
 def _backtrack(chart: Chart, equations: Equations, here: System, shift: Array, step: Array, length: Array) -> Array:

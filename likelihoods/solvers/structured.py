@@ -63,7 +63,7 @@ def constrained_maximum(
     terms = chart.terms(x)
     statistic = 2 * (chart.terms(chart.maximum) - terms).sum() * (independent > 0)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
-    statistic -= fixed(namespace(statistic).minimum(statistic, 0))
+    statistic -= fixed(statistic * (statistic < 0))
     multipliers = multipliers * equations.stretch(x, chart.maximum)
     residual = abs(shortfall * active).max(initial=0)
     return Solution(
@@ -133,6 +133,8 @@ def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[A
 
 def _solution(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
     """The x and multipliers of a solve. A failure gives finite ones, which cannot spoil a batch's gradient."""
+    if namespace(solved.status) is np and solved.status == OK:
+        return solved[:2]
     zero = np.zeros(len(targets))
     unconstrained = solved._replace(x=chart.maximum, multipliers=zero, basis=np.outer(zero, zero))
     solved = select(solved.status == OK, solved, unconstrained)

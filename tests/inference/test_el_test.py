@@ -30,6 +30,16 @@ def test_one_poisson_jump_is_a_poisson_test():
     np.testing.assert_allclose(test.fit.curve.hazard, [1.5, 1 / 3, 1])
 
 
+@pytest.mark.parametrize("factor", [0.02, 0.7, 1, 1.3, 4, 50])
+def test_one_hazard_constraint_gives_what_it_does_when_stated_twice(factor):
+    data, functional = lk.censored(*draw(200, 0)), lk.hazard_integral(lambda t: np.cos(2 * t))
+    constraint = functional.equals(factor * functional(lk.nelson_aalen(data)))
+    once, twice = lk.el_test(data, constraint), lk.el_test(data, constraint, constraint)
+    np.testing.assert_allclose(once.fit.curve.hazard, twice.fit.curve.hazard, rtol=1e-8)
+    np.testing.assert_allclose(once.fit.multipliers, twice.fit.multipliers.sum(), rtol=1e-8, atol=1e-12)
+    assert (once.statistic, once.df) == pytest.approx((twice.statistic, 1))
+
+
 def test_only_the_poisson_form_frees_a_last_jump_of_one():
     data, last = lk.parse("1, 2"), lk.hazard_integral(lambda t: t == 2).equals(0.5)
     assert lk.el_test(data, last).statistic == pytest.approx(2 * (np.log(2) - 0.5))
