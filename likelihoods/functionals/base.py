@@ -21,9 +21,9 @@ class Functional(ABC):
     """
 
     @property
-    @abstractmethod
     def forms(self) -> frozenset[str]:
         """The likelihoods that its parts belong to."""
+        return frozenset(["f"])
 
     @abstractmethod
     def accepts(self, samples: int) -> bool:

@@ -27,10 +27,6 @@ def outliving(tau: ArrayLike = np.inf) -> Functional:
 class Outliving(Functional):
     tau: Array
 
-    @property
-    def forms(self) -> frozenset[str]:
-        return frozenset(["f"])
-
     def accepts(self, samples: int) -> bool:
         return samples == 2
 

@@ -65,10 +65,6 @@ class Quantile(Functional):
     """If given, it is the quantile of the time past this, among those who live past it."""
 
     @property
-    def forms(self) -> frozenset[str]:
-        return frozenset(["f"])
-
-    @property
     def origin(self) -> Array:
         return 0.0 if self.age is None else self.age
 
@@ -118,10 +114,6 @@ class Quantile(Functional):
 @dataclass(frozen=True, eq=False)
 class RocPoint(Functional):
     threshold: Quantile
-
-    @property
-    def forms(self) -> frozenset[str]:
-        return frozenset(["f"])
 
     def accepts(self, samples: int) -> bool:
         return samples == 2

@@ -31,10 +31,6 @@ def functional(fn: Callable[..., Array]) -> Functional:
 class Smooth(Functional):
     fn: Callable[..., Array]
 
-    @property
-    def forms(self) -> frozenset[str]:
-        return frozenset(["f"])
-
     def accepts(self, samples: int) -> bool:
         try:
             inspect.signature(self.fn).bind(*range(samples))

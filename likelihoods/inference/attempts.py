@@ -4,7 +4,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, cond, namespace, select, traced
 from likelihoods.inference.problem import Problem
-from likelihoods.inference.restarts import point, random_starts, rival_starts
+from likelihoods.inference.restarts import random_starts, rival_starts
 from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.structured import Solution, constrained_maximum, end_finder, interval_ends
 from likelihoods.status import Status
@@ -66,7 +66,7 @@ def _furthest_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
             # A likelier curve with the same value can go further.
             rival = constrained_maximum(chart, problem.equations, np.array([best.value]), None, np.ones(1, bool), x)
             if rival.status == Status.OK and rival.statistic < cutoff * (1 - 1e-9):
-                further = end(side, point(problem, rival.curves))
+                further = end(side, problem.point(rival.curves))
                 best = select(further.status == Status.OK and side * (further.value - best.value) > 0, further, best)
         return best[:2]
 

@@ -1,6 +1,6 @@
 """Data, functionals and a form, put into the terms of the structured solver."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from likelihoods.functionals.linear import Linear
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.objectives import objective
-from likelihoods.solvers.system import independent_combinations, rank
+from likelihoods.solvers.system import independent_combinations, rank, variances
 from likelihoods.status import Status, require, worst
 
 Samples = CensoredData | Sequence[CensoredData]
@@ -92,21 +92,28 @@ class Problem:
         """The functionals' values at the unconstrained maximum."""
         return self.equations.values(self.chart.maximum) + self.offsets
 
-    def influence(self) -> tuple[Array, Array]:
-        """The functionals' gradients at the unconstrained maximum, and those times the inverse information."""
-        rows = self.chart.varying_part(self.equations.linearise(self.chart.maximum)[1])
+    def variances(self) -> Array:
+        """The diagonal of `covariance`."""
         with np.errstate(all="ignore"):
-            return rows, self.chart.expand(self.chart.maximum)[1](rows)
+            return variances(self.chart, self.chart.maximum, self._jacobian())
 
     def covariance(self) -> Array:
         """The functionals' covariance by the delta method."""
-        rows, responses = self.influence()
-        return rows @ responses.T
+        rows = self.chart.varying_part(self._jacobian())
+        with np.errstate(all="ignore"):
+            return rows @ self.chart.expand(self.chart.maximum)[1](rows).T
 
     def rank(self) -> Array:
         """The number of independent values."""
-        jacobian = self.equations.linearise(self.chart.maximum)[1]
+        jacobian = self._jacobian()
         return rank(independent_combinations(*fixed((self.chart, jacobian)), np.ones(len(jacobian), bool))[0])
+
+    def _jacobian(self) -> Array:
+        return self.equations.linearise(self.chart.maximum)[1]
+
+    def point(self, curves: Iterable[Curve]) -> Array:
+        """The chart's vector for one curve of each sample."""
+        return join([curve.coordinates(self.coordinate) for curve in curves])
 
     def starting_point(self, start: Any) -> Array:
         """The chart's vector for `maximize`'s `start`."""
@@ -116,8 +123,7 @@ class Problem:
         if not isinstance(starts, list | tuple) or len(starts) != len(self.samples):
             raise ValueError(f"start must be a list of {len(self.samples)} starts, one for each sample")
         losses = (objective(sample, self.form) for sample in self.samples)
-        curves = (loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True))
-        return join([curve.coordinates(self.coordinate) for curve in curves])
+        return self.point(loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True))
 
     @property
     def curved_in_masses(self) -> bool:

@@ -20,12 +20,12 @@ def random_starts(problem: Problem) -> list[Array]:
     """Starts for a problem with no solution so far. They are the same in every call."""
     hazards, free = _hazards(problem)
     powers = np.random.default_rng(0).lognormal(0, 0.7, (RESTARTS, len(free)))
-    return [point(problem, hazards.curves(hazards.maximum ** np.where(free, power, 1))) for power in powers]
+    return [problem.point(hazards.curves(hazards.maximum ** np.where(free, power, 1))) for power in powers]
 
 
 def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array) -> list[Array]:
     """Starts that may lead to a better maximum than `curves`, of which a usual problem has none."""
-    if not _bending(problem, point(problem, curves), multipliers) > BENT:
+    if not _bending(problem, problem.point(curves), multipliers) > BENT:
         return []
 
     def lagrangian(x: Array) -> Array:
@@ -39,7 +39,7 @@ def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array
     levelled = np.where(index == grown, hazards.maximum, hazard)
     places = index[free & (index != grown)][:: -(len(index) // PLACES + 1)]
     size = np.maximum(hazard[grown], (1 + hazard) / 2)
-    starts = [point(problem, hazards.curves(np.where(index == place, size, levelled))) for place in places]
+    starts = [problem.point(hazards.curves(np.where(index == place, size, levelled))) for place in places]
     return sorted(starts, key=lagrangian, reverse=True)[:RESTARTS]
 
 
@@ -47,11 +47,6 @@ def _hazards(problem: Problem) -> tuple[Chart, Array]:
     """The likelihood in hazards, and which of them can move."""
     chart = FORMS[problem.form].chart(problem.samples, problem.estimates, Coordinate.HAZARD)
     return chart, chart.varying_part(np.ones_like(chart.maximum)) > 0
-
-
-def point(problem: Problem, curves: tuple[Curve, ...]) -> Array:
-    """`curves` in the problem's chart."""
-    return join([curve.coordinates(problem.coordinate) for curve in curves])
 
 
 def _bending(problem: Problem, x: Array, multipliers: Array) -> Array:

@@ -30,8 +30,7 @@ def wald_interval(
     """
     quantile, valid = normal_quantile(level)
     problem = Problem.of(as_samples(data), [check_functional(functional)], form)
-    rows, responses = problem.influence()
-    variance = (rows * responses).sum(axis=1)
+    variance = problem.variances()
     xp = namespace(variance)
     error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * (problem.offsets == 0)
     status = worst(valid, problem.status)
