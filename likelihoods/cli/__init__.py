@@ -1,5 +1,6 @@
 """The command line: files in, reports out."""
 
+import io
 import os
 import re
 import sys
@@ -9,7 +10,7 @@ from importlib.metadata import version
 
 import likelihoods as lk
 from likelihoods.cli import compare, cox, figure, fit, interval, posterior, study, test
-from likelihoods.cli.arguments import image
+from likelihoods.cli.arguments import Once, image
 from likelihoods.cli.output import as_json
 from likelihoods.cli.remedies import message
 from likelihoods.tabular import printable
@@ -24,6 +25,8 @@ SOLVER_FAILED, BAD_INPUT = 1, 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may have letters that the terminal has not
     options = _parser().parse_args(arguments)
     command = COMMANDS[options.command]
     try:
@@ -63,6 +66,7 @@ def _parser() -> ArgumentParser:
         )
         # Before Python 3.14, argparse takes -2e0 for an option, and has no public way to change that.
         subparser._negative_number_matcher = re.compile(r"-\.?\d")
+        subparser.register("action", None, Once)
         subparser.add_argument("--json", action="store_true", help="print JSON instead of a report")
         subparser.add_argument("--plot", type=image, metavar="FILE", help=f"save {command.PLOT} as PNG, PDF or SVG")
         command.add_arguments(subparser)

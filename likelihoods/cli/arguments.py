@@ -1,14 +1,26 @@
 """Options that commands share, and the kinds of value that they take. Argparse names a function that refuses one."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from likelihoods.cli.output import FORM_NAMES
 
 IMAGE_FORMATS = (".png", ".pdf", ".svg")
+
+
+class Once(Action):
+    """An option with one value. Argparse's own action would drop all but the last."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, option: str | None = None) -> None:
+        given = vars(namespace).setdefault("given", set())
+        if self.dest in given:
+            raise ArgumentError(self, "is repeated, but takes one value: give it once")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
 
 
 def number(text: str) -> float:

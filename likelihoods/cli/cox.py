@@ -1,6 +1,7 @@
 """Fit Cox's proportional hazards model."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
     add("--covariates", **several, help="numbers, or words, which are categories")
     add("--categorical", **several, help="covariates that are categories even if they are numbers")
-    add("--strata", metavar="COLUMN", help="labels that each have their own baseline hazard")
+    add("--strata", action="append", default=[], metavar="COLUMN", help="labels with their own baselines; repeatable")
     add("--cluster", metavar="COLUMN", help="labels of dependent rows, for robust standard errors")
     add("--robust", action="store_true", help="robust standard errors, with each row on its own")
     add("--ties", choices=["efron", "breslow"], default="efron", help="the rule for tied times (default: efron)")
@@ -34,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def other_columns(options: Namespace) -> list[str]:
-    return [name for name in [*options.covariates, *options.categorical, options.strata, options.cluster] if name]
+    return [name for name in [*options.covariates, *options.categorical, *options.strata, options.cluster] if name]
 
 
 def run(study: Study, options: Namespace) -> tuple[Record, list[Panel]]:
@@ -49,13 +50,17 @@ def run(study: Study, options: Namespace) -> tuple[Record, list[Panel]]:
         group.data.one_cause(options.of_cause) if options.cause else group.data,
         {column.name: _covariate(column, options.decimal) for column in columns} | categorical,
         ties=options.ties,
-        strata=cells.categories(file[options.strata])[1] if options.strata else None,
+        strata=cells.combinations([file[name] for name in options.strata])[1] if options.strata else None,
         cluster=cells.categories(file[options.cluster])[1] if options.cluster else None,
         robust=options.robust,
     )
+    summary = replace(group, whole=group.whole and not options.cluster).summary()
+    if options.cause:
+        (modelled,) = (each for each in summary["causes"] if each["cause"] == options.of_cause)
+        summary |= {"events": modelled["events"], "causes": [modelled]}
     record = {
         "level": options.level,
-        "groups": [group.summary()],
+        "groups": [summary],
         "ties": options.ties,
         "robust": fit.robust,
         "log_likelihood": float(fit.log_likelihood),

@@ -48,8 +48,16 @@ def title(label: str | None) -> str:
 
 
 def heading(group: Record) -> str:
-    counts = f"{_count(group['subjects'], 'subject')}, {_count(group['events'], 'event')}"
-    return f"{title(group['group'])}: {counts}, followed to time {plain(group['last_time'])}"
+    rows = _count(group["rows"], "subject" if group["subjects"] == group["rows"] else "row")
+    noun, causes = "event", group.get("causes", [])
+    if group["weight"] != group["rows"]:
+        rows, noun = f"{rows} of total weight {plain(group['weight'])}", "weighted event"
+    events = _count(group["events"], noun)
+    if len(causes) == 1:
+        events += f" of cause {causes[0]['cause']}"
+    elif causes:
+        events += " (" + ", ".join(f"{plain(each['events'])} of cause {each['cause']}" for each in causes) + ")"
+    return f"{title(group['group'])}: {rows}, {events}, followed to time {plain(group['last_time'])}"
 
 
 def _count(number: float, noun: str) -> str:

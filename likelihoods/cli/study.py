@@ -22,7 +22,7 @@ from likelihoods.plots.samples import first_entry
 from likelihoods.status import naming_group
 
 OPTIONAL_COLUMNS = {
-    "group": "labels that split the rows into groups",
+    "group": "labels that split the rows into groups; repeat it for each combination of several columns",
     "left": "with --right: the event lies in (left, right], and an empty end is open",
     "right": "see --left",
     "cause": "competing risks: 1, 2 and so on for an event, 0 if censored",
@@ -34,6 +34,8 @@ OPTIONAL_COLUMNS = {
 class Group:
     label: str | None
     data: Any
+    whole: bool
+    """Whether each row is a subject's whole follow-up. With entry times, a subject may have several."""
 
     @property
     def last_time(self) -> float:
@@ -43,13 +45,19 @@ class Group:
     def summary(self) -> Record:
         data = self.data
         seen = data.right < np.inf if isinstance(data, lk.IntervalData) else data.event
-        return {
+        weight = float(data.weights.sum())
+        summary = {
             "group": self.label,
-            "rows": len(data.weights),
-            "subjects": float(data.weights.sum()),
+            "rows": int(np.count_nonzero(data.weights)),
+            "weight": weight,
+            "subjects": weight if self.whole else None,
             "events": float(data.weights[seen].sum()),
             "last_time": self.last_time,
         }
+        if isinstance(data, lk.CompetingData):
+            causes = np.unique(data.cause[seen & (data.weights > 0)])
+            summary["causes"] = [{"cause": int(k), "events": float(data.weights @ (data.cause == k))} for k in causes]
+        return summary
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,7 @@ def add_arguments(parser: ArgumentParser, columns: Collection[str]) -> None:
     add("--entry", metavar="COLUMN", help="the times of delayed entry, or with --start, the dates")
     add("--weights", metavar="COLUMN", help="how many subjects each row counts as")
     for name in columns:
-        add(f"--{name}", metavar="COLUMN", help=OPTIONAL_COLUMNS[name])
+        add(f"--{name}", metavar="COLUMN", action="append" if name == "group" else None, help=OPTIONAL_COLUMNS[name])
     add = parser.add_argument_group("reading the file").add_argument
     add("--event-value", metavar="VALUE", help="the value that marks an event, such as 2 or dead")
     add("--all-events", action="store_true", help="no time is censored, so no event column is needed")
@@ -111,7 +119,7 @@ def read_study(options: Namespace, others: list[str]) -> Study:
     layout = Layout(**{field.name: getattr(options, field.name) for field in fields(Layout)})
     table = load(options.file, layout.marker, layout.columns + others, options.sheet, options.encoding)
     samples = layout.samples(table, options.given_survival_past)
-    return Study(list(map(Group, samples, samples.values())), table)
+    return Study([Group(label, data, whole=not options.entry) for label, data in samples.items()], table)
 
 
 def follow_up_start(data: Any) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -75,6 +76,17 @@ def categories(column: Column) -> tuple[list[str], np.ndarray]:
         if (first := spellings.setdefault(_meaning(name), name)) != name:
             column.refuse(codes == code, f"is another spelling of {first!r}: write them alike, or rename one")
     return names, codes
+
+
+def combinations(columns: list[Column]) -> tuple[list[str], np.ndarray]:
+    """The `categories` of several columns together, each written as their labels with commas between them."""
+    for column in columns[:-1]:
+        column.refuse(_holds(column, ", "), "has a comma, which separates the labels of several columns: rename it")
+    found = [categories(column) for column in columns]
+    if len(found) == 1:
+        return found[0]
+    joined = reduce(lambda before, cells: before + ", " + cells, (column.cells for column in columns))
+    return labels(replace(columns[0], cells=joined))
 
 
 def missing(column: Column) -> np.ndarray:

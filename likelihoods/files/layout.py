@@ -27,7 +27,7 @@ class Layout:
     event_value: str | None
     entry: str | None
     weights: str | None
-    group: str | None
+    group: list[str] | None
     start: str | None
     end: str | None
     left: str | None
@@ -60,8 +60,8 @@ class Layout:
 
     @property
     def columns(self) -> list[str]:
-        names = [self.marker, self.start, self.right, self.event, self.cause, self.entry, self.weights, self.group]
-        return [name for name in names if name]
+        names = [self.marker, self.start, self.right, self.event, self.cause, self.entry, self.weights]
+        return [name for name in names if name] + (self.group or [])
 
     def samples(self, table: Table, survived: float | None = None) -> dict[Any, Any]:
         """A sample for each group in order of appearance, or with no groups, one under the label `None`.
@@ -80,9 +80,9 @@ class Layout:
             raise column.error(error.row, f"the value {error.problem}: {error.remedy}") from None
         if not self.group:
             return {None: everyone}
-        labels, codes = cells.categories(table[self.group])
+        labels, codes = cells.combinations([table[name] for name in self.group])
         too_many = f"is one group more than the limit of {MAX_GROUPS}: check `group=`"
-        table[self.group].refuse(codes >= MAX_GROUPS, too_many)
+        table[self.group[-1]].refuse(codes >= MAX_GROUPS, too_many)
         samples = {}
         for code, label in enumerate(labels):
             rows = codes == code

@@ -19,7 +19,7 @@ def read(
     event_value: str | float | None = None,
     entry: str | None = None,
     weights: str | None = None,
-    group: str | None = None,
+    group: str | list[str] | None = None,
     start: str | None = None,
     end: str | None = None,
     left: str | None = None,
@@ -35,7 +35,8 @@ def read(
     The keywords name columns, in any letter case. Times are in `time`, where 6+ is censored, or are the days
     from the date `start` to the date `end`, and then `entry` is a date too. `event` holds 1 or TRUE for an
     event and 0 or FALSE if censored, unless `event_value` says what marks an event; `None` reads no such column.
-    `left` and `right` give interval-censored data, and `cause` competing risks.
+    `left` and `right` give interval-censored data, and `cause` competing risks. A list of columns as `group` gives a
+    sample for each combination, with a label such as "1, f".
 
     What the file leaves in doubt is refused, with its line and column. Then give `decimal` ("point" or "comma"),
     `date_order` ("dmy" or "mdy"), the name of the `sheet`, or the `encoding`.
@@ -45,7 +46,8 @@ def read(
     {'1': 9, '2': 21}
     """
     code = None if event_value is None else str(event_value)
-    layout = Layout(time, event, code, entry, weights, group, start, end, left, right, cause, decimal, date_order)
+    groups = [group] if group and isinstance(group, str) else list(group or [])
+    layout = Layout(time, event, code, entry, weights, groups, start, end, left, right, cause, decimal, date_order)
     samples = layout.samples(load(path, layout.marker, layout.columns, sheet, encoding))
     return samples if group else samples[None]
 
