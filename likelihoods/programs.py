@@ -3,14 +3,17 @@
 The function itself would be a wrong key for a cache: what it refers to can change between calls.
 """
 
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import field, replace
 from typing import Any, Self
 
 import jax
 import numpy as np
 from jax.extend.core import Jaxpr, Literal, Primitive
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.pickling import HoldsFunctions
 
 _FACTORISATIONS = {value for value in vars(jax.lax.linalg).values() if isinstance(value, Primitive)}
 
@@ -29,7 +32,7 @@ class Program:
         return cls(closed.jaxpr, differentiated), list(closed.consts), shapes
 
     def __call__(self, constants: list[Array], argument: Array) -> list[Array]:
-        return jax.core.eval_jaxpr(self.jaxpr, constants, argument)
+        return jax.core.eval_jaxpr(self.jaxpr, constants, *jax.tree.leaves(argument))
 
     @property
     def largest_array(self) -> int:
@@ -51,6 +54,45 @@ class Program:
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+
+@pytree
+class Snapshot(HoldsFunctions):
+    """A function with one array as its result, as it was when traced, whatever becomes of what it refers to."""
+
+    function: Callable[..., Array] = field(metadata=STATIC)
+    arguments: tuple[jax.ShapeDtypeStruct, ...] = field(metadata=STATIC)
+    program: Program | None = field(metadata=STATIC)
+    """`None` if it was lost in a pickle."""
+    constants: list[Array]
+
+    @classmethod
+    def of(cls, function: Callable[..., Array], *arguments: Array) -> Self:
+        shapes = tuple(jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arguments)
+        program, constants, _ = Program.trace(lambda values: function(*values), shapes, differentiated=True)
+        return cls(function, shapes, program, [np.array(c) if isinstance(c, np.ndarray) else c for c in constants])
+
+    def __call__(self, *arguments: Array) -> Array:
+        if self.program is None:
+            raise ValueError(
+                "something that the function refers to changed between the fit and its unpickling: "
+                "bind such values to the function, with `functools.partial` or a default argument"
+            )
+        return self.program(self.constants, arguments)[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A program cannot be pickled, so the function is traced again, and must read as it did."""
+        return _retraced, (replace(self, program=None).__getstate__(), self._text())
+
+    def _text(self) -> str | None:
+        return self.program and re.sub(r" at 0x\w+", "", str(self.program.jaxpr))
+
+
+def _retraced(state: Any, text: str | None) -> Snapshot:
+    lost = Snapshot.__new__(Snapshot)
+    lost.__setstate__(state)
+    again = Snapshot.of(lost.function, *lost.arguments)
+    return replace(lost, program=again.program) if again._text() == text else lost
 
 
 def _calls_lapack(jaxpr: Jaxpr) -> bool:

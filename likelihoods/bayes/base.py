@@ -14,6 +14,7 @@ from likelihoods.bayes.entry import last_entry, require_reached
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import TIE_TOLERANCE, count_before, count_through, latest_tie
+from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 OfTime = Callable[[Array], Array]
@@ -41,7 +42,7 @@ MOST_ATOMS = 1 << 17
 
 
 @pytree
-class Base:
+class Base(HoldsFunctions):
     """A survival function that jumps only at `atoms`. Traced values that are not valid are NaN."""
 
     function: OfTime = field(metadata=STATIC)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -150,11 +151,11 @@ class Estimate(HasStatus, Tabular):
         return max(excess, 0.0)
 
     def _surface(self, chosen: np.ndarray) -> Surface:
-        def statistic(values: np.ndarray) -> float:
-            point = self._restricted(chosen, values)
-            return self._excess(point) if self.moments.defined_at(point.theta) else np.nan
+        return partial(self._statistic, chosen)
 
-        return statistic
+    def _statistic(self, chosen: np.ndarray, values: np.ndarray) -> float:
+        point = self._restricted(chosen, values)
+        return self._excess(point) if self.moments.defined_at(point.theta) else np.nan
 
     def _table(self) -> Table:
         errors = np.sqrt(self.covariance.diagonal(axis1=-2, axis2=-1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,17 +12,33 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import mean
 from likelihoods.inference.problem import Problem
+from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import UnidentifiedError, refuse_traced
 
 EstimatingFunction = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
+class _Equations(HoldsFunctions):
+    """One sample's left-hand sides, as a function of θ."""
+
+    g: EstimatingFunction
+    shape: tuple[int, ...]
+    leftover: Literal["last"] | None
+    sample: int
+
+    def at(self, theta: np.ndarray) -> Functional:
+        return mean(partial(self._integrand, theta), leftover=self.leftover).of(self.sample)
+
+    def _integrand(self, theta: np.ndarray, t: Array) -> Array:
+        return self.g(t, theta.reshape(self.shape).copy()[()])
+
+
+@dataclass(frozen=True, eq=False)
 class Moments:
     """Estimating equations on some samples. θ is a vector here, whatever shape `g` is given it in."""
 
-    means: Callable[[np.ndarray], list[Functional]]
-    """The left-hand sides at θ, with one functional for each sample."""
+    equations: tuple[_Equations, ...]
     problem: Problem
     shape: tuple[int, ...]
 
@@ -35,16 +52,14 @@ class Moments:
         form: str | None,
     ) -> Self:
         functions = _one_for_each(g, len(samples))
-
-        def at(own: EstimatingFunction, theta: np.ndarray) -> Functional:
-            return mean(lambda t: own(t, theta.reshape(start.shape).copy()[()]), leftover=leftover)
-
-        def means(theta: np.ndarray) -> list[Functional]:
-            return [at(own, theta).of(index) for index, own in enumerate(functions)]
-
-        problem = Problem.of(samples, means(start), form)
+        equations = tuple(_Equations(own, start.shape, leftover, index) for index, own in enumerate(functions))
+        problem = Problem.of(samples, [each.at(start) for each in equations], form)
         refuse_traced("a search with traced g", problem.equations)
-        return cls(means, problem, start.shape)
+        return cls(equations, problem, start.shape)
+
+    def means(self, theta: np.ndarray) -> list[Functional]:
+        """The left-hand sides at θ, with one functional for each sample."""
+        return [each.at(theta) for each in self.equations]
 
     @property
     def masses(self) -> np.ndarray:

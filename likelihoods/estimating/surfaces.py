@@ -1,7 +1,7 @@
 """The test statistic as a function of the hypothesised values, which is all that profiles and regions need."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import chdtri
@@ -24,13 +24,15 @@ def functional_surface(
     samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None
 ) -> Surface:
     """The statistic for all the values of one functional, or for one value of each of several."""
+    return partial(_statistic, samples, functionals, form)
 
-    def statistic(values: np.ndarray) -> float:
-        parts = np.split(values, len(functionals))
-        constraints = (each.equals(part.squeeze()) for each, part in zip(functionals, parts, strict=True))
-        return float(el_test(samples, *constraints, form=form).statistic)
 
-    return statistic
+def _statistic(
+    samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None, values: np.ndarray
+) -> float:
+    parts = np.split(values, len(functionals))
+    constraints = (each.equals(part.squeeze()) for each, part in zip(functionals, parts, strict=True))
+    return float(el_test(samples, *constraints, form=form).statistic)
 
 
 def cutoff_at(level: float, df: int) -> float:

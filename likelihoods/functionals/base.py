@@ -13,10 +13,11 @@ from likelihoods.curves.curve import DUST, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.linear import Linear
+from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import Status, UnidentifiedError, nan_unless_ok, refuse_traced, require
 
 
-class Functional(ABC):
+class Functional(HoldsFunctions, ABC):
     """A number, or a vector of them, that is computed from one curve for each sample.
 
     Call it on curves for its value. `f - g` and `f / g` are functionals too.

@@ -21,6 +21,8 @@ INTERCEPT = "Intercept"
 class Solution(NamedTuple):
     """A maximum of `model`, which is at `parameters` and has the expansion `point`."""
 
+    family: "Family"
+    """The one that predicts."""
     model: Model
     parameters: Array
     point: Point

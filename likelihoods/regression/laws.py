@@ -60,6 +60,10 @@ def _extreme_log_cdf(z: Array) -> Array:
     return log_chance(xp.exp(z.clip(-40, 40))) + xp.minimum(z + 40, 0)
 
 
+def _logistic_log_cdf(z: Array) -> Array:
+    return _logistic(z).log
+
+
 def _normal_log_cdf(z: Array) -> Array:
     if (xp := namespace(z)) is np:
         return special(z).log_ndtr(z)
@@ -67,11 +71,19 @@ def _normal_log_cdf(z: Array) -> Array:
     return xp.where(z > 0, xp.log1p(-special(z).ndtr(-abs(z))), special(z).log_ndtr(z))
 
 
+def _extreme_inverse(cumulative: Array) -> Array:
+    return namespace(cumulative).log(cumulative)
+
+
+def _logistic_inverse(cumulative: Array) -> Array:
+    return cumulative + log_chance(cumulative)
+
+
 def _normal_inverse(cumulative: Array) -> Array:
     xp, ndtri = namespace(cumulative), special(cumulative).ndtri
     return xp.where(cumulative < 1, ndtri(-xp.expm1(-cumulative)), -ndtri(xp.exp(-cumulative)))
 
 
-EXTREME = Law(_extreme, _extreme_log_cdf, lambda cumulative: namespace(cumulative).log(cumulative))
-LOGISTIC = Law(_logistic, lambda z: _logistic(z).log, lambda cumulative: cumulative + log_chance(cumulative))
+EXTREME = Law(_extreme, _extreme_log_cdf, _extreme_inverse)
+LOGISTIC = Law(_logistic, _logistic_log_cdf, _logistic_inverse)
 NORMAL = Law(_normal, _normal_log_cdf, _normal_inverse)

@@ -63,7 +63,7 @@ class LogTime(Family):
         model, size = model.standardised(shift, growth), len(found.parameters)
         fitted, unit = append(coefficients, xp.log(scale))[:size], append(scale * np.ones(len(start)), 1.0)[:size]
         origin, status = np.zeros(size), worst(rows.status, design.status, status)
-        return Solution(model, origin, model.expand(origin), found.steps, status, design, fitted, unit)
+        return Solution(self, model, origin, model.expand(origin), found.steps, status, design, fitted, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         (location, scale), xp = self._location(fitted, columns), namespace(fitted, columns, time)
@@ -72,7 +72,7 @@ class LogTime(Family):
         z = (log_time - location) / scale
         hazard = self.law.hazard(z)
         # log h − log t, in an order that keeps the exponential's constant hazard at the ends.
-        log_rate = log_time * (1 / scale - 1) - location / scale if self.law is EXTREME else hazard.log - log_time
+        log_rate = log_time * (1 / scale - 1) - location / scale if self.law == EXTREME else hazard.log - log_time
         return xp.where(time == np.inf, np.inf, hazard.cumulative), xp.where(time < 0, 0, xp.exp(log_rate) / scale)
 
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,11 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, pytree, traced
+from likelihoods.arrays import Array, pytree, traced
 from likelihoods.data.columns import numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.continuous import hazard_between
+from likelihoods.pickling import HoldsFunctions
+from likelihoods.programs import Snapshot
 from likelihoods.regression.ascent import Ascent, Point, covariance_at
 from likelihoods.regression.covariates import Encoding, encode
 from likelihoods.regression.design import Design
@@ -31,8 +32,8 @@ SPIKE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class _Cumulative:
-    """H(t, parameters, x). Only one family's fits share compiled code, since what a function refers to can change."""
+class _Cumulative(HoldsFunctions):
+    """H(t, parameters, x), whether or not the user's function takes x."""
 
     function: Callable[..., Array]
 
@@ -46,7 +47,7 @@ class _Cumulative:
 @pytree
 class _OwnModel:
     spells: Spells
-    cumulative: _Cumulative = field(metadata=STATIC)
+    cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
         return Point(*(np.asarray(part)[()] for part in _expand(self, parameters)))
@@ -92,6 +93,8 @@ class OwnHazard(Family):
     cumulative: _Cumulative
     start: tuple[float, ...]
     labels: tuple[str, ...]
+    snapshot: Snapshot | None = field(default=None, repr=False)
+    """In a fit's family, the function as it was then, from which the fit predicts."""
 
     def names(self, covariates: tuple[str, ...]) -> tuple[str, ...]:
         return self.labels
@@ -107,19 +110,20 @@ class OwnHazard(Family):
         if error.get():
             raise ValueError(f"cumulative_hazard reads past the end of its parameters or covariates: {error.get()}")
         rows = Rows.of(data, -np.inf if at_zero > 0 else 0.0)
-        model = _OwnModel(rows.spells(design.columns), self.cumulative)
+        snapshot = Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0])
+        model = _OwnModel(rows.spells(design.columns), snapshot)
         found, unit = self._search(model, start, rows.weights)
         origin, (value, gradient, information) = found.parameters, found.point
         point = Point(value, gradient * unit, information * unit * unit[:, None])
-        scaled = _InUnits(model, origin, unit)
-        return Solution(scaled, np.zeros(len(unit)), point, found.steps, Status.OK, design, origin, unit)
+        scaled, family = _InUnits(model, origin, unit), replace(self, snapshot=snapshot)
+        return Solution(family, scaled, np.zeros(len(unit)), point, found.steps, Status.OK, design, origin, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
-        values = _hazards(self.cumulative, fitted, columns, time)
+        values = _hazards(self.snapshot, fitted, columns, time)
         return values if traced(values) else (np.asarray(values[0]), np.asarray(values[1]))
 
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:
-        times = _inverse(self.cumulative, fitted, columns, cumulative)
+        times = _inverse(self.snapshot, fitted, columns, cumulative)
         return times if traced(times) else np.asarray(times)
 
     def _tried(self, start: Array, x: Array) -> tuple[Any, Array]:
@@ -206,13 +210,13 @@ def _on_grid(function: Callable[[Array, Array], Any], columns: Array, values: Ar
     return jax.vmap(jax.vmap(function, (0, None)), (None, 1))(values, columns)
 
 
-def _since_origin(cumulative: _Cumulative, parameters: Array, time: Array, x: Array) -> Array:
+def _since_origin(cumulative: Snapshot, parameters: Array, time: Array, x: Array) -> Array:
     """H, which is zero before time zero if it is zero there."""
     return jnp.where((time <= 0) & ~(cumulative(jnp.zeros(()), parameters, x) > 0), 0, cumulative(time, parameters, x))
 
 
-@partial(jax.jit, static_argnums=0)
-def _hazards(cumulative: _Cumulative, parameters: Array, columns: Array, times: Array) -> tuple[Array, Array]:
+@jax.jit
+def _hazards(cumulative: Snapshot, parameters: Array, columns: Array, times: Array) -> tuple[Array, Array]:
     def both(time: Array, x: Array) -> tuple[Array, Array]:
         value = _since_origin(cumulative, parameters, time, x)
         return value, jnp.where((time < 0) & (value == 0), 0, jax.grad(cumulative)(time, parameters, x))
@@ -220,8 +224,8 @@ def _hazards(cumulative: _Cumulative, parameters: Array, columns: Array, times: 
     return _on_grid(both, columns, times)
 
 
-@partial(jax.jit, static_argnums=0)
-def _inverse(cumulative: _Cumulative, parameters: Array, columns: Array, values: Array) -> Array:
+@jax.jit
+def _inverse(cumulative: Snapshot, parameters: Array, columns: Array, values: Array) -> Array:
     """Bisection on the bits of a float, which finds a time of any size and sign, or `inf`, in 64 halvings."""
 
     def time(rank: Array) -> Array:

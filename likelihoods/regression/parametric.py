@@ -200,7 +200,7 @@ def parametric(
         model=found.model,
         parameters=found.parameters,
         basis=basis,
-        family=chosen,
+        family=found.family,
         design=without_rows(found.design),
         fitted=found.fitted,
     )

@@ -113,7 +113,7 @@ class PiecewiseExponential(Family):
             determined, Status.UNIDENTIFIED, lambda: f"the likelihood has no maximum of its own. {_TOO_FINE}"
         )
         status = worst(rows.status, design.status, status, ridge)
-        return Solution(model, found.parameters, found.point, found.steps, status, design, found.parameters, unit)
+        return Solution(self, model, found.parameters, found.point, found.steps, status, design, found.parameters, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)

@@ -22,6 +22,7 @@ from likelihoods.forms.hazards import binomial_form, poisson_form
 from likelihoods.forms.masses import subsurvival_form
 from likelihoods.forms.support import Counts, checked_pair, checked_parameters, counts_of, with_entrants
 from likelihoods.forms.terms import event_terms, sum_log
+from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import Status, nan_unless_ok, require
 
 Penalty = Callable[..., Array]
@@ -32,7 +33,7 @@ FORMS = ("f", *HAZARD_FORMS, *PAIRED_FORMS)
 
 
 @pytree
-class Objective:
+class Objective(HoldsFunctions):
     """A function of one vector, which may take any real values: a penalty minus a log likelihood."""
 
     tables: tuple[Counts, ...]

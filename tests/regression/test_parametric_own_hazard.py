@@ -70,3 +70,16 @@ def test_a_bad_function_or_start_is_named():
         lk.parametric(data, lk.own_hazard(weibull, [1, 1]), X)
     with pytest.raises(ValueError, match="must return one number"):
         lk.parametric(data, lk.own_hazard(lambda t, p: t * p, [1, 1]))
+
+
+def test_each_fit_reads_the_function_afresh_and_keeps_it_as_it_was():
+    time, shape, unit = np.array([1, 2, 4, 8, 11, 23]), 1.0, np.ones(1)
+    family, fits = lk.own_hazard(lambda t, p: jnp.exp(p[0]) * (t / jnp.asarray(unit)[0]) ** shape, [-2.0]), {}
+    for shape, unit[0] in [(1.0, 1.0), (2.0, 1.0), (2.0, 3.0)]:
+        fits[shape, unit[0]] = lk.parametric(lk.censored(time), family)
+    shape, unit[0] = 5.0, 5.0
+    for (power, size), fit in fits.items():
+        rate = 6 / ((time / size) ** power).sum()
+        assert fit.coef[0] == pytest.approx(np.log(rate))
+        assert fit.cumulative_hazard(7.0) == pytest.approx(rate * (7 / size) ** power)
+        assert fit.test(0, value=np.log(2 * rate)).statistic == pytest.approx(12 * (1 - np.log(2)))
