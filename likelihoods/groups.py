@@ -13,7 +13,8 @@ def sum_by(group: Array, values: Array, size: int) -> Array:
     if values.ndim == 1:
         return np.bincount(group, values, size + 1)[:size]
     values, sums = np.asarray(values), np.zeros((*values.shape[:-1], size + 1))
-    for row, added in zip(sums.reshape(-1, size + 1), values.reshape(-1, len(group)), strict=True):
+    rows = sums.reshape(-1, size + 1)
+    for row, added in zip(rows, values.reshape(len(rows), len(group)), strict=True):
         np.add.at(row, group, added)
     return sums[..., :size]
 

@@ -83,3 +83,14 @@ def test_what_cannot_be_traced_is_refused_by_name():
 def test_a_formula_with_no_covariate_is_named():
     with pytest.raises(ValueError, match="formula names no covariate"):
         lk.cox(DATA, {"x": X}, formula="1")
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+@pytest.mark.parametrize("strata", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_covariate_that_orders_tied_events_is_named(ties, strata, seed):
+    rng = np.random.default_rng(seed)
+    time = np.ceil(rng.exponential(100, 60))
+    covariates = {"noise": rng.integers(0, 2, 60), "time": time}
+    with pytest.raises(lk.UnidentifiedError, match="monotone in 'time'"):
+        lk.cox(lk.censored(time, rng.random(60) < 0.9), covariates, ties=ties, strata=np.arange(60) % strata)
