@@ -85,7 +85,7 @@ class Snapshot(HoldsFunctions):
         return _retraced, (replace(self, program=None).__getstate__(), self._text())
 
     def _text(self) -> str | None:
-        return self.program and re.sub(r" at 0x\w+", "", str(self.program.jaxpr))
+        return None if self.program is None else re.sub(r" at 0x\w+", "", str(self.program.jaxpr))
 
 
 def _retraced(state: Any, text: str | None) -> Snapshot:

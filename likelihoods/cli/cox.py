@@ -82,10 +82,12 @@ def _covariate(column: Column, decimal: str | None) -> np.ndarray:
     return values
 
 
-def _categories(column: Column) -> np.ndarray:
+def _categories(column: Column) -> Any:
+    import pandas as pd
+
     too_many = f"is one category more than the limit of {MAX_CATEGORIES}: merge some, or use --strata"
     column.refuse(cells.categories(column)[1] >= MAX_CATEGORIES, too_many)
-    return column.cells.astype(object)
+    return pd.Categorical(column.cells.astype(object))
 
 
 def _coefficients(fit: lk.CoxFit, level: float) -> list[Record]:

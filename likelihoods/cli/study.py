@@ -11,7 +11,7 @@ import numpy as np
 
 import likelihoods as lk
 from likelihoods.arrays import T
-from likelihoods.cli.arguments import number
+from likelihoods.cli.arguments import Once, number
 from likelihoods.cli.output import Record, title
 from likelihoods.files.cells import DECIMAL_MARKS
 from likelihoods.files.dates import DATE_ORDERS
@@ -46,7 +46,7 @@ class Group:
         data = self.data
         seen = data.right < np.inf if isinstance(data, lk.IntervalData) else data.event
         weight = float(data.weights.sum())
-        summary = {
+        summary: Record = {
             "group": self.label,
             "rows": int(np.count_nonzero(data.weights)),
             "weight": weight,
@@ -103,7 +103,7 @@ def add_arguments(parser: ArgumentParser, columns: Collection[str]) -> None:
     add("--entry", metavar="COLUMN", help="the times of delayed entry, or with --start, the dates")
     add("--weights", metavar="COLUMN", help="how many subjects each row counts as")
     for name in columns:
-        add(f"--{name}", metavar="COLUMN", action="append" if name == "group" else None, help=OPTIONAL_COLUMNS[name])
+        add(f"--{name}", metavar="COLUMN", action="append" if name == "group" else Once, help=OPTIONAL_COLUMNS[name])
     add = parser.add_argument_group("reading the file").add_argument
     add("--event-value", metavar="VALUE", help="the value that marks an event, such as 2 or dead")
     add("--all-events", action="store_true", help="no time is censored, so no event column is needed")

@@ -2,7 +2,10 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +13,10 @@ import numpy as np
 from likelihoods.arrays import check_size
 from likelihoods.data.columns import RowError, column
 from likelihoods.data.labels import declared_order
+from likelihoods.regression.rowwise import Probe, probes
+
+_DECLARED = ("categor", "enum")
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,9 @@ class Formula:
     aliases: dict[str, str]
     """What formulaic calls each of them."""
     specification: Any
+    probes: tuple[Probe, ...] = field(default=(), compare=False)
+    digest: int | None = None
+    """Of the fitted rows, if there are probes. Every term can be worked out again for all of those together."""
 
     @classmethod
     def fitted(cls, text: str | None, frame: dict[str, Any]) -> tuple[np.ndarray, tuple[str, ...], Self]:
@@ -31,7 +41,7 @@ class Formula:
             parsed = formulaic.ModelSpec.from_spec(
                 text or "+".join(aliases.values()), na_action="ignore", output="sparse"
             )
-        except formulaic.errors.FormulaicError as error:
+        except (formulaic.errors.FormulaicError, SyntaxError) as error:
             raise ValueError(f"formula cannot be read: {error}") from None
         if not isinstance(parsed, formulaic.ModelSpec) or next(iter(parsed.formula), None) != "1":
             raise ValueError(
@@ -42,33 +52,79 @@ class Formula:
             raise ValueError("formula names no covariate: for a model with none, give neither it nor covariates")
         used = [name for name in frame if not text or _mentions(text, name)]
         formula = cls({name: _levels(frame[name]) for name in used}, aliases, parsed)
-        matrix = formula._matrix(frame)
+        bare = {re.sub(r"^[IQ]\(\W?|\W?\)$", "", each.expr) for term in parsed.formula for each in term.factors}
+        for name, levels in formula.levels.items():
+            if levels and aliases[name] in bare:
+                _refuse_stray_words(name, frame[name], levels)
+        matrix = formula._matrix(table := formula._table(frame))
         names = [re.sub(r"(?<=\d)\.0\]", "]", name) for name in matrix.model_spec.column_names[1:]]
         if not text:
             names = [re.sub(r"^v(\d+)", lambda found: used[int(found[1])], name) for name in names]
-        return _dense(matrix), tuple(names), cls(formula.levels, aliases, matrix.model_spec)
+        columns = _dense(matrix)
+        kept = tuple(probes(matrix.model_spec, table, columns))
+        digest = _digest(table) if kept else None
+        return columns, tuple(names), cls(formula.levels, aliases, matrix.model_spec, kept, digest)
 
     def __call__(self, frame: dict[str, Any]) -> np.ndarray:
-        return _dense(self._matrix(frame))
+        table = self._table(frame)
+        if self._whole_column_term is not None and _digest(table) != self.digest:
+            raise ValueError(
+                f"cannot predict for new rows, since the term {self._whole_column_term} depends on the other rows: "
+                "use `center(x)` or `scale(x)`, which remember the fit's values, or write the number in the formula, "
+                "or make the term a column of its own"
+            )
+        return _dense(self._matrix(table))
 
-    def _matrix(self, frame: dict[str, Any]) -> Any:
-        import formulaic
+    @cached_property
+    def _whole_column_term(self) -> Any:
+        with _evaluating():
+            return next((probe.term for probe in self.probes if not probe.repeats(self.specification)), None)
+
+    def _table(self, frame: dict[str, Any]) -> Any:
         import pandas as pd
 
         check_present(list(self.levels), frame)
-        table = pd.DataFrame(
-            {self.aliases[name]: _checked(name, frame[name], own) for name, own in self.levels.items()}
-        )
-        unseen = formulaic.errors.DataMismatchWarning
-        try:
-            with warnings.catch_warnings(action="error", category=unseen), np.errstate(all="ignore"):
-                return self.specification.get_model_matrix(table)
-        except unseen as error:
-            raise ValueError(
-                f"covariates have a category that the fit has not: {re.findall('{.*}', str(error))}"
-            ) from None
-        except formulaic.errors.FormulaicError as error:
-            raise ValueError(f"the covariates do not fit the formula: {error}") from None
+        return pd.DataFrame({self.aliases[name]: _checked(name, frame[name], own) for name, own in self.levels.items()})
+
+    def _matrix(self, table: Any) -> Any:
+        import pandas as pd
+
+        with _evaluating():
+            materializer = self.specification.get_materializer(table)
+            matrix = materializer.get_model_matrix(self.specification)
+        for text, factor in materializer.factor_cache.items():
+            # A missing category would get a row of zeros, which is the reference level's.
+            if factor.metadata.kind.value == "categorical" and (gaps := pd.isna(factor.values.__wrapped__)).any():
+                raise RowError(f"the term {text}", int(gaps.argmax()), "is missing", "give every row a category")
+        return matrix
+
+
+@contextmanager
+def _evaluating() -> Iterator[None]:
+    from formulaic.errors import DataMismatchWarning, FormulaicError
+
+    try:
+        with warnings.catch_warnings(action="error", category=DataMismatchWarning), np.errstate(all="ignore"):
+            yield
+    except DataMismatchWarning as error:
+        raise ValueError(f"covariates have a category that the fit has not: {re.findall('{.*}', str(error))}") from None
+    except FormulaicError as error:
+        raise ValueError(f"the covariates do not fit the formula: {error}") from None
+
+
+def _digest(table: Any) -> int:
+    import pandas as pd
+
+    return int(pd.util.hash_pandas_object(table).to_numpy().sum())
+
+
+def _refuse_stray_words(name: str, values: Any, levels: list[Any]) -> None:
+    """One word such as "unknown" makes any reader give a column of numbers as text, but it is not categories."""
+    words = [level for level in levels if isinstance(level, str) and not _NUMBER.fullmatch(level)]
+    if 0 < len(words) <= len(levels) / 2 and not _kind(values).startswith(_DECLARED):
+        row, word = next((row, each) for row, each in enumerate(values) if isinstance(each, str) and each in words)
+        remedy = f"the others are numbers, so correct it, or if they are all categories, write C({name}) in a formula"
+        raise RowError(f"covariate {name!r}", row, f"is {word!r}, which is not a number,", remedy)
 
 
 def check_present(names: list[str] | tuple[str, ...], frame: dict[str, Any]) -> None:
@@ -78,10 +134,13 @@ def check_present(names: list[str] | tuple[str, ...], frame: dict[str, Any]) -> 
 
 def is_category(values: Any) -> bool:
     """Whether a column is declared to be one, or holds text."""
-    kind = str(getattr(values, "dtype", "")).lower()
-    if kind.startswith(("categor", "enum", "float", "int", "uint", "bool")):
-        return kind.startswith(("categor", "enum"))
+    if (kind := _kind(values)).startswith((*_DECLARED, "float", "int", "uint", "bool")):
+        return kind.startswith(_DECLARED)
     return any(isinstance(each, str) for each in values)
+
+
+def _kind(values: Any) -> str:
+    return str(getattr(values, "dtype", "")).lower()
 
 
 def _mentions(text: str, name: str) -> bool:
