@@ -26,6 +26,7 @@ def numbers(column: Column, decimal: str | None, blank: float | None = None) -> 
         f"is not a number with a decimal {decimal}: use one decimal mark, and no thousands separators",
     )
     cells = column.cells if decimal == "point" else np.strings.replace(column.cells, ",", ".")
+    column.refuse(_holds(column, "_"), "is not a number: give a number or drop the row")  # Python reads 1_2 as 12
     try:
         return cells.astype(float)
     except ValueError:
@@ -107,6 +108,8 @@ def values(column: Column, decimal: str | None) -> np.ndarray:
     absent = missing(column)
     if (absent | numeric(column)).all():
         found = numbers(column, decimal, np.nan)
+        if (np.strings.isdecimal(column.cells) & (found >= 2**53)).any():  # floats would merge long identifiers
+            return np.where(absent, np.nan, column.cells.astype(object))
         whole = (abs(found) < 2**53) & (found == found.round())
         return found.astype(int) if whole.all() else found
     words = np.strings.lower(column.cells)
@@ -146,6 +149,6 @@ def _meaning(cell: str) -> float | str:
 
 def _number(cell: str) -> float | None:
     try:
-        return float(cell.replace(",", "."))
+        return None if "_" in cell else float(cell.replace(",", "."))
     except ValueError:
         return None

@@ -109,6 +109,9 @@ class Layout:
 
     def _ends(self, table: Table, left: str, right: str) -> dict[str, np.ndarray]:
         """A missing end is open, as in R and SAS."""
+        for end in table[left], table[right]:
+            failed = np.strings.startswith(end.cells, "#")
+            end.refuse(failed, "is a spreadsheet's error value: correct it, or leave the cell empty for an open end")
         neither = cells.missing(table[left]) & cells.missing(table[right])
         table[left].refuse(neither, f"marks a missing value, as does {right!r}: give one end or drop the row")
         return {

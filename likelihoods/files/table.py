@@ -11,6 +11,8 @@ MAX_MEGABYTES = 250
 MAX_LINES = 5_000_000
 MAX_TITLE_LINES = 100
 _SUMMARY = re.compile("grand total|subtotal|total|sum|mean|average|median|overall")
+_ERROR = re.compile(r"#[^\d\s].*[!?]|#{3,}|Err:\d{3}|#GETTING_DATA|#NV|#(?!N/A)[^\W\d]/[^\W\d]")
+"""A spreadsheet's error values in several languages, and a column too narrow to show. #N/A is a missing value."""
 _STARTS_AS_NUMBER = re.compile(r"[-+]?[.,]?\d")
 
 
@@ -65,6 +67,8 @@ class Table:
             keys[position]: Column(header.names[position], column, lines, header)
             for position, column in zip(positions, text.T, strict=True)
         }
+        for column in self.columns.values():
+            column.refuse(_errors(column.cells), "is a spreadsheet's error value: correct the cell or drop the row")
 
     def __contains__(self, name: str) -> bool:
         return key(name) in self.columns
@@ -82,6 +86,12 @@ class Table:
 def key(name: str) -> str:
     """A column's name, whatever its letter case and spacing."""
     return " ".join(name.casefold().split())
+
+
+def _errors(cells: np.ndarray) -> np.ndarray:
+    found = np.strings.startswith(cells, "#") | np.strings.startswith(cells, "Err:")
+    found[found] = [_ERROR.fullmatch(cell) is not None for cell in cells[found]]
+    return found
 
 
 def _refusing_totals(rows: Iterable[tuple[int, list[str]]], header: Header) -> Iterator[tuple[int, list[str]]]:

@@ -1,7 +1,9 @@
 """The table in an xlsx workbook. openpyxl streams rows, so one far-off cell does not make a vast grid."""
 
 import io
+import re
 import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ from likelihoods.files.table import (
 
 SIGNATURE = b"PK\x03\x04"
 _UNSAVED = "=..."
+_MERGED = re.compile(rb"""mergeCell\s+ref\s*=\s*["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,22 @@ def read_workbook(content: bytes, marker: str, wanted: Collection[str] | None, s
         column.refuse(
             column.cells == _UNSAVED, "is a formula with no saved value: open the file in a spreadsheet and save it"
         )
+    _refuse_merged(chosen, table)
     return table
+
+
+def _refuse_merged(sheet: _Sheet, table: Table) -> None:
+    """All but the first of merged cells read as empty. Their value may be each row's, or like a count, shared out."""
+    from openpyxl.utils import range_boundaries
+
+    with _parsing(), sheet.formulas._get_source() as source:  # openpyxl does not give them when it streams
+        merged = {name: range_boundaries(name) for name in map(bytes.decode, _MERGED.findall(source.read()))}
+    columns = {position: table[name] for position, name in enumerate(table.header.names, 1) if name in table}
+    for name, (left, top, right, bottom) in merged.items():
+        for position, column in columns.items():
+            row = bisect_left(column.lines, top + (position == left))
+            if left <= position <= right and row < bisect_right(column.lines, bottom):
+                raise column.error(row, f"the cells {name} are merged: unmerge them, and give each its value")
 
 
 @contextmanager

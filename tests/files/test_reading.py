@@ -225,3 +225,58 @@ def test_formulas_count_as_their_saved_values(workbook, tmp_path):
             valued = part.replace("1+2</f>", "1+2</f><v>3</v>").replace('<c r="A5"', '<c r="A5" t="str"')
             target.writestr(name, valued)
     assert rows(lk.read(path)) == ([1.5, 2, 3], [1, 0, 1])
+
+
+def test_underscores_and_long_identifiers_are_labels(text):
+    path = text(f"time,site,id\n1,1_11,{2**60}\n2,11_1,{2**60 + 1}\n3,111,7\n")
+    assert lk.read_table(path).nunique().tolist() == [3, 3, 3]
+    assert list(lk.read(path, event=None, group="site")) == ["1_11", "11_1", "111"]
+    for keyword in "time", "weights", "entry":
+        with pytest.raises(ValueError, match="line 2, column 'site': '1_11' is not a number"):
+            lk.read(path, event=None, **{keyword: "site"})
+    with pytest.raises(ValueError, match="'0_1' is not 0, 1"):
+        lk.read(text("time,event\n1,0_1\n"))
+
+
+def test_a_stray_word_stops_only_a_regression_that_uses_its_column(text):
+    path = text("time,age,dose\n1,61,1\n2,unknown,0\n3+,48,1\n4,55,0\n")
+    assert lk.cox(lk.read(path), lk.read_table(path), formula="dose").names == ("dose",)
+    with pytest.raises(ValueError, match="'age' is 'unknown', which is not a number"):
+        lk.cox(lk.read(path), lk.read_table(path), formula="age")
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#GETTING_DATA", "#BEZUG!", "#¡REF!",
+     "#NOM ?", "#NV", "#N/D", "Err:502", "#####"],
+)  # fmt: skip
+def test_error_values_are_not_labels(text, workbook, error):
+    cells = [["time", "event", "arm"], [1, 1, "#1"], [2, 0, error]]
+    for path in text("\n".join(",".join(map(str, row)) for row in cells)), workbook(data=cells):
+        assert rows(lk.read(path)) == ([1, 2], [1, 0])
+        for reader in lk.read_table, lambda path: lk.read(path, group="arm"):
+            with pytest.raises(ValueError, match=r"3, column 'arm': .* error value"):
+                reader(path)
+
+
+def test_a_failed_lookup_is_not_an_open_end(text):
+    with pytest.raises(ValueError, match=r"line 3, column 'right': '#N/A' is a spreadsheet's error"):
+        lk.read(text("left,right\n1,NA\n2,#N/A\n"), left="left", right="right")
+
+
+@pytest.mark.parametrize(
+    ("merged", "place"),
+    [("B3:B5", "row 4, column 'right'"), ("A4:A5", "row 5, column 'left'"), ("A3:B3", "row 3, column 'right'"),
+     ("A1:C1", None), ("C3:C5", None), ("B5:C6", None)],
+)  # fmt: skip
+def test_merged_cells_are_not_open_ends(tmp_path, merged, place):
+    book, path = Workbook(), tmp_path / "data.xlsx"
+    for row in ["Visits"], ["left", "right", "note"], [1, 6, "a"], [2, 6, "b"], [3, 7, "c"]:
+        book.active.append(row)
+    book.active.merge_cells(merged)
+    book.save(path)
+    if place is None:
+        assert lk.read(path, left="left", right="right").right.tolist() == [6, 6, 7]
+    else:
+        with pytest.raises(ValueError, match=f"{place}: the cells {merged} are merged"):
+            lk.read(path, left="left", right="right")
