@@ -6,15 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, divide, namespace, pytree
+from likelihoods.arrays import Array, as_floats, divide, fixed, namespace, pytree, traced
 from likelihoods.bands.arguments import several_samples
 from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of, pooled_table
+from likelihoods.data.runs import round_to_zero
 from likelihoods.data.tables import EventTable
-from likelihoods.data.ties import count_through
+from likelihoods.data.ties import row_at
+from likelihoods.groups import sum_by
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
@@ -71,12 +73,19 @@ def logrank_test(
     xp = namespace(weights, pooled.events)
     at_risk = xp.stack([at_risk_of(sample, pooled.time) for sample in samples])
     shares = divide(at_risk, at_risk.sum(0))
-    observed = xp.stack([_weighted_events(sample.event_table, pooled, weights) for sample in samples])
-    expected = shares @ (weights * pooled.events)
+    events = xp.stack([_events_of(sample.event_table, pooled) for sample in samples])
+    observed = events @ weights
+    # An event of weight zero with nobody else at risk is just what is expected.
+    expected = shares @ (weights * pooled.events) + events @ (weights * (pooled.at_risk == 0))
 
     # The hypergeometric factor (r − d)/(r − 1), which a fraction of an event must not push above one.
-    ties = divide(pooled.survivors, pooled.at_risk - xp.minimum(pooled.events, 1))
-    between = (shares * weights**2 * pooled.events * ties) @ shares.T * (1 - np.eye(len(samples)))
+    others = pooled.at_risk - xp.where(pooled.events < 1, pooled.events, 1)
+    between = (shares * weights**2 * pooled.events * divide(pooled.survivors, others)) @ shares.T
+    if traced(at_risk):
+        # Where the factor is 0/0, the least survivor makes it one.
+        lone = (shares * weights**2 * (others == 0)) @ round_to_zero(at_risk - events, True).T
+        between += lone + lone.T
+    between *= 1 - np.eye(len(samples))
     covariance = xp.diag(between.sum(1)) - between
     statistic, df = _quadratic_form(observed - expected, covariance)
 
@@ -103,13 +112,15 @@ def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, g
     real, survival = pooled.events > 0, product_curve(pooled, empirical_hazard(pooled)).levels[:-1]
     # A curve that reaches zero before later entries means nothing there, which spoils only the weights that use it.
     survival = namespace(survival).where(real & (survival == 0), np.nan, survival)
-    own = as_floats((weight if callable(weight) else NAMED_WEIGHTS[weight])(pooled.time, pooled.at_risk, survival))
+    columns = (_held(column, real) for column in (pooled.time, pooled.at_risk, survival))
+    own = as_floats((weight if callable(weight) else NAMED_WEIGHTS[weight])(*columns))
     if own.shape not in ((), survival.shape):
         raise ValueError(f"weight must return one number for each of {len(survival)} times, not shape {own.shape}")
     early, late = number("rho", rho), number("gamma", gamma)
     xp = namespace(survival, own, early, late)
     with np.errstate(all="ignore"):
-        weights = xp.where(real, own * xp.where(real, survival, 1.0) ** early * (1 - survival) ** late, 0.0)
+        weights = own * _power(survival, early) * _power(1 - survival, late)
+    weights = xp.where(real | xp.isfinite(weights), _held(weights, real), 0.0)
     last_spoiled = xp.where(xp.isnan(weights) & xp.isnan(survival), pooled.time, -np.inf).max(initial=-np.inf)
     unbroken = replace(pooled, last_time=last_spoiled).unbroken()
     finite = require(
@@ -123,10 +134,23 @@ def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, g
     return weights, worst(unbroken, finite)
 
 
-def _weighted_events(table: EventTable, pooled: EventTable, weights: Array) -> Array:
-    xp = namespace(table.time, pooled.time, weights)
-    counts = xp.minimum(count_through(pooled.time, table.time), (pooled.events > 0).sum())  # not the spare rows
-    return table.events @ xp.take(weights, counts - 1)
+def _held(values: Array, real: Array) -> Array:
+    """`values` with no derivative where there are no `real` events: it would not count, and may not be finite."""
+    return namespace(values).where(real, values, fixed(values)) if traced(values) else values
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    """`base**exponent`. Where the base is zero, a derivative that would be infinite is zero."""
+    xp = namespace(base, exponent)
+    steep = (base == 0) & (exponent < 1)
+    return xp.where(steep, 0.0 ** fixed(exponent), xp.where(steep, 1.0, base) ** exponent)
+
+
+def _events_of(table: EventTable, pooled: EventTable) -> Array:
+    """One sample's events at each pooled time."""
+    if not len(pooled.time):
+        return pooled.events
+    return sum_by(row_at(pooled.time, table.time), table.events, len(pooled.time))
 
 
 def _quadratic_form(excess: Array, covariance: Array) -> tuple[Array, Array]:

@@ -154,7 +154,7 @@ def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData, ex
     origin = _origin(function, at_zero, atoms, first)
     far = _levelled_off(function) if traced(at_zero) else FAR
     base = Base(function, pdf, namespace(atoms).sort(atoms), origin, far, last)
-    follow_up = namespace(first).linspace(namespace(first).minimum(first, 0.0), last, 256)
+    follow_up = namespace(first, last).linspace(namespace(first).minimum(first, 0.0), last, 256)
     status = worst(require(finite, Status.INVALID, str), base.require_valid(follow_up))
     if data.entries is None:
         return base, status

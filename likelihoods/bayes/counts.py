@@ -35,12 +35,12 @@ class Counts:
         """
         xp = namespace(self.time, self.remaining, grid)
         row = count_before(self.time, grid)
-        tied = xp.take(self.time, row, mode="clip") <= latest_tie(grid)
+        tied = (xp.take(self.time, row, mode="clip") <= latest_tie(grid)) & (row < len(self.time))
         events = xp.asarray(self.events)[row] * tied
         survivors = xp.asarray(self.remaining)[row] - events
         if self.entries is not None:
             survivors = self.entries.present(survivors, grid)
-        later = xp.asarray(self.events_to_come)[row + (events > 0)]
+        later = xp.asarray(self.events_to_come)[row + tied]
         return survivors[..., 1:], later[..., :-1] - later[..., 1:]
 
 

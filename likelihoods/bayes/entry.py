@@ -12,14 +12,11 @@ from likelihoods.status import Status, require
 
 
 def entry_times(data: CensoredData) -> Array:
-    """The distinct times of entry, ascending. Traced ones repeat, and are −∞ for rows that do not count."""
+    """The distinct times of entry, ascending. Traced ones repeat, and include those of rows with no weight."""
     if (entries := data.entries) is None:
         return np.empty(0)
     if traced(entries):
-        xp = namespace(entries.time, entries.weights)
-        return (
-            entries.time if entries.weights is None else xp.sort(xp.where(entries.weights > 0, entries.time, -np.inf))
-        )
+        return entries.time
     time = np.asarray(entries.time if entries.weights is None else entries.time[entries.weights > 0])
     return distinct(time[time.searchsorted(-np.inf, side="right") :])
 

@@ -47,6 +47,8 @@ class BetaRatios:
         # With nobody at risk the weight cancels from the mean, which therefore has a limit at zero weight.
         observed = survivors + events > 0
         scale = xp.where(observed, weight, 1.0)
+        if namespace(survivors, events) is not np:  # counts of zero still have derivatives
+            survivors, events = (divide(count, xp.where(observed, 1.0, weight)) for count in (survivors, events))
         a, b = scale * kept + survivors, scale * lost + events
         total = a + b
         return cls(divide(a, total), divide(b, total), xp.where(observed, total, weight * total))
@@ -116,7 +118,7 @@ def log_rising(x: Array, steps: Array) -> Array:
     if xp is np and large.all():
         return _stirling(x, steps)
     log_gamma = scipy.special.loggamma if xp is np else jax.scipy.special.gammaln
-    near = xp.where(large | (steps == 0), 1.0, x)
+    near = xp.where(large | ((steps == 0) & (abs(x) < 1e-100)), 1.0, x)
     exact = log_gamma(near + steps) - log_gamma(near)
     return (
         exact if xp is np and not large.any() else xp.where(large, _stirling(xp.where(large, x, 100.0), steps), exact)

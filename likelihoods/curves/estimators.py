@@ -1,11 +1,14 @@
 """The unconstrained maximisers, in closed form."""
 
-from likelihoods.arrays import Array, divide
+from dataclasses import replace
+
+from likelihoods.arrays import Array, divide, namespace, prepend, traced
 from likelihoods.curves.curve import Curve, exponential_curve, product_curve
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.sample import of_scheme
 from likelihoods.data.tables import EventTable
+from likelihoods.data.ties import count_before
 from likelihoods.status import nan_unless_ok
 
 
@@ -15,7 +18,23 @@ def empirical_hazard(table: EventTable) -> Array:
 
 
 def product_limit(table: EventTable) -> Curve:
-    return product_curve(table, nan_unless_ok(table.unbroken(), empirical_hazard(table)))
+    curve = product_curve(table, nan_unless_ok(table.unbroken(), empirical_hazard(table)))
+    return _with_late_events(curve, table) if traced(table.events) else curve
+
+
+def _with_late_events(curve: Curve, table: EventTable) -> Curve:
+    """`curve`, with the derivatives in the weights of events that come after it reaches zero.
+
+    Their hazard is 0/0, but for each unit of weight they would take as much mass as the last events do.
+    """
+    xp, emptied = namespace(table.events), (table.events > 0) & (table.survivors == 0)
+    each = divide(curve.levels[:-1] * emptied, table.at_risk).sum()
+    late = each * table.events * (emptied.cumsum() > emptied)
+    curve = replace(curve, mass=curve.mass + late, levels=curve.levels - prepend(0.0, late).cumsum())
+    if table.cause is None:
+        return curve
+    reaching = xp.asarray(curve.levels)[count_before(table.time, table.time)]
+    return replace(curve, hazard=curve.hazard + divide(late, reaching))
 
 
 def hazard_sum(table: EventTable) -> Curve:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append, join, namespace, pytree, tail_sums
-from likelihoods.curves.curve import Curve, product_curve, step_function
-from likelihoods.curves.estimators import empirical_hazard, product_limit
+from likelihoods.curves.curve import Curve, step_function
+from likelihoods.curves.estimators import product_limit
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_before, earliest_tie
@@ -104,8 +104,7 @@ def subsurvival_to_joint(observed: SubSurvival) -> tuple[Curve, Curve]:
 
     def curve(time: Array, mass: Array, at_risk: Array, open_ended: Array) -> Curve:
         at_risk, open_ended = at_risk + observed.leftover, open_ended | (observed.leftover > 0)
-        table = EventTable(time, at_risk, mass, last_time, open_ended)
-        return product_curve(table, empirical_hazard(table))
+        return product_limit(EventTable(time, at_risk, mass, last_time, open_ended))
 
     risk_of_event = u1[:-1] + _take(u0, count_before(censoring_times, event_times))
     risk_of_censoring = u0[:-1] + observed.uncensored(censoring_times)

@@ -100,5 +100,5 @@ def cause_code(cause: ArrayLike) -> tuple[Array, Array]:
 
 
 def _with_causes(data: CensoredData, cause: Array) -> CompetingData:
-    table = split_by_cause(data.event_table, data.time, cause, data.weights * data.event)
+    table = split_by_cause(data.event_table, data.time, cause, data.event, data.weights)
     return CompetingData(data, *read_only((cause * data.event, table)))

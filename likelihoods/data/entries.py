@@ -6,6 +6,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from likelihoods.arrays import Array, append, namespace, pytree, sort_order, tail_sums
+from likelihoods.data.runs import round_to_zero
 from likelihoods.data.tables import EventTable, RiskTable
 from likelihoods.data.ties import count_before
 
@@ -40,7 +41,7 @@ class Entries:
         waiting = xp.asarray(tail_sums(append(self.weights, 0.0)))[entered]
         # Whether anyone is left decides whether the curve reaches zero, so round-off must not.
         lightest, present = xp.where(self.weights > 0, self.weights, np.inf).min(), staying - waiting
-        return present * (present > xp.maximum(lightest / 2, ROUND_OFF * waiting))
+        return round_to_zero(present, present <= xp.maximum(lightest / 2, ROUND_OFF * waiting))
 
     def delay_events(self, table: Table) -> Table:
         """`table`, which counts everyone from the start, without those who have yet to enter."""

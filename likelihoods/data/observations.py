@@ -23,7 +23,15 @@ from likelihoods.data.sample import (
     read_only,
     unit_weights,
 )
-from likelihoods.data.tables import EventTable, RiskTable, count_events, count_rows, event_rows, tabulate
+from likelihoods.data.tables import (
+    EventTable,
+    RiskTable,
+    censoring_rows,
+    count_events,
+    count_rows,
+    event_rows,
+    tabulate,
+)
 from likelihoods.data.ties import earliest_tie, latest_tie
 from likelihoods.tabular import Table
 
@@ -46,7 +54,7 @@ class CensoredData(Sample):
     entries: Entries | None
     event_table: EventTable
     padded: bool
-    """Whether the rows were traced, so that the tables have spare rows."""
+    """Whether the rows were traced, so that the tables may have rows with no counts."""
 
     @cached_property
     def table(self) -> RiskTable:
@@ -62,7 +70,7 @@ class CensoredData(Sample):
         table, lifetimes = self.table, self.event_table
         leaving = table.events + table.censored
         staying = table.at_risk - leaving if lifetimes.delayed else append(table.at_risk[1:], 0)
-        rows = event_rows(RiskTable(table.time, table.censored + staying, table.censored, table.events))
+        rows = censoring_rows(table, staying)
         counts = {"time": rows.time, "at_risk": rows.at_risk, "events": rows.events}
         return read_only(replace(lifetimes, **counts, open_ended=~lifetimes.open_ended))
 

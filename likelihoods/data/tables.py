@@ -1,29 +1,40 @@
 """Risk sets: the reduction of rows to counts at each time."""
 
 from dataclasses import field, replace
+from typing import Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, namespace, prepend, pytree, sort_order, tail_sums
-from likelihoods.data.ties import count_through, earliest_tie, latest_tie
+from likelihoods.arrays import STATIC, Array, append, fixed, namespace, prepend, pytree, sort_order, tail_sums
+from likelihoods.data.runs import positions, round_to_zero, run_starts, run_times, run_totals, take
+from likelihoods.data.ties import earliest_tie, row_at
 from likelihoods.status import Status, require
 from likelihoods.tabular import Table, Tabular, named
+
+
+@pytree
+class Outcome:
+    """What a traced risk table's counts leave out about its events, or about its censorings."""
+
+    listed: Array
+    """Whether some row has this outcome at each time, if only with a weight of zero."""
+    time: Array
+    """The table's times, with the derivatives of those rows."""
 
 
 @pytree
 class RiskTable(Tabular):
     """Weighted counts, with one row for each distinct time.
 
-    The table of traced data has as many rows as the data: the spare ones repeat the last time,
-    with counts of zero.
+    With traced weights, a time keeps its row even if it has no weight. With traced times there are as many rows
+    as the data have: the spare ones repeat the last time, with counts of zero.
     """
 
     time: Array
     at_risk: Array
     events: Array
     censored: Array
+    _outcomes: tuple[Outcome, Outcome] | None = field(default=None, kw_only=True)
 
     def _table(self) -> Table:
         return Table("Risk table", named(self, "time", "at_risk", "events", "censored"), batch=self.time.shape[:-1])
@@ -31,7 +42,12 @@ class RiskTable(Tabular):
 
 @pytree
 class EventTable:
-    """The rows of a risk table that have an event, which is all that a likelihood for the lifetimes needs."""
+    """The rows of a risk table that have an event, which is all that a likelihood for the lifetimes needs.
+
+    In the table of traced data, events of weight zero keep their row, so that the weight has a derivative. It has no
+    `events` and the true number `at_risk`, and may lie past `last_time`. If times or events are traced, spare rows
+    follow, up to one for each row of the data, with nobody at risk.
+    """
 
     time: Array
     at_risk: Array
@@ -59,6 +75,21 @@ class EventTable:
         """The censorings from each event time until the next, less the entries."""
         return self.survivors - append(self.at_risk, 0.0)[1:]
 
+    def events_first(self) -> Self:
+        """The same table, in which any rows with no events are spare ones, at the end."""
+        if namespace(self.events) is np and self.events.all():
+            return self
+        return self._rows(positions(self.events != 0), self.last_time)
+
+    def _rows(self, rows: Array, spare_time: Array) -> Self:
+        return replace(
+            self,
+            time=take(self.time, rows, spare_time),
+            at_risk=take(self.at_risk, rows, 0.0),
+            events=take(self.events, rows, 0.0),
+            cause=None if self.cause is None else take(self.cause, rows, 0.0),
+        )
+
     def unbroken(self) -> Array:
         """Refuse a table whose product-limit curve reaches zero while subjects are still to enter."""
         if not self.delayed:
@@ -80,57 +111,92 @@ def tabulate(time: Array, event: Array, weights: Array) -> RiskTable:
     order = sort_order(time)
     if xp is np and not weights.all():
         order = order[weights[order] > 0]
-    time, event, weights = (xp.asarray(column)[order] for column in (time, event, weights))
-    starts = _run_starts(time)
-    events, censored = _run_totals(weights * event, starts), _run_totals(weights * ~event, starts)
-    return RiskTable(_take(time, starts, time[-1]), tail_sums(events + censored), events, censored)
+    time, event, weights = (namespace(column, order).asarray(column)[order] for column in (time, event, weights))
+    starts = run_starts(time)
+    shared = take(time, starts, time[-1])
+    events, censored = run_totals(weights * event, starts), run_totals(weights * ~event, starts)
+    at_risk = tail_sums(events + censored)
+    if xp is np:
+        return RiskTable(shared, at_risk, events, censored)
+
+    def outcome(members: Array) -> Outcome:
+        return Outcome(run_totals(1.0 * members, starts) > 0, run_times(shared, time, weights, members, starts))
+
+    everyone = run_times(shared, time, weights, np.ones(len(time), bool), starts)
+    return RiskTable(everyone, at_risk, events, censored, _outcomes=(outcome(event), outcome(~event)))
 
 
 def event_rows(table: RiskTable) -> EventTable:
     """Keep the rows of `table` that have an event."""
-    rows = _positions(table.events != 0)
     last = len(table.time) - 1 - (table.events + table.censored > 0)[::-1].argmax()
-    return EventTable(
-        _take(table.time, rows, table.time[last]),
-        _take(table.at_risk, rows, 0.0),
-        _take(table.events, rows, 0.0),
-        last_time=table.time[last],
-        open_ended=table.censored[last] > 0,
-    )
+    if table._outcomes is None:
+        every = EventTable(table.time, table.at_risk, table.events, table.time[last], table.censored[last] > 0)
+        return every._rows(positions(table.events != 0), every.last_time)
+    (events, censorings), xp = table._outcomes, namespace(table.time, table.events)
+    open_ended = xp.asarray(table.censored)[last] > 0
+    last_time = xp.where(open_ended, censorings.time, events.time)[last]
+    return _listed_rows(EventTable(events.time, table.at_risk, table.events, last_time, open_ended), events.listed)
 
 
-def split_by_cause(table: EventTable, time: Array, cause: Array, events: Array) -> EventTable:
-    """`table`, with a row for each cause of the `events` at each time.
+def censoring_rows(table: RiskTable, staying: Array) -> EventTable:
+    """Keep the rows of `table` that have a censoring, at which only those `staying` are at risk beside them."""
+    outcomes = table._outcomes and table._outcomes[::-1]
+    return event_rows(RiskTable(table.time, table.censored + staying, table.censored, table.events, _outcomes=outcomes))
+
+
+def _listed_rows(table: EventTable, listed: Array) -> EventTable:
+    """The `listed` rows of a traced table. If there are none, a spare one carries the NaN of invalid data."""
+    if namespace(listed) is not np:
+        listed |= table.events != 0
+        latest = namespace(listed).where(listed, fixed(table.time), -np.inf).max()
+        return table._rows(
+            positions(listed), namespace(listed).where(latest > table.last_time, latest, table.last_time)
+        )
+    if listed.any():
+        return table._rows(positions(listed), None)
+    nothing = 0 * table.events[:1]
+    cause = None if table.cause is None else np.zeros(1)
+    return replace(table, time=table.last_time[None], at_risk=nothing, events=nothing, cause=cause)
+
+
+def split_by_cause(table: EventTable, time: Array, cause: Array, event: Array, weights: Array) -> EventTable:
+    """`table`, with a row for each cause of the events at each time.
 
     With no censoring between them, the rows of one time have the likelihood of competing risks.
     """
-    xp = namespace(table.time, time, cause, events)
-    if xp is np:
-        time, cause, events = (column[events > 0] for column in (time, cause, events))
+    concrete = namespace(time, cause, weights) is np
+    if concrete:
+        kept = positions(event & (weights > 0))
+        time, cause, event, weights = (column.take(kept) for column in (time, cause, event, weights))
         if len(time) == 0:
             return replace(table, cause=cause)
-    row = xp.minimum(count_through(table.time, time), (table.events != 0).sum()) - 1
+    row = row_at(fixed(table.time), fixed(time))
+    xp = namespace(row, cause, event)
     order = xp.lexsort((cause, row))
-    row, cause, events = (xp.asarray(column)[order] for column in (row, cause, events))
-    starts = _positions(prepend(True, (row[1:] != row[:-1]) | (cause[1:] != cause[:-1])))
-    events = _run_totals(events, starts)
-    kept = _positions(events != 0)
-    starts, events = _take(starts, kept, len(row)), _take(events, kept, 0.0)
-    row, to_come = _take(row, starts, len(table.time)), tail_sums(append(events, 0.0))
-    from_later_causes = to_come[1:] - to_come[xp.searchsorted(row, row, side="right")]
-    return replace(
-        table,
-        time=_take(table.time, row, table.last_time),
-        at_risk=_take(table.survivors, row, 0.0) + from_later_causes + events,
-        events=events,
-        cause=_take(cause, starts, 0.0),
+    row, time, cause, event, weights = (
+        namespace(column, order).asarray(column)[order] for column in (row, time, cause, event, weights)
     )
+    starts = positions(prepend(True, (row[1:] != row[:-1]) | (cause[1:] != cause[:-1])))
+    events, row = run_totals(weights * event, starts), take(row, starts, len(table.time) - 1)
+    to_come, next_time = tail_sums(append(events, 0.0)), xp.searchsorted(row, row, side="right")
+    from_later_causes = to_come[1:] - namespace(to_come, row).asarray(to_come)[next_time]
+    if not concrete:
+        seen = tail_sums(append(1.0 * (events > 0), 0.0))
+        from_later_causes = round_to_zero(from_later_causes, seen[1:] == namespace(seen, row).asarray(seen)[next_time])
+    split = replace(
+        table,
+        time=run_times(take(table.time, row, 0.0), time, weights, event, starts),
+        at_risk=take(table.survivors, row, 0.0) + from_later_causes + events,
+        events=events,
+        cause=take(cause, starts, 0.0),
+    )
+    return split if concrete else _listed_rows(split, run_totals(1.0 * event, starts) > 0)
 
 
 def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
     """`tabulate`, several times faster, for rows of weight one and no negative time."""
     time, event = _sort_rows(time, event)
-    starts = _run_starts(time)
+    starts = run_starts(time)
     at_risk, events = float(len(time)) - starts, _run_counts(event, starts).astype(float)
     censored = at_risk - events
     censored[:-1] -= at_risk[1:]
@@ -140,10 +206,10 @@ def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
 def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
     """`event_rows(count_rows(...))`, without the rows that it would drop."""
     time, event = _sort_rows(time, event)
-    starts = _run_starts(time)
+    starts = run_starts(time)
     last_time, open_ended = time[starts[-1]], ~event[starts[-1] :].all()
     events = _run_counts(event, starts)
-    rows = _positions(events != 0)
+    rows = positions(events != 0)
     starts, events = starts.take(rows), events.take(rows)
     return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
 
@@ -163,29 +229,3 @@ def _run_counts(event: np.ndarray, starts: np.ndarray) -> np.ndarray:
     seen = prepend(False, event).cumsum(dtype=np.uint32)
     seen = append(seen.take(starts), seen[-1])
     return seen[1:] - seen[:-1]
-
-
-def _run_starts(time: Array) -> Array:
-    """Where each distinct time first appears in an ascending `time`."""
-    return _positions(prepend(True, time[1:] > latest_tie(time[:-1])))
-
-
-def _positions(mask: Array) -> Array:
-    """Where `mask` is true. Traced positions are padded with one past the end."""
-    if namespace(mask) is np:
-        return mask.nonzero()[0]
-    return jnp.flatnonzero(mask, size=len(mask), fill_value=len(mask))
-
-
-def _take(values: Array, positions: Array, padding: Array) -> Array:
-    if namespace(values, positions) is np:
-        return values.take(positions)
-    return append(jnp.asarray(values), padding)[positions]
-
-
-def _run_totals(values: Array, starts: Array) -> Array:
-    """The sum of `values` from each of `starts` until the next."""
-    if namespace(values, starts) is np:
-        return np.add.reduceat(values, starts)
-    run = jnp.zeros(len(values), int).at[starts].set(1, mode="drop").cumsum() - 1
-    return jax.ops.segment_sum(values, run, len(starts), indices_are_sorted=True)

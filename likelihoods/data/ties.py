@@ -45,6 +45,12 @@ def count_before(grid: Array, time: Array) -> Array:
     return _search(grid, earliest_tie(time), "left")
 
 
+def row_at(grid: Array, time: Array) -> Array:
+    """The last point of an ascending `grid` at or before `time`, or else its first. Spare repeats do not count."""
+    xp, last = namespace(grid, time), (grid < grid[-1]).sum()
+    return xp.clip(count_through(grid, time) - 1, 0, last)
+
+
 def _search(grid: Array, keys: Array, side: str) -> Array:
     xp = namespace(grid, keys)
     if xp is np and np.ndim(keys) == 1 and len(keys) > max(MERGED, len(grid) / 4) and (keys[1:] >= keys[:-1]).all():

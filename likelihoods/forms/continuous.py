@@ -6,7 +6,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, fixed, traced
 from likelihoods.data.cells import known_survival
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -46,12 +46,18 @@ def continuous_loglik(cumulative_hazard: Callable[[Array], Array], data: Censore
         # Where H starts at zero, autodiff meets 0 · inf: in a Weibull's scale, say, if its shape is below one.
         return ~(((time == 0) & (at_zero == 0)) | (time == -jnp.inf))
 
+    def at_rows(function: Callable[[Array], Array], time: Array, applies: Array) -> Array:
+        counted = weights * applies != 0
+        if traced(weights):  # a weight of zero has a derivative, if its row's term is finite
+            own = fixed(jax.vmap(function)(time))
+            counted |= applies & begun(time) & (own > 0) & (own < jnp.finfo(jnp.result_type(own, 1.0)).max ** 0.25)
+        return jax.vmap(function)(where_counted(time, counted))
+
     def exposure(time: Array) -> tuple[Array, Array]:
-        exposed = weights * begun(time)
-        return _weighted_total(jax.vmap(cumulative_hazard)(where_counted(time, exposed)), exposed)
+        return _weighted_total(at_rows(cumulative_hazard, time, begun(time)), weights * begun(time))
 
     events = weights * exact
-    rate = jax.vmap(jax.grad(cumulative_hazard))(where_counted(survived, events))
+    rate = at_rows(jax.grad(cumulative_hazard), survived, exact)
     value = _continuous_form(
         rate, events, exposure(survived), (0.0, 0.0) if data.entry is None else exposure(data.entry)
     )

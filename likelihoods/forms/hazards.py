@@ -19,6 +19,7 @@ from likelihoods.forms.support import (
     subjects_on,
 )
 from likelihoods.forms.terms import confine, event_terms, sum_log_complement
+from likelihoods.groups import sum_by
 
 
 def poisson_loglik(
@@ -75,21 +76,31 @@ def binomial_form(hazard: Array, counts: Counts) -> Array:
 
 @jax.jit
 def _poisson_by_subject(hazard: Array, log_risk: Array, counts: Counts, subjects: Subjects) -> Array:
-    log_risk = jnp.where(subjects.weights == 0, 0, log_risk)
+    # A row with no weight keeps its risk, which is in the weight's derivative, unless that could overflow.
+    idle, limit = subjects.weights == 0, np.log(jnp.finfo(hazard.dtype).max)
+    log_risk = jnp.where(idle & ~(abs(log_risk) < limit / 4), 0, log_risk)
     log_risk, finite = confine(log_risk, jnp.isfinite(log_risk))
     hazard, inside = confine(hazard, (hazard >= 0) & (hazard < jnp.inf))
     if hazard.ndim == 1:
         spans = Spans.between(subjects.missed, jnp.maximum(subjects.missed, subjects.reached), len(hazard))
         pools = Pools.of(spans, jnp.broadcast_to(log_risk, subjects.weights.shape), subjects.weights)
+        # Pools leave those rows out.
         peak, mass = pools.peak, pools.mass
+        unpooled = hazard @ _covering(spans, idle * subjects.weights * jnp.exp(idle * log_risk))
     else:
         counts = by_subject(counts, subjects)
-        peak, mass = jnp.where(counts.at_risk == 0, 0, log_risk[:, None]), counts.at_risk
+        peak, mass = jnp.where((counts.at_risk == 0) & ~idle[:, None], 0, log_risk[:, None]), counts.at_risk
+        unpooled = 0.0
     # The risk goes in by halves, since it may overflow where its product with the hazard does not.
     root = jnp.exp(jnp.minimum(peak / 2, np.floor(np.log(jnp.finfo(mass.dtype).max))))
     root, bounded = confine(root, hazard * root * root * mass != jnp.inf)
     events = event_terms(counts, hazard) + jnp.sum(subjects.weights * subjects.event * log_risk)
-    return events - jnp.sum(hazard * root * root * mass) + finite + inside + bounded
+    return events - jnp.sum(hazard * root * root * mass) - unpooled + finite + inside + bounded
+
+
+def _covering(spans: Spans, zeros: Array) -> Array:
+    """`spans.totals` in one pass, for values that have no digits to lose."""
+    return (sum_by(spans.first, zeros, spans.size) - sum_by(spans.stop, zeros, spans.size)).cumsum()
 
 
 @jax.jit

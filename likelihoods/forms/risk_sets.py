@@ -82,7 +82,8 @@ class RiskSets:
     @classmethod
     def of(cls, data: CensoredData, stratum: Array | None = None, strata: int = 1) -> Self:
         """`stratum` numbers each row's stratum from 0 to `strata - 1`."""
-        xp, table = jnp if traced(data.time, data.weights, data.event_table.time, stratum) else np, data.event_table
+        table = data.event_table.events_first()
+        xp = jnp if traced(data.time, data.weights, table.time, stratum) else np
         time, counted = xp.asarray(table.time), data.weights != 0
         known, event = (table.events != 0).sum(), data.event & counted
         stop = xp.minimum(_rank(time, data.time), known)

@@ -5,7 +5,7 @@ A `where` around a logarithm hides its value but not its derivative, so the argu
 
 import jax.numpy as jnp
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, fixed
 from likelihoods.forms.support import Counts
 
 
@@ -22,8 +22,8 @@ def confine(values: Array, inside: Array) -> tuple[Array, Array]:
 def sum_log(counts: Array, chance: Array) -> Array:
     """Σ counts · log(chance), where 0 · log 0 is 0."""
     counted, possible = counts != 0, chance > 0
-    # A count of zero keeps its logarithm, which is the slope in a weight, unless derivatives would overflow.
-    logs = jnp.log(jnp.where(possible & (counted | (chance > 1e-9)), chance, 1))
+    # A count of zero keeps its logarithm, which is the slope in a weight, but no derivatives that could overflow.
+    logs = jnp.log(jnp.where(possible, jnp.where(counted | (chance > 1e-9), chance, fixed(chance)), 1))
     return jnp.sum(counts * logs) + log_indicator(possible | (counts == 0))
 
 

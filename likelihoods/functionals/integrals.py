@@ -18,6 +18,7 @@ from likelihoods.functionals.integrands import (
     at_times,
     check_integrand,
     past_follow_up,
+    times_for,
     within_follow_up,
 )
 from likelihoods.functionals.linear import Linear
@@ -112,12 +113,12 @@ def mean(g: Integrand = _identity, *, leftover: Literal["last"] | None = None) -
 
 
 def _up_to_last_time(g: Integrand, curve: Curve) -> tuple[Array, Array]:
-    return at_times(g, append(curve.time, curve.last_time))
+    return at_times(g, append(times_for(g, curve), curve.last_time))
 
 
 def _with_leftover(g: Integrand, curve: Curve) -> tuple[Array, Array]:
     place, levelled = past_follow_up(g, curve)
-    rows, finite = at_times(g, append(curve.time, place))
+    rows, finite = at_times(g, append(times_for(g, curve), place))
     return rows, worst(levelled, finite)
 
 

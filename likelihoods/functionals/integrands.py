@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, bucket_size, namespace, prepend, select
+from likelihoods.arrays import Array, as_floats, bucket_size, fixed, namespace, prepend, select, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.data.ties import latest_tie
 from likelihoods.status import Status, require, worst
@@ -44,6 +45,17 @@ def at_times(g: Integrand, time: Array) -> tuple[Array, Array]:
         return f"g is not finite at time {at:.12g}" + f", and {UNBOUNDED_START}" * bool(at == -np.inf)
 
     return rows, require(finite.all(), Status.INVALID, message)
+
+
+def times_for(g: Integrand, curve: Curve) -> Array:
+    """The curve's times. A traced one keeps those of rows with no weight, at which `g` need not be finite."""
+    if not traced(curve.hazard) or not len(curve.time):
+        return curve.time
+    rows = fixed(_call(g, curve.time))
+    finite = namespace(rows).isfinite(rows).reshape(-1, len(curve.time)).all(axis=0)
+    if not traced(finite) and finite.all():
+        return curve.time
+    return jnp.where(finite | (curve.hazard != 0), curve.time, curve.time[curve.mass.argmax()])
 
 
 def _call(g: Integrand, time: Array) -> Array:

@@ -41,7 +41,7 @@ class Ladder:
 
     def __init__(self, sample: CensoredData | CompetingData, quantile: Quantile, form: str):
         self.quantile, self.form = quantile, form
-        self.q, self.origin, self.table = fixed((quantile.q, quantile.origin, sample.event_table))
+        self.q, self.origin, self.table = fixed((quantile.q, quantile.origin, sample.event_table.events_first()))
         self.curve = fixed(likelihoods_of([sample], form, [])[0].estimates[0])
         self.chart = FORMS[form].charts[Coordinate.MASS](self.table, self.curve.coordinates(Coordinate.MASS))
         self.estimate = Quantile(self.q, fixed(quantile.age)).position(self.curve)

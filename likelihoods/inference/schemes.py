@@ -84,7 +84,7 @@ def form_for(samples: Sequence[Any], form: str | None) -> str | None:
 
 class Counted(Likelihood):
     def __init__(self, table: EventTable, form: str):
-        self.table, self.form = table, FORMS[form]
+        self.table, self.form = table.events_first(), FORMS[form]
         self.estimate = self.form.estimator(self.table)
         self.estimates = (self.estimate,)
         if traced(self.estimate.levels):

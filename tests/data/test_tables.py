@@ -84,9 +84,8 @@ def test_traced_tables_are_the_concrete_ones_with_spare_rows():
         padded, plain = traced(time, event, weights), lk.censored(time, event, weights=weights)
         for name in ("event_table", "censoring_table"):
             actual, expected = jax.device_get(getattr(padded, name)), getattr(plain, name)
-            used = len(expected.time)
-            assert_array_equal(columns(actual)[:3, :used], columns(expected)[:3])
-            assert_array_equal(actual.events[used:], 0)
+            assert (np.diff(actual.time) >= 0).all()
+            assert_array_equal(columns(actual)[:3, actual.events > 0], columns(expected)[:3])
             assert (actual.last_time, actual.open_ended) == (expected.last_time, expected.open_ended)
         rows = columns(padded.table)
         assert_array_equal(rows[:, rows[2] + rows[3] > 0], columns(plain.table))

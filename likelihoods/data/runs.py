@@ -1,0 +1,61 @@
+"""Runs of sorted rows that tie. Where traced values decide the runs, there is one for each row, and some are spare."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from likelihoods.arrays import Array, append, divide, fixed, namespace, prepend
+from likelihoods.data.ties import latest_tie
+
+
+def run_starts(time: Array) -> Array:
+    """Where each distinct time first appears in an ascending `time`."""
+    return positions(prepend(True, time[1:] > latest_tie(time[:-1])))
+
+
+def positions(mask: Array) -> Array:
+    """Where `mask` is true. Traced positions are padded with one past the end."""
+    if namespace(mask) is np:
+        return mask.nonzero()[0]
+    return jnp.flatnonzero(mask, size=len(mask), fill_value=len(mask))
+
+
+def take(values: Array, at: Array, padding: Array) -> Array:
+    """`values` at some `positions`."""
+    if namespace(at) is np:
+        return values.take(at)
+    return append(jnp.asarray(values), padding)[at]
+
+
+def run_totals(values: Array, starts: Array) -> Array:
+    """The sum of `values` from each of `starts` until the next."""
+    if namespace(values, starts) is np:
+        return np.add.reduceat(values, starts)
+    if namespace(starts) is np:
+        run = np.bincount(starts, minlength=len(values)).cumsum() - 1
+    else:
+        run = jnp.zeros(len(values), int).at[starts].set(1, mode="drop").cumsum() - 1
+    return jax.ops.segment_sum(values, run, len(starts), indices_are_sorted=True)
+
+
+def run_times(shared: Array, time: Array, weights: Array, members: Array, starts: Array) -> Array:
+    """The time `shared` by each run, whose derivative is the weighted mean of those of its `members`.
+
+    Members that have no weight at all count equally.
+    """
+    if namespace(time) is np:
+        return shared
+    moved, total = (time - fixed(time)) * members, run_totals(weights * members, starts)
+    weighted = divide(run_totals(weights * moved, starts), total)
+    even = divide(run_totals(moved, starts), run_totals(1.0 * members, starts))
+    return _moving_as(shared, jnp.where(total > 0, weighted, even))
+
+
+def round_to_zero(values: Array, where: Array) -> Array:
+    """`values` without their round-off `where` they should be zero. Unlike a mask, this keeps their derivative."""
+    return values - fixed(values) * where
+
+
+# Unless it is differentiated, the second argument is dead code and costs nothing.
+_moving_as: jax.custom_jvp[Array] = jax.custom_jvp(lambda value, motion: value)
+_moving_as.defjvp(lambda primals, tangents: (_moving_as(*primals), tangents[1]))
