@@ -201,4 +201,6 @@ def _curve(table: EventTable, mass: Array, hazard: Array, levels: Array) -> Curv
         # Each cause's hazard is its share of all who reached that time.
         reached = count_before(table.time, table.time)
         hazard = divide(mass, namespace(levels, reached).asarray(levels)[reached])
-    return Curve(table.time, mass, hazard, levels, table.last_time, table.open_ended, cause=table.cause)
+    # Times are known when only weights are traced, but NumPy's could not be looked up at a traced position.
+    time = table.time if (xp := namespace(table.events)) is np else xp.asarray(table.time)
+    return Curve(time, mass, hazard, levels, table.last_time, table.open_ended, cause=table.cause)

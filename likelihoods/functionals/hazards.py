@@ -14,6 +14,7 @@ from likelihoods.functionals.integrands import (
     Integrand,
     at_times,
     check_integrand,
+    times_for,
     within_follow_up,
 )
 
@@ -29,7 +30,7 @@ def hazard_integral(g: Integrand) -> Functional:
 
 
 def _at_event_times(g: Integrand, curve: Curve) -> tuple[Array, Array]:
-    return at_times(g, curve.time)
+    return at_times(g, times_for(g, curve))
 
 
 def cumulative_hazard_at(t: ArrayLike) -> Functional:

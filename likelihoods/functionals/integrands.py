@@ -55,7 +55,7 @@ def times_for(g: Integrand, curve: Curve) -> Array:
     finite = namespace(rows).isfinite(rows).reshape(-1, len(curve.time)).all(axis=0)
     if not traced(finite) and finite.all():
         return curve.time
-    return jnp.where(finite | (curve.hazard != 0), curve.time, curve.time[curve.mass.argmax()])
+    return jnp.where(finite | (curve.hazard != 0), curve.time, jnp.take(curve.time, curve.mass.argmax()))
 
 
 def _call(g: Integrand, time: Array) -> Array:

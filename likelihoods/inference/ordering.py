@@ -41,7 +41,7 @@ def ordering_pvalue(
 def _on_pooled_times(samples: tuple[CensoredData, ...], hypothesis: Ordering, form: str | None) -> list[Lifetimes]:
     if len(samples) != 2:
         raise ValueError(f"{hypothesis!r} compares two samples, not {len(samples)}: give a list of two")
-    time = pooled_table([check_sample(sample, repr(hypothesis)) for sample in samples]).time
+    time = pooled_table([check_sample(sample, repr(hypothesis)) for sample in samples]).events_first().time
     return [Lifetimes(lifetimes_on(sample, time), choose_form(form, []) == "poisson") for sample in samples]
 
 

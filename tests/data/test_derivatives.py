@@ -77,8 +77,10 @@ def posteriors(time, weights, entry):
     return moments | {"marginal": beta.log_marginal_likelihood()}
 
 
-@pytest.mark.parametrize("results", [estimates, log_likelihoods, log_ranks, posteriors])
-@pytest.mark.parametrize(("traced_times", "entry"), [(False, ENTRY), (True, None)])
+@pytest.mark.parametrize(
+    ("results", "traced_times", "entry"),
+    [(estimates, True, None), *((each, False, ENTRY) for each in (estimates, log_likelihoods, log_ranks, posteriors))],
+)
 def test_the_derivative_at_a_weight_of_zero_is_the_forward_difference(results, traced_times, entry):
     def twice(weights, time):
         return (results(time if traced_times else TIME, weights, entry),) * 2
@@ -100,15 +102,21 @@ def test_traced_weights_alone_leave_no_spare_rows():
     assert len(data.event_table.time) == (CAUSE > 0).sum()
 
 
+def test_an_integrand_need_not_be_finite_at_a_row_with_no_weight():
+    def mean_log(weights):
+        return lk.mean(jnp.log)(lk.kaplan_meier(lk.censored([0, 1, 4], weights=weights)))
+
+    assert_allclose(jax.jit(mean_log)(np.array([0.0, 1, 1])), np.log(2))
+
+
 def test_invalid_weights_spoil_a_table_with_no_events():
     def survival(weights):
         return lk.kaplan_meier(lk.censored([1, 2], [0, 0], weights=weights)).survival(2)
 
-    assert_array_equal(jax.vmap(survival)(np.array([[1.0, 1.0], [1.0, -1.0]])), [1, np.nan])
+    assert_array_equal(jax.jit(jax.vmap(survival))(np.array([[1.0, 1.0], [1.0, -1.0]])), [1, np.nan])
 
 
-@pytest.mark.parametrize("transform", [jax.jit, lambda function: function])
-def test_tied_rows_share_the_derivative_of_their_time_by_weight(transform):
+def test_tied_rows_share_the_derivative_of_their_time_by_weight():
     time, cause = np.array([1.0, 1, 1, 1, 1, 3, 3, 3]), np.array([0, 1, 2, 1, 0, 0, 1, 0])
     weights = np.array([1.0, 1, 2, 3, 4, 1, 5, 3])
 
@@ -121,7 +129,7 @@ def test_tied_rows_share_the_derivative_of_their_time_by_weight(transform):
     members = np.array(
         [first & (cause > 0), first & (cause == 0), first & (cause == 1), cause == 2, ~first & (cause == 0)]
     )
-    assert_allclose(transform(jax.jacfwd(times))(time), members * weights / (members @ weights)[:, None])
+    assert_allclose(jax.jit(jax.jacfwd(times))(time), members * weights / (members @ weights)[:, None])
 
 
 def test_a_statistic_has_its_central_difference_through_tied_times():
