@@ -10,6 +10,7 @@ from likelihoods.arrays import Array, as_floats, divide, fixed, namespace, pytre
 from likelihoods.bands.arguments import several_samples
 from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
+from likelihoods.curves.padding import Trial, require_unchanged, surely_padded
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of, pooled_table
@@ -70,6 +71,8 @@ def logrank_test(
     samples = several_samples(samples, "logrank_test")
     pooled = pooled_table(samples)
     weights, valid = _time_weights(pooled, weight, rho, gamma)
+    if callable(weight) and any(sample.padded for sample in samples):
+        valid = worst(valid, _require_unchanged(weight, pooled, any(map(surely_padded, samples))))
     xp = namespace(weights, pooled.events)
     at_risk = xp.stack([at_risk_of(sample, pooled.time) for sample in samples])
     shares = divide(at_risk, at_risk.sum(0))
@@ -132,6 +135,15 @@ def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, g
         ),
     )
     return weights, worst(unbroken, finite)
+
+
+def _require_unchanged(weight: Weight, pooled: EventTable, certain: bool) -> Array:
+    def weighted_events(trials: Sequence[Trial]) -> Array:
+        ((table, curve),) = trials
+        weights = weight(table.time, table.at_risk, curve.levels[:-1])
+        return table.events @ namespace(table.events).where(table.events > 0, weights, 0.0)
+
+    return require_unchanged("weight", weighted_events, [(pooled, pooled.events != 0)], certain)
 
 
 def _held(values: Array, real: Array) -> Array:

@@ -4,10 +4,12 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import jax
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, as_floats, pytree
 from likelihoods.curves.curve import Curve
+from likelihoods.curves.padding import Trial, require_unchanged
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.status import nan_unless_ok
@@ -39,6 +41,18 @@ class Smooth(Functional):
         return True
 
     def evaluate(self, curves: Sequence[Curve]) -> Array:
+        value = self._value(curves)
+        # The curves of concrete data keep NumPy's times, even while a solver traces their masses.
+        if not any(isinstance(curve.time, jax.Array) for curve in curves):
+            return value
+        status = require_unchanged(
+            repr(self),
+            lambda trials: self._value(list(map(Trial.curve_like, trials, curves))),
+            [(curve, curve.hazard != 0) for curve in curves],
+        )
+        return nan_unless_ok(status, value)
+
+    def _value(self, curves: Sequence[Curve]) -> Array:
         return as_floats(self.fn(*(_Bounded(**vars(curve)) for curve in curves)))[()]
 
     def __repr__(self) -> str:

@@ -57,6 +57,9 @@ def maximize_with_jaxopt(
     if not traced(search):
         search = Search(*(np.asarray(value)[()] for value in search))
     status = worst(
+        require(
+            ~namespace(objective.events).isnan(objective.events).any(), Status.INVALID, lambda: "the data are not valid"
+        ),
         require(namespace(point).isfinite(point).all(), Status.INVALID, lambda: "start must be finite"),
         require(search.residual <= TOLERANCE, Status.UNCONVERGED, lambda: _failure(search)),
     )

@@ -15,6 +15,7 @@ import numpy as np
 from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
+from likelihoods.curves.padding import require_unchanged, surely_padded
 from likelihoods.curves.subsurvival import SubSurvival, joint_to_subsurvival, subsurvival_to_joint
 from likelihoods.data.columns import check_rows
 from likelihoods.data.observations import CensoredData, check_sample
@@ -43,7 +44,7 @@ class Objective(HoldsFunctions):
 
     def __call__(self, x: Array, args: None = None) -> Array:
         """The value to minimise. `args` is there because optimistix passes it."""
-        penalty = 0.0 if self.penalty is None else self.penalty(*self.curves(x))
+        penalty = 0.0 if self.penalty is None else self.penalty(*map(_as_penalised, self.curves(x), self.tables))
         if np.shape(penalty) != ():
             raise ValueError(f"penalty must return one number, not the shape {np.shape(penalty)}: sum it")
         return penalty - self.log_likelihood(x)
@@ -162,9 +163,25 @@ def objective(data: CensoredData, form: str = "f", *, penalty: Penalty | None = 
     counts = [counts_of(table) for table in tables]
     if form != "poisson":
         counts = [replace(each, events=nan_unless_ok(each.unbroken(), each.events)) for each in counts]
+    if penalty is not None and data.padded:
+        status = require_unchanged(
+            "penalty",
+            lambda trials: penalty(*(replace(trial.curve, cause=None) for trial in trials)),
+            [(table, table.events != 0) for table in tables],
+            surely_padded(data),
+        )
+        counts = [replace(each, events=nan_unless_ok(status, each.events)) for each in counts]
     if form == "subsurvival":
         counts = [with_entrants(each, data) for each in counts]
     return Objective(tuple(counts), form, penalty)
+
+
+def _as_penalised(curve: Curve, table: Counts) -> Curve:
+    """`curve`, with constants at any spare points, where a slope such as that of √h may be infinite."""
+    if namespace(table.events) is np:
+        return curve
+    mass, hazard = (namespace(table.events).where(table.events == 0, 0.0, each) for each in (curve.mass, curve.hazard))
+    return replace(curve, mass=mass, hazard=hazard)
 
 
 def _f_form(curve: Curve, table: Counts) -> Array:
