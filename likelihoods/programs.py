@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from jax.extend.core import Jaxpr, Literal, Primitive
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
 
 from likelihoods.arrays import STATIC, Array, pytree
 from likelihoods.pickling import HoldsFunctions
@@ -47,7 +47,16 @@ class Program:
     @property
     def calls_lapack(self) -> bool:
         """Whether `vmap` would give LAPACK a batch."""
-        return _calls_lapack(self.jaxpr)
+        return any(step.primitive in _FACTORISATIONS for step in _batched_steps(self.jaxpr))
+
+    @property
+    def draws_by_batch(self) -> bool:
+        """Whether it has keys such as "rbg", with which `vmap` draws a whole batch's numbers from its first key."""
+        return any(
+            step.primitive is jax.lax.rng_bit_generator_p
+            or any("rbg" in str(getattr(each.aval, "dtype", "")) for each in step.invars)
+            for step in _batched_steps(self.jaxpr)
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Program) and self.key == other.key
@@ -95,12 +104,14 @@ def _retraced(state: Any, text: str | None) -> Snapshot:
     return replace(lost, program=again.program) if again._text() == text else lost
 
 
-def _calls_lapack(jaxpr: Jaxpr) -> bool:
-    steps = [step for step in jaxpr.eqns if step.primitive.name != "custom_vmap_call"]
-    inner = (getattr(leaf, "jaxpr", leaf) for step in steps for leaf in jax.tree.leaves(step.params))
-    return any(step.primitive in _FACTORISATIONS for step in steps) or any(
-        _calls_lapack(each) for each in inner if isinstance(each, Jaxpr)
-    )
+def _batched_steps(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    """The steps at any depth, but for those that have a rule of their own for `vmap`."""
+    for step in jaxpr.eqns:
+        if step.primitive.name != "custom_vmap_call":
+            yield step
+            for leaf in jax.tree.leaves(step.params):
+                if isinstance(inner := getattr(leaf, "jaxpr", leaf), Jaxpr):
+                    yield from _batched_steps(inner)
 
 
 def _reading(jaxpr: Jaxpr, ignored: str) -> Iterator[Any]:

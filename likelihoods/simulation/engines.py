@@ -39,11 +39,13 @@ def compiled(replicate: Callable[[Array], Any], key: Array, replicates: int, chu
         fits = BATCH.get(devices[0].platform, ACCELERATED_BATCH) // max(program.largest_array, 100)
         chunk = max(1, min(fits * len(devices), -(-replicates // workers)))
     width = -(-min(chunk, replicates) // len(devices)) * len(devices)
-    batch = _batched(program, devices).lower(constants, key, np.arange(width)).compile()
+    # Other threads do not share this one's `jax.enable_x64`, so leave them no precision to choose.
+    constants, offsets = jax.device_put(constants), np.arange(width, dtype=np.uint32)
+    batch = _batched(program, devices).lower(constants, key, offsets).compile()
 
     def run(numbers: range) -> Any:
         # A short last chunk runs on past its end, and so needs no program of its own.
-        leaves = batch(constants, key, numbers.start + np.arange(width))
+        leaves = batch(constants, key, numbers.start + offsets)
         return jax.tree.unflatten(jax.tree.structure(shapes), [np.asarray(leaf)[: len(numbers)] for leaf in leaves])
 
     def each(run: Callable[[range], Any], chunks: list[range]) -> Iterator[Any]:
@@ -91,7 +93,8 @@ def _batched(program: Program, devices: tuple[Any, ...]) -> Any:
             return program(constants, jax.random.fold_in(key, number))
 
         # Two batched factorisations at once can deadlock on a CPU.
-        return jax.lax.map(one, numbers) if on_cpu and program.calls_lapack else jax.vmap(one)(numbers)
+        singly = (on_cpu and program.calls_lapack) or program.draws_by_batch
+        return jax.lax.map(one, numbers) if singly else jax.vmap(one)(numbers)
 
     if len(devices) > 1:
         # Each device then has loops of its own, and waits for no other between steps.
@@ -113,11 +116,21 @@ def plain(replicate: Callable[[Array], Any], key: Array, chunk: int | None) -> E
 
     def each(run: Callable[[range], Any], chunks: list[range]) -> Iterator[Any]:
         workers = min(joblib.cpu_count(), len(chunks))
-        return joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(run), chunks))
+        # A device cannot be sent to another process, but its kind can.
+        settings = {name: getattr(value, "platform", value) for name, value in jax.config.values.items()}
+        parallel = joblib.Parallel(workers, "loky", "generator", initializer=_configure, initargs=(settings,))
+        return parallel(map(joblib.delayed(run), chunks))
 
     trials = [*_call_each(replicate, key, [0, 0])]
     _check_repeatable(*(trial.status if isinstance(trial, Failure) else trial for trial in trials))
     return Engine(partial(_call_each, replicate, key), chunk or PLAIN_CHUNK, each)
+
+
+def _configure(settings: dict[str, Any]) -> None:
+    """Give a new process the caller's `jax.config`, on which precision and random numbers depend."""
+    for name, own in jax.config.values.items():
+        if settings.get(name, own) != own:
+            jax.config.update(name, settings[name])
 
 
 def _call_each(replicate: Callable[[Array], Any], key: Array, numbers: Sequence[int]) -> np.ndarray:

@@ -29,6 +29,26 @@ def test_results_depend_on_the_key_alone_and_failures_are_counted():
     assert study.results.high[number] == pytest.approx(interval(jax.random.fold_in(KEY, number)).high)
 
 
+@pytest.mark.parametrize("impl", ["rbg", "unsafe_rbg"])
+def test_no_kind_of_key_depends_on_the_chunk(impl):
+    key = jax.random.key(7, impl=impl)
+    expected = [jax.random.uniform(jax.random.fold_in(key, number)) for number in range(6)]
+    np.testing.assert_array_equal(lk.simulate(jax.random.uniform, key, 6, chunk=4).results, expected)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_workers_have_the_callers_settings(jit):
+    shifts = np.arange(3.0)
+
+    def replicate(key):
+        return jax.random.uniform(key, (3,)) + shifts
+
+    with jax.enable_x64(False), jax.threefry_partitionable(False), jax.default_device(jax.devices()[0]):
+        expected = np.array([replicate(jax.random.fold_in(KEY, number)) for number in range(4)])
+        results = lk.simulate(replicate, KEY, 4, chunk=2, jit=jit).results
+    np.testing.assert_allclose(results, expected, rtol=1e-6, strict=True)
+
+
 def test_rates_keep_failures_in_the_denominator():
     pvalues = np.array([0.01, 0.2, np.nan, 0.05])
     ends = lk.Interval(pvalues, pvalues - 0.1, pvalues + 0.1, 0.95, np.array([0, 0, 2, 0]))
