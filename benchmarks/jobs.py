@@ -305,19 +305,19 @@ REGRESSION = {
     "parametric.own_hazard": Job(own_weibull, (10_000, 100_000), tied=False),
     **failure_time(
         "buckley_james",
-        partial(lk.buckley_james, martingale=False),
+        partial(lk.buckley_james, martingale=False, leftover="last"),
         emplik("bjtest", "time, event, cbind(1, x), beta"),
         "BJnoint(cbind(1, x), time, event)$beta",
     ),
     **failure_time(
         "case_weighted",
-        lk.case_weighted,
+        partial(lk.case_weighted, leftover="last"),
         emplik("WRegTest", "cbind(1, x), time, event, beta"),
         "WRegEst(cbind(1, x), time, event)",
     ),
     **failure_time(
         "case_weighted.median",
-        partial(lk.case_weighted, quantile=0.5),
+        partial(lk.case_weighted, quantile=0.5, leftover="last"),
         emplik("WRegTest", "cbind(1, x), time, event, beta, sign"),
         "WRegEst(cbind(1, x), time, event, LS = FALSE)",
     ),

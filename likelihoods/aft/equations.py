@@ -21,6 +21,11 @@ class Equation(ABC):
         """Whether the terms have no jumps in the parameters."""
         return False
 
+    @property
+    def plateaus(self) -> bool:
+        """Whether the statistic can level off far from the estimate, as a quantile leaves follow-up."""
+        return False
+
     @abstractmethod
     def terms(self, parameters: np.ndarray) -> tuple[Ranking, np.ndarray]:
         """The ranked sample, and a column of terms for each of its events."""
@@ -88,10 +93,16 @@ class CaseWeighted(Equation):
     """Least squares or quantile regression on the events, weighted by the Kaplan-Meier masses of the responses."""
 
     quantile: float | None
+    open_ended: bool
+    """Whether rows that outlive the largest response may lie anywhere past it, rather than at it."""
 
     @property
     def smooth(self) -> bool:
         return self.quantile is None
+
+    @property
+    def plateaus(self) -> bool:
+        return self.quantile is not None and bool(self.beyond.any())
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -103,15 +114,23 @@ class CaseWeighted(Equation):
         ranking = self.ranking
         return self.rows.columns.take(ranking.order[ranking.events], axis=1), ranking.law.time, ranking.law.mass
 
+    @cached_property
+    def beyond(self) -> np.ndarray:
+        """The cases whose response is only a lower bound."""
+        return self.rows.beyond.take(self.ranking.order[self.ranking.events]) & self.open_ended
+
     def terms(self, parameters: np.ndarray) -> tuple[Ranking, np.ndarray]:
         columns, response, mass = self.cases
         residual = response - parameters @ columns
         return self.ranking, columns * (mass * (residual if self.quantile is None else self._signs(residual)))
 
     def _signs(self, residual: np.ndarray) -> np.ndarray:
-        """q above the plane and q − 1 below. On it, whatever between the two best balances the equation."""
+        """q above the plane and q − 1 below. On it, whatever between the two best balances the equation.
+
+        A case whose lower bound is below the plane may be on either side too.
+        """
         assert self.quantile is not None
-        on_plane = abs(residual) <= TIE_TOLERANCE
+        on_plane = (abs(residual) <= TIE_TOLERANCE) | (self.beyond & (residual < 0))
         signs = (self.quantile - (residual < 0)) * ~on_plane
         if on_plane.any():
             from scipy.optimize import lsq_linear

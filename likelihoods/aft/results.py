@@ -1,6 +1,6 @@
 """Empirical-likelihood tests and intervals for the coefficients of an estimating equation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.crossing import secant_slope
 from likelihoods.aft.equations import Equation
 from likelihoods.aft.search import ROUGH, reach, rough_minimum, smooth_minimum
@@ -29,13 +30,37 @@ class AcceleratedFit(Coefficients):
     parameters: np.ndarray = field(repr=False)
     basis: np.ndarray = field(repr=False)
     """The change in `coef` for a change in `parameters`."""
+    calibration: Callable[[np.ndarray], ScaledF] | None = field(repr=False)
+    """The statistic's null law for some rows of `basis`, where that is not chi-square."""
+    refusal: str | None = field(repr=False)
+    """Why the intercept is withheld, if it is."""
 
     @classmethod
-    def of(cls, equation: Equation, parameters: np.ndarray) -> Self:
+    def of(
+        cls,
+        equation: Equation,
+        parameters: np.ndarray,
+        calibration: Callable[[np.ndarray], ScaledF] | None = None,
+        refusal: str | None = None,
+    ) -> Self:
         rows = equation.rows
         own = slice(len(rows.names) - len(parameters), None)  # ranks have no intercept
         basis = rows.basis[own, own]
-        return cls(rows.names[own], rows.origin[own] + basis @ parameters, Status.OK, equation, parameters, basis)
+        estimates = rows.origin[own] + basis @ parameters
+        if refusal:
+            estimates[0] = np.nan
+        return cls(rows.names[own], estimates, Status.OK, equation, parameters, basis, calibration, refusal)
+
+    @property
+    def coef(self) -> np.ndarray:
+        """The coefficients of `names`. Refused if the data do not determine the intercept."""
+        self._check_determined([0])
+        return self.estimates
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """The coefficients of the covariates, without the intercept."""
+        return self.estimates[len(self.names) - len(self._covariates()) :]
 
     def test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
         """The test that the named coefficients are `value`. By default, those of all covariates.
@@ -43,9 +68,14 @@ class AcceleratedFit(Coefficients):
         The others are profiled out: the statistic is the least that a local search over them finds.
         """
         rows, shift = self._hypothesis(names, value)
+        self._check_determined(list(rows))
+        law = self.calibration(self.basis[rows]) if self.calibration else None
         statistic = self._profile(list(rows), shift)
+        if law:
+            law.check_impossible(lambda: statistic)
+        pvalue = law.tail(statistic) if law else chi_square_tail(statistic, len(rows))
         status = Status.OK if statistic < np.inf else Status.INFEASIBLE
-        return CoefficientTest(statistic, chi_square_tail(statistic, len(rows)), len(rows), status)
+        return CoefficientTest(statistic, pvalue, len(rows), status)
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The values of one coefficient, or by default of each, out to where `test` rejects at 1 − `level`."""
@@ -53,6 +83,10 @@ class AcceleratedFit(Coefficients):
 
     def _covariates(self) -> Sequence[str]:
         return self.equation.rows.names[1:]
+
+    def _check_determined(self, rows: list[int]) -> None:
+        if self.refusal and 0 in rows:
+            raise UnidentifiedError(self.refusal)
 
     @cached_property
     def _errors(self) -> np.ndarray:
@@ -66,7 +100,10 @@ class AcceleratedFit(Coefficients):
         return axes * np.sqrt(variances.clip(min=1e-8 * variances[-1])) @ axes.T
 
     def _reach(self, row: int, root: float) -> float:
-        """The shift in one coefficient at which the signed root of the statistic passes `root`."""
+        """The shift in one coefficient at which the signed root of the statistic is as rare as the normal `root`."""
+        self._check_determined([row])
+        law = self.calibration(self.basis[[row]]) if self.calibration else None
+        root = law.root(root) if law else root
         unit = root * np.linalg.norm(self.basis[row] @ self._errors)
         tolerance = 1e-8 if self.equation.smooth or len(self.names) == 1 else ROUGH
 
@@ -79,6 +116,8 @@ class AcceleratedFit(Coefficients):
                 f"too few events for an interval of {self.names[row]!r}: no law on them meets the equations near "
                 "the estimate, so drop a covariate"
             )
+        if law and length < np.inf:
+            law.check_impossible(lambda: statistic(length + 2 * tolerance * (length + 0.01)))
         return unit * length
 
     def _profile(self, rows: list[int], shift: np.ndarray) -> float:
@@ -87,7 +126,10 @@ class AcceleratedFit(Coefficients):
             return self.equation.statistic(self.parameters + np.linalg.solve(self.basis, shift[np.argsort(rows)]))
         axes, triangle = np.linalg.qr((self.basis[rows] @ self._errors).T, mode="complete")
         held, free = np.hsplit(self._errors @ axes, [len(rows)])
-        path = held @ np.linalg.solve(triangle[: len(rows)].T, shift)  # to first order, the best move
+        distance = np.linalg.solve(triangle[: len(rows)].T, shift)  # in standard errors
+        path = held @ distance  # to first order, the best move
+        # A long leap could land on a plateau, so there the distance is at most doubled each time.
+        stride = 3 / max(3, float(np.linalg.norm(distance))) if self.equation.plateaus else 1.0
         minimum = smooth_minimum if self.equation.smooth else rough_minimum
 
         def statistic(share: float, offset: np.ndarray) -> float:
@@ -97,17 +139,20 @@ class AcceleratedFit(Coefficients):
                 return np.inf
 
         # Where that move is impossible, the valley of the statistic is followed out from the estimate.
-        reached, share, bend = 0.0, 1.0, np.zeros(free.shape[1])
-        while share == 1 or share - reached > 1 / 128:
+        reached, share, bend = 0.0, stride, np.zeros(free.shape[1])
+        while share == 1 or share - reached > stride / 128:
             if statistic(share, share * bend) == np.inf:
                 share = (reached + share) / 2
                 continue
             offset, least = (minimum if share == 1 else rough_minimum)(partial(statistic, share), share * bend)
             if share == 1:
                 return least
-            reached, share, bend = share, 1.0, offset / share
+            reached, share, bend = share, min(max(2 * share, stride), 1.0), offset / share
         return self.equation.statistic(self.parameters + path + free @ bend)
 
     def _table(self) -> Table:
-        note = "For limits and p-values, call .interval() and .test()."
-        return Table("Accelerated failure time fit", {"name": list(self.names), "coef": self.coef}, notes=[note])
+        notes, shown = ["For limits and p-values, call .interval() and .test()."], slice(bool(self.refusal), None)
+        if self.refusal:
+            notes.append("Follow-up ends too early to determine the intercept.")
+        columns = {"name": list(self.names[shown]), "coef": self.estimates[shown]}
+        return Table("Accelerated failure time fit", columns, notes=notes)

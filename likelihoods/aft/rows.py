@@ -7,7 +7,7 @@ import numpy as np
 
 from likelihoods.data.columns import check_rows
 from likelihoods.data.observations import check_sample
-from likelihoods.data.ties import count_through
+from likelihoods.data.ties import count_through, latest_tie
 from likelihoods.regression.design import Design
 from likelihoods.regression.families import INTERCEPT
 from likelihoods.solvers.fit import require_double_precision
@@ -21,6 +21,9 @@ class Rows:
     response: np.ndarray
     """Less its median, and over the range of its middle 80%."""
     event: np.ndarray
+    """With a horizon, a row that is followed to it is complete, and so counts as an event."""
+    beyond: np.ndarray
+    """Whether the lifetime is known to exceed the largest response."""
     weights: np.ndarray
     columns: np.ndarray
     """A row of ones, and then the covariates, made orthonormal."""
@@ -29,7 +32,9 @@ class Rows:
     basis: np.ndarray
 
     @classmethod
-    def of(cls, verb: str, data: Any, covariates: Any, formula: str | None, log_time: bool) -> Self:
+    def of(
+        cls, verb: str, data: Any, covariates: Any, formula: str | None, log_time: bool, tau: float = np.inf
+    ) -> Self:
         require_double_precision()
         data = check_sample(data, verb)
         refuse_traced(verb, data.time, data.event, data.weights)
@@ -43,10 +48,14 @@ class Rows:
             check_rows("time", data.time, (data.time > 0) | ~kept, remedy)
         time, event, weights = (np.asarray(each)[kept] for each in (data.time, data.event, data.weights))
         columns, share = design.columns.compress(kept, axis=1), weights / weights.sum()
-        _check_events(design, columns.compress(event, axis=1))
-
         distinct = np.asarray(data.table.time)
         time = distinct[count_through(distinct, time) - 1]
+        beyond = ~event & (time == time.max())
+        if tau < np.inf and (complete := latest_tie(time) >= tau).any():
+            beyond = complete & ~(event & (time <= latest_tie(tau)))
+            time, event = np.where(complete, tau, time), event | complete
+        _check_events(design, columns.compress(event, axis=1))
+
         response = np.log(time) if log_time else time
         # An outlier must not set the scale of the tolerances.
         low, centre, high = np.quantile(response, [0.1, 0.5, 0.9], weights=weights, method="inverted_cdf")
@@ -58,6 +67,7 @@ class Rows:
         return cls(
             (response - centre) / spread,
             event,
+            beyond,
             weights,
             np.vstack([np.ones(len(time)), whitening @ columns]),
             (INTERCEPT, *design.names),

@@ -86,8 +86,8 @@ def test_row_order_and_weights_as_repeats(method, tied):
     repeated = method(lk.censored(time[rows], event[rows]), x[rows])
     np.testing.assert_allclose(weighted.coef, repeated.coef, atol=1e-6)
     value = weighted.coef.round(1) + 0.1
-    statistics = [fit.test(*fit.names, value=value).statistic for fit in (weighted, repeated)]
-    assert statistics[0] == pytest.approx(statistics[1], rel=1e-8)
+    first, second = (fit.test(*fit.names, value=value) for fit in (weighted, repeated))
+    assert (first.statistic, first.pvalue) == pytest.approx((second.statistic, second.pvalue), rel=1e-8)
 
 
 @every_method

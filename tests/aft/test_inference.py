@@ -3,19 +3,18 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import chi2
 
 import likelihoods as lk
 from tests.aft.cases import METHODS, draw, owen, waves
-
-CUTOFF = 3.841458820694124
 
 
 @pytest.mark.parametrize(
     ("method", "options", "expected", "flipped"),
     [
         (lk.buckley_james, {"martingale": False}, 1.67375720702788, 1.615868157546),
-        (lk.case_weighted, {}, 1.25391090347836, 8.825129132879),
-        (lk.case_weighted, {"quantile": 0.5}, 0.98869130426596, 6.563389022034),
+        (lk.case_weighted, {"leftover": "last"}, 1.25391090347836, 8.825129132879),
+        (lk.case_weighted, {"quantile": 0.5, "leftover": "last"}, 0.98869130426596, 6.563389022034),
         (lk.rank_regression, {}, 0.09453255924862, 0.114837927721),
         (lk.rank_regression, {"weight": "logrank"}, 0.00496968286012, 0.206654281706),
     ],
@@ -38,7 +37,8 @@ def test_without_censoring_it_is_owens(name, tied):
     x1, value = np.c_[np.ones(60), x], np.array([0.63, 0.41, 0.29])
     residual = np.log(time) - x1 @ value
     expected = owen(x1 * (0.4 - (residual < 0) if name == "quantile" else residual)[:, None])
-    assert METHODS[name](lk.censored(time), x).test(0, 1, 2, value=value).statistic == pytest.approx(expected, 1e-9)
+    test = METHODS[name](lk.censored(time), x).test(0, 1, 2, value=value)
+    assert (test.statistic, test.pvalue) == pytest.approx((expected, chi2.sf(expected, 3)), 1e-8)
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -52,7 +52,7 @@ def test_martingale_terms_have_the_same_sum(tied):
 def test_an_intercept_alone_has_the_interval_of_a_mean():
     data = lk.censored(*draw(2, tied=True)[:2])
     expected = lk.el_interval(data, lk.mean(np.log, leftover="last"), 0.9)
-    for method in (partial(lk.buckley_james, martingale=False), lk.case_weighted):
+    for method in (partial(lk.buckley_james, martingale=False), partial(lk.case_weighted, leftover="last")):
         interval = method(data).interval("Intercept", 0.9)
         np.testing.assert_allclose([interval.low, interval.high], [expected.low, expected.high], rtol=1e-7)
 
@@ -77,11 +77,12 @@ def test_a_rough_profile_is_near_the_least_on_a_grid(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_an_interval_ends_where_the_test_rejects(name):
     time, event, x = draw(5, 150)
-    fit = METHODS[name](lk.censored(time, event), x)
+    # Here the quantile's statistic passes the default cut-off three times, so that one is tested with the tail.
+    fit = METHODS[name](lk.censored(time, event), x, **{"leftover": "last"} if name == "quantile" else {})
     interval = fit.interval("x1")
     for end in (interval.low, interval.high):
         inside, outside = (interval.estimate + share * (end - interval.estimate) for share in (0.85, 1.15))
-        assert fit.test("x1", value=inside).statistic < CUTOFF < fit.test("x1", value=outside).statistic
+        assert fit.test("x1", value=inside).pvalue > 0.05 > fit.test("x1", value=outside).pvalue
         if name == "least squares":
             assert fit.test("x1", value=end).pvalue == pytest.approx(0.05, rel=1e-6)
 
