@@ -40,6 +40,7 @@ class Rows:
         refuse_traced(verb, data.time, data.event, data.weights)
         if data.entry is not None:
             raise ValueError(f"{verb} does not take delayed entry: use `cox` or `parametric`")
+        data.check_aligned(covariates=covariates)
         design = Design.of(covariates, data.weights, formula)
         refuse_traced(verb, design.columns)
         kept = np.asarray(data.weights) > 0

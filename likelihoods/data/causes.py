@@ -1,12 +1,13 @@
 """Competing risks: right-censored observations whose events have causes."""
 
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append, namespace, pytree
 from likelihoods.data.columns import check_rows, column, number
+from likelihoods.data.indexes import shared_index
 from likelihoods.data.observations import CensoredData, censored
 from likelihoods.data.sample import Sample, read_only
 from likelihoods.data.tables import EventTable, split_by_cause
@@ -51,12 +52,17 @@ class CompetingData(Sample):
         """The distinct times with an event of any cause, ascending."""
         return self.any_cause.event_times
 
+    def indexed_by(self, index: Any) -> Self:
+        self.any_cause.indexed_by(index)
+        return super().indexed_by(index)
+
     def one_cause(self, cause: int) -> CensoredData:
         """The same rows, with other causes as censorings. One minus their Kaplan-Meier curve is not an incidence."""
-        return censored(self.time, self.cause == cause_code(cause)[0], entry=self.entry, weights=self.weights)
+        event = self.cause == cause_code(cause)[0]
+        return censored(self.time, event, entry=self.entry, weights=self.weights).indexed_by(self.row_index)
 
     def given_survival_past(self, t: ArrayLike) -> "CompetingData":
-        return _with_causes(self.any_cause.given_survival_past(t), self.cause)
+        return _with_causes(self.any_cause.given_survival_past(t), self.cause).indexed_by(self.row_index)
 
     def resampled(self, counts: Array) -> "CompetingData":
         # Those whom the resample ends with an event take the cause of the data's last one.
@@ -84,12 +90,13 @@ def competing_risks(
     >>> competing_risks([2, 2, 4, 5, 7], [1, 2, 0, 2, 1])
     CompetingData(rows=5, events=4)
     """
+    index = shared_index({"time": time, "cause": cause, "entry": entry, "weights": weights})
     times = column("time", time)
     causes = column("cause", cause, len(times)).astype(float, copy=False)
     whole = (causes >= 0) & (causes < np.inf) & (causes == causes.round())
     valid = check_rows("cause", causes, whole, "number the causes from 1, and use 0 for a censored time")
     event = causes > 0 if namespace(valid) is np else namespace(valid).where(valid, causes > 0, np.nan)
-    return _with_causes(censored(times, event, entry=entry, weights=weights), causes)
+    return _with_causes(censored(times, event, entry=entry, weights=weights), causes).indexed_by(index)
 
 
 def cause_code(cause: ArrayLike) -> tuple[Array, Array]:

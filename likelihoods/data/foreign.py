@@ -7,6 +7,7 @@ import numpy as np
 
 from likelihoods.data.causes import competing_risks
 from likelihoods.data.columns import RowError
+from likelihoods.data.indexes import shared_index
 from likelihoods.data.intervals import IntervalData, interval_censored
 from likelihoods.data.labels import Labels, declared_order
 from likelihoods.data.observations import CensoredData, censored
@@ -53,10 +54,11 @@ def from_frame(
     if group is None:
         return everyone
     labels = Labels.of(f"column {group!r}", _named(columns, "group", group), len(everyone.weights))
-    samples = {}
+    samples, index = {}, shared_index({f"column {group!r}": columns[group]}, everyone.row_index)
     for label, rows in _groups(labels, columns[group]):
         with naming_group(label):
-            samples[label] = make(**{argument: getattr(everyone, argument)[rows] for argument in given})
+            sample = make(**{argument: getattr(everyone, argument)[rows] for argument in given})
+        samples[label] = sample.indexed_by(None if index is None else index[rows])
     return samples
 
 

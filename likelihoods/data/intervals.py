@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import Array, namespace, pytree, traced
 from likelihoods.data.cells import IntervalTable, known_survival, tabulate_cells
 from likelihoods.data.columns import RowError, check_rows, column, number
+from likelihoods.data.indexes import shared_index
 from likelihoods.data.sample import (
     NO_FIXED_TIMES,
     Sample,
@@ -70,7 +71,7 @@ class IntervalData(Sample):
         valid = check_rows("left", left, known, remedy)
         rows = self._entering_at(start, reached & ~over)
         weights = namespace(valid, rows["weights"]).where(valid, rows["weights"], np.nan)
-        return interval_censored(self.left, self.right, entry=rows["entry"], weights=weights)
+        return interval_censored(self.left, self.right, entry=rows["entry"], weights=weights).indexed_by(self.row_index)
 
     def resampled(self, counts: Array) -> "IntervalData":
         return interval_censored(self.left, self.right, entry=self.entry, weights=counts)
@@ -98,6 +99,7 @@ def interval_censored(
     >>> interval_censored([0, 1, 4, 3], [2, 3, 4, np.inf]).event_times
     array([2., 4.])
     """
+    index = shared_index({"left": left, "right": right, "entry": entry, "weights": weights})
     lefts = _ends("left", left)
     if len(lefts) == 0:
         raise ValueError("left is empty: there are no observations")
@@ -108,8 +110,10 @@ def interval_censored(
     if counts is None:
         counts = unit_weights(len(lefts))
     if traced(lefts, rights, counts, starts):
-        return IntervalData(lefts, rights, counts * namespace(valid).where(valid, 1.0, np.nan), starts, None)
-    return read_only(IntervalData(lefts, rights, counts, starts, tabulate_cells(lefts, rights, counts, starts)))
+        data = IntervalData(lefts, rights, counts * namespace(valid).where(valid, 1.0, np.nan), starts, None)
+    else:
+        data = read_only(IntervalData(lefts, rights, counts, starts, tabulate_cells(lefts, rights, counts, starts)))
+    return data.indexed_by(index)
 
 
 def _ends(argument: str, values: ArrayLike, length: int | None = None) -> Array:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import Array, append, namespace
 from likelihoods.data.columns import check_rows, column, number
 from likelihoods.data.entries import Entries
+from likelihoods.data.indexes import shared_index
 from likelihoods.data.labels import marked_events
 from likelihoods.data.sample import (
     NO_FIXED_TIMES,
@@ -91,7 +92,8 @@ class CensoredData(Sample):
         array([1.   , 0.667])
         """
         start = number("t", t)
-        return censored(self.time, self.event, **self._entering_at(start, self.time > latest_tie(start)))
+        rows = self._entering_at(start, self.time > latest_tie(start))
+        return censored(self.time, self.event, **rows).indexed_by(self.row_index)
 
     def resampled(self, counts: Array) -> "CensoredData":
         # Those censored at the end of a resample end as the data do. That leaves the resample's curve as it is,
@@ -153,6 +155,7 @@ def censored(
     >>> censored([3, 6, 2.2, 8, 12], [0, 1, 1, 0, 1]).event_times
     array([ 2.2,  6. , 12. ])
     """
+    index = shared_index({"time": time, "event": event, "entry": entry, "weights": weights})
     times = column("time", time).astype(float, copy=False)
     if len(times) == 0:
         raise ValueError("time is empty: there are no observations")
@@ -176,7 +179,7 @@ def censored(
     data = CensoredData(*read_only((times, events, counts, starts, entries, table)), padded)
     if padded:
         data.tree_flatten()  # makes the lazy tables now: cached by an inner transformation, they would leak
-    return data
+    return data.indexed_by(index)
 
 
 def _check(time: Array, event: Array) -> Array:

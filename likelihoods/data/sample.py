@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, T, namespace, traced
 from likelihoods.data.columns import check_rows, column
+from likelihoods.data.indexes import shared_index
 from likelihoods.data.ties import latest_tie
 from likelihoods.tabular import Table, Tabular, named
 
@@ -37,6 +38,18 @@ class Sample(Source, Tabular, ABC):
 
     weights: Array
     entry: Array
+    row_index: Any = None
+    """The pandas index of its columns. It is no part of the pytree, so transformations neither see nor keep it."""
+
+    def indexed_by(self, index: Any) -> Self:
+        """This sample, which has just been made, with its `row_index`."""
+        if index is not None:
+            vars(self)["row_index"] = index
+        return self
+
+    def check_aligned(self, **columns: Any) -> None:
+        """Refuse pandas `columns` whose index is not that of these rows, or of each other."""
+        shared_index(columns, self.row_index)
 
     @abstractmethod
     def given_survival_past(self, t: ArrayLike) -> Self:

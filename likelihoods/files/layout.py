@@ -79,7 +79,7 @@ class Layout:
             column = table[self.marker if error.argument == "time" else getattr(self, error.argument)]
             raise column.error(error.row, f"the value {error.problem}: {error.remedy}") from None
         if not self.group:
-            return {None: everyone}
+            return {None: everyone.indexed_by(np.arange(len(everyone.weights)))}
         labels, codes = cells.combinations([table[name] for name in self.group])
         too_many = f"is one group more than the limit of {MAX_GROUPS}: check `group=`"
         table[self.group[-1]].refuse(codes >= MAX_GROUPS, too_many)
@@ -87,7 +87,9 @@ class Layout:
         for code, label in enumerate(labels):
             rows = codes == code
             with naming_group(label):
-                samples[label] = make(**{name: array[rows] for name, array in arrays.items()})
+                samples[label] = make(**{name: array[rows] for name, array in arrays.items()}).indexed_by(
+                    rows.nonzero()[0]
+                )
         return samples
 
     def _arguments(self, table: Table) -> tuple[Callable[..., Any], dict[str, np.ndarray]]:

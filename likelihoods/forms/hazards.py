@@ -42,6 +42,7 @@ def poisson_loglik(
     jumps = checked_parameters("hazard", hazard, counts, subjects=len(data.time))
     if log_risk is None and jumps.ndim == 1:
         return poisson_form(jumps, counts)
+    data.check_aligned(log_risk=log_risk, hazard=hazard if jumps.ndim == 2 else None)
     risks = 0.0 if log_risk is None else column("log_risk", log_risk, len(data.time))
     return _poisson_by_subject(jumps, risks, counts, subjects_on(data, counts))
 
@@ -59,6 +60,7 @@ def binomial_loglik(hazard: ArrayLike, data: CensoredData, *, support: ArrayLike
     jumps = checked_parameters("hazard", hazard, counts, subjects=len(data.time))
     if jumps.ndim == 1:
         return binomial_form(jumps, counts)
+    data.check_aligned(hazard=hazard)
     return _binomial_by_subject(jumps, counts, subjects_on(data, counts))
 
 

@@ -30,6 +30,7 @@ def partial_loglik(log_risk: ArrayLike, data: CensoredData, *, ties: str = "efro
     0.333333
     """
     rows = len(check_sample(data, "partial_loglik").time)
+    data.check_aligned(log_risk=log_risk, strata=strata)
     risks = column("log_risk", log_risk, rows)
     labels = None if strata is None else Labels.of("strata", strata, rows)
     sets = RiskSets.of(data) if labels is None else RiskSets.of(data, labels.codes, labels.count)

@@ -9,6 +9,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, as_floats, namespace
 from likelihoods.data.columns import column
+from likelihoods.data.indexes import shared_index
 from likelihoods.regression.formulas import Formula, check_present, is_category
 
 NEEDS_NAMES = "a formula, and a fit with categories, needs named covariates: give a data frame or a dict"
@@ -62,6 +63,7 @@ def encode(covariates: Any, formula: str | None = None) -> tuple[Array, Encoding
 def _as_frame(covariates: Any) -> dict[str, Any] | None:
     """The named columns, or `None` for a bare array."""
     if isinstance(covariates, Mapping):
+        shared_index({"covariates": covariates})
         return {str(name): values if np.ndim(values) else [values] for name, values in covariates.items()}
     if isinstance(covariates, np.ndarray) and covariates.dtype.names:
         return {name: covariates[name].ravel() for name in covariates.dtype.names}

@@ -145,6 +145,7 @@ def cox(
     """
     require_double_precision()
     rows, weights = len(check_sample(data, "cox").time), data.weights
+    data.check_aligned(covariates=covariates, strata=strata, offset=offset, cluster=cluster)
     groups = None if strata is None else Labels.of("strata", strata, rows)
     clusters = None if cluster is None else Labels.of("cluster", cluster, rows)
     sets = RiskSets.of(data) if groups is None else RiskSets.of(data, groups.codes, groups.count)

@@ -185,7 +185,8 @@ def parametric(
     """
     require_double_precision()
     chosen = _family(family)
-    found = chosen.solve(_one_hazard(data, cause), covariates, formula)
+    (sample := _one_hazard(data, cause)).check_aligned(covariates=covariates)
+    found = chosen.solve(sample, covariates, formula)
     to_raw = chosen.to_raw_columns(found.design, len(found.fitted))
     basis = to_raw * found.unit
     numbers = to_raw @ found.fitted, basis @ covariance_at(found.point) @ basis.T, found.point.value
