@@ -78,13 +78,14 @@ def logrank_test(
     shares = divide(at_risk, at_risk.sum(0))
     events = xp.stack([_events_of(sample.event_table, pooled) for sample in samples])
     observed = events @ weights
-    # An event of weight zero with nobody else at risk is just what is expected.
-    expected = shares @ (weights * pooled.events) + events @ (weights * (pooled.at_risk == 0))
+    expected = shares @ (weights * pooled.events)
 
     # The hypergeometric factor (r − d)/(r − 1), which a fraction of an event must not push above one.
     others = pooled.at_risk - xp.where(pooled.events < 1, pooled.events, 1)
     between = (shares * weights**2 * pooled.events * divide(pooled.survivors, others)) @ shares.T
     if traced(at_risk):
+        # These zeros have derivatives. An event with nobody else at risk is just what is expected.
+        expected += events @ (weights * (pooled.at_risk == 0))
         # Where the factor is 0/0, the least survivor makes it one.
         lone = (shares * weights**2 * (others == 0)) @ round_to_zero(at_risk - events, True).T
         between += lone + lone.T
@@ -153,7 +154,8 @@ def _held(values: Array, real: Array) -> Array:
 
 def _power(base: Array, exponent: Array) -> Array:
     """`base**exponent`. Where the base is zero, a derivative that would be infinite is zero."""
-    xp = namespace(base, exponent)
+    if (xp := namespace(base, exponent)) is np:
+        return base**exponent
     steep = (base == 0) & (exponent < 1)
     return xp.where(steep, 0.0 ** fixed(exponent), xp.where(steep, 1.0, base) ** exponent)
 

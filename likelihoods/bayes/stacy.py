@@ -14,7 +14,7 @@ from likelihoods.bayes.precision import as_steps
 from likelihoods.bayes.ratios import BetaRatios, log_rising
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData, check_sample
-from likelihoods.data.ties import count_before
+from likelihoods.data.ties import count_before, count_through
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 
@@ -75,6 +75,9 @@ class BetaStacy:
         joining, size = weight * atom, xp.where(seen, events, 1.0)
         ties = log_rising(joining + 1, size) - xp.log(joining + size)
         jumps = xp.where(seen, xp.log(xp.where(seen, weight * first, 1.0)) + ties, 0.0)
+        if traced(events) and len(atoms := self.base.atoms):  # on an atom, events of weight zero have a derivative
+            idle = ~seen & (count_through(atoms, time) > count_before(atoms, time))
+            jumps += log_rising(weight * self.base.jump(xp.where(idle, time, -np.inf)), events * idle)
         before = xp.where(kept + lost > 0, kept + lost, 1.0)  # if it is zero, an earlier term is −∞
         terms = jumps + log_rising(weight * kept, survivors) - log_rising(weight * before, survivors + events)
         return nan_unless_ok(status, terms.sum())

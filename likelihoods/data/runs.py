@@ -1,5 +1,7 @@
 """Runs of sorted rows that tie. Where traced values decide the runs, there is one for each row, and some are spare."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -48,7 +50,7 @@ def run_times(shared: Array, time: Array, weights: Array, members: Array, starts
     moved, total = (time - fixed(time)) * members, run_totals(weights * members, starts)
     weighted = divide(run_totals(weights * moved, starts), total)
     even = divide(run_totals(moved, starts), run_totals(1.0 * members, starts))
-    return _moving_as(shared, jnp.where(total > 0, weighted, even))
+    return moving_as(shared, jnp.where(total > 0, weighted, even))
 
 
 def round_to_zero(values: Array, where: Array) -> Array:
@@ -56,6 +58,6 @@ def round_to_zero(values: Array, where: Array) -> Array:
     return values - fixed(values) * where
 
 
-# Unless it is differentiated, the second argument is dead code and costs nothing.
-_moving_as: jax.custom_jvp[Array] = jax.custom_jvp(lambda value, motion: value)
-_moving_as.defjvp(lambda primals, tangents: (_moving_as(*primals), tangents[1]))
+moving_as: jax.custom_jvp[Any] = jax.custom_jvp(lambda value, motion: value)
+"""`value`, with the derivative of `motion`. Unless it is differentiated, `motion` is dead code and costs nothing."""
+moving_as.defjvp(lambda primals, tangents: (moving_as(*primals), tangents[1]))

@@ -47,8 +47,8 @@ def count_before(grid: Array, time: Array) -> Array:
 
 def row_at(grid: Array, time: Array) -> Array:
     """The last point of an ascending `grid` at or before `time`, or else its first. Spare repeats do not count."""
-    xp, last = namespace(grid, time), (grid < grid[-1]).sum()
-    return xp.clip(count_through(grid, time) - 1, 0, last)
+    xp = namespace(grid, time)
+    return xp.minimum(count_through(grid[1:], time), xp.searchsorted(grid, grid[-1]))
 
 
 def _search(grid: Array, keys: Array, side: str) -> Array:

@@ -64,7 +64,7 @@ def maximize_with_jaxopt(
         require(search.residual <= TOLERANCE, Status.UNCONVERGED, lambda: _failure(search)),
     )
     return Fit(
-        curves=blank_unless_ok(status, objective.curves(search.point)),
+        curves=blank_unless_ok(status, objective.with_influence(objective.curves(search.point))),
         log_likelihood=nan_unless_ok(status, search.log_likelihood),
         multipliers=np.zeros(0),
         steps=search.steps,

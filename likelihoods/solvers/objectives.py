@@ -12,13 +12,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree
+from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree, traced
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
+from likelihoods.curves.estimators import hazard_sum, product_limit
 from likelihoods.curves.padding import require_unchanged, surely_padded
 from likelihoods.curves.subsurvival import SubSurvival, joint_to_subsurvival, subsurvival_to_joint
 from likelihoods.data.columns import check_rows
 from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.data.runs import moving_as
 from likelihoods.forms.hazards import binomial_form, poisson_form
 from likelihoods.forms.masses import subsurvival_form
 from likelihoods.forms.support import Counts, checked_pair, checked_parameters, counts_of, with_entrants
@@ -31,6 +33,7 @@ Penalty = Callable[..., Array]
 HAZARD_FORMS = {"poisson": poisson_form, "binomial": binomial_form}
 PAIRED_FORMS = ("subsurvival", "joint")
 FORMS = ("f", *HAZARD_FORMS, *PAIRED_FORMS)
+_HEIGHTS = ("mass", "hazard", "levels")
 
 
 @pytree
@@ -65,7 +68,22 @@ class Objective(HoldsFunctions):
     def curves(self, x: Array) -> tuple[Curve, ...]:
         """The curves at `x`: one, or (F, G) in the joint form, or (U₁, U₀) in the sub-survival form."""
         curve = _rate_curve if self.form == "poisson" else _chance_curve
-        curves = tuple(map(curve, self.tables, self._split(x)))
+        return self._in_form(tuple(map(curve, self.tables, self._split(x))))
+
+    def with_influence(self, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
+        """The `curves` of the maximum, with derivatives that hold at weights of zero too.
+
+        The coordinates are singular at a hazard of zero or one. With no penalty, the optimality conditions are not.
+        """
+        if self.penalty is not None or not traced([table.events for table in self.tables]):
+            return curves
+        stationary = self._in_form(tuple(map(hazard_sum if self.form == "poisson" else product_limit, self.tables)))
+        return tuple(
+            replace(own, **{name: moving_as(getattr(own, name), getattr(exact, name)) for name in _HEIGHTS})
+            for own, exact in zip(curves, stationary, strict=True)
+        )
+
+    def _in_form(self, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
         if self.form != "subsurvival":
             return curves
         observed = joint_to_subsurvival(*curves)

@@ -1,5 +1,7 @@
 """Derivatives in the rows of the data, where times tie and where weights are zero."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +17,8 @@ ENTRY = np.array([0, 0, 0, 0, 0, 1.5, 2.5, 0.2, 0, 4.5, 1.2, 0, 5.5, 0, 3.2, 0])
 AT = np.array([0.7, 2, 3.2, 5.5, 6, 7.5, 10])
 POINTS = np.unique(TIME)
 OTHER = lk.parse("1, 2+, 2.5, 4, 5+")
+
+quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def prior(t):
@@ -68,13 +72,13 @@ def log_ranks(time, weights, entry):
 def posteriors(time, weights, entry):
     data = lk.censored(time, CAUSE > 0, entry=entry, weights=weights)
     beta = lk.beta_posterior(data, POINTS, 0.2, 3.0)
-    each = {
-        "beta": beta,
-        "dirichlet": lk.dirichlet_posterior(data, prior, 3.0),
-        "gamma": lk.gamma_posterior(data, prior, 3.0),
+    dirichlet = lk.dirichlet_posterior(data, lambda t: prior(jnp.floor(2 * t) / 2), 3.0, atoms=np.arange(1, 30) / 2)
+    return {
+        "mean": dirichlet.mean(AT),
+        "variance": dirichlet.variance(AT),
+        "gamma": lk.gamma_posterior(data, prior, 3.0).mean(AT),
+        "marginals": jnp.stack([beta.log_marginal_likelihood(), dirichlet.log_marginal_likelihood()]),
     }
-    moments = {name: jnp.stack([one.mean(AT), one.variance(AT)]) for name, one in each.items()}
-    return moments | {"marginal": beta.log_marginal_likelihood()}
 
 
 @pytest.mark.parametrize(
@@ -85,12 +89,20 @@ def test_the_derivative_at_a_weight_of_zero_is_the_forward_difference(results, t
     def twice(weights, time):
         return (results(time if traced_times else TIME, weights, entry),) * 2
 
-    slopes, values = jax.jit(jax.jacrev(twice, has_aux=True))(WEIGHTS, TIME)
+    slopes, values = quick_jit(jax.jacrev(twice, has_aux=True))(WEIGHTS, TIME)
     plain, moved = results(TIME, WEIGHTS, entry), [results(TIME, WEIGHTS + h, entry) for h in 1e-7 * np.eye(len(TIME))]
     for name, value in plain.items():
         assert_allclose(values[name], value, atol=1e-12, err_msg=name)
         differences = np.stack([(each[name] - value) / 1e-7 for each in moved], axis=-1)
         assert_allclose(slopes[name], differences, atol=2e-5, err_msg=name)
+
+
+def test_a_general_optimiser_has_the_influence_of_the_closed_form():
+    def gap(weights):
+        data = lk.censored(TIME, CAUSE > 0, weights=weights)
+        return lk.maximize(data, solver="lbfgs").curve.survival(AT) - lk.kaplan_meier(data).survival(AT)
+
+    assert_allclose(quick_jit(jax.jacrev(gap))(WEIGHTS), 0, atol=1e-9)
 
 
 def test_traced_weights_alone_leave_no_spare_rows():
