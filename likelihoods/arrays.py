@@ -219,3 +219,8 @@ _quotient: jax.custom_jvp[Array] = jax.custom_jvp(lambda n, d: n / d)
 _quotient.defjvps(lambda dn, q, n, d: dn / d, lambda dd, q, n, d: -q * (dd / d))
 # Under `jit` its rule is one object each time, so that programs which use it can share compiled code.
 _shared_quotient = jax.jit(_quotient)
+
+
+moving_as: jax.custom_jvp[Any] = jax.custom_jvp(lambda value, motion: value)
+"""`value`, with the derivative of `motion`. Unless it is differentiated, `motion` is dead code and costs nothing."""
+moving_as.defjvp(lambda primals, tangents: (moving_as(*primals), tangents[1]))

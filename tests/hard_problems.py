@@ -1,6 +1,6 @@
 """Seeded hard hypotheses, and a judge that shares no code with the solver.
 
-    python -m tests.hard_problems 10000 [delayed]
+    python -m tests.hard_problems 10000 [delayed | anywhere]
 
 A problem has 3 to 2,000 rows, up to 90% censoring, perhaps heavy ties and uneven weights, a time unit from
 1e-9 to 1e9, and one to five constraints. Their values lie on the line from the estimate to a point on the
@@ -15,6 +15,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 import likelihoods as lk
+from tests import sparse_problems
 
 KINDS = [
     ("f", "mean"),
@@ -107,6 +108,9 @@ class Problem:
             integral = lk.hazard_integral if self.likelihood.kind == "hazard" else lk.log_survival_integral
             return integral(g).equals(self.values)
         return lk.mean(g, leftover="last").equals(self.values)
+
+    def test(self):
+        return lk.el_test(self.data, self.constraints(), form=self.likelihood.form, support="events")
 
 
 def rows_of_data(rng):
@@ -215,18 +219,19 @@ def fault(problem, test):
     return None if unexplained @ unexplained < 1e-9 * (1 + statistic) else "not optimal"
 
 
-def run(seed, delayed=False):
+def run(seed, delayed=False, anywhere=False):
     """The kind of problem, its fault if any, and the solver's steps."""
-    case = problem(seed, delayed)
+    case = sparse_problems.problem(seed, rows_of_data) if anywhere else problem(seed, delayed)
     try:
-        test = lk.el_test(case.data, case.constraints(), form=case.likelihood.form)
+        test = case.test()
     except lk.ConvergenceError:
         return case.place, "unconverged", 0
-    return case.place, fault(case, test), test.fit.steps
+    return case.place, (sparse_problems.fault if anywhere else fault)(case, test), test.fit.steps
 
 
 if __name__ == "__main__":
-    places, faults, steps = zip(*(run(seed, "delayed" in sys.argv) for seed in range(int(sys.argv[1]))), strict=True)
+    options = "delayed" in sys.argv, "anywhere" in sys.argv
+    places, faults, steps = zip(*(run(seed, *options) for seed in range(int(sys.argv[1]))), strict=True)
     print("problems:", dict(Counter(places)))
     print("steps: median {:g}, 99th percentile {:g}, most {:g}".format(*np.percentile(steps, [50, 99, 100])))
     print("faults:", {seed: found for seed, found in enumerate(faults) if found} or "none")

@@ -8,6 +8,7 @@ from likelihoods.charts.chart import Chart
 from likelihoods.charts.hazards import BinomialHazards, BinomialLogSurvival, PoissonHazards
 from likelihoods.charts.masses import BinomialMasses, PoissonMasses
 from likelihoods.charts.samples import Samples as Samples
+from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.estimators import hazard_sum, product_limit
 from likelihoods.data.tables import EventTable
@@ -17,7 +18,7 @@ class Form(NamedTuple):
     """A likelihood: its unconstrained maximiser, and its charts."""
 
     estimator: Callable[[EventTable], Curve]
-    charts: dict[Coordinate, Callable[[EventTable, Array], Chart]]
+    charts: dict[Coordinate, Callable[[EventTable, Array, Candidates | None], Chart]]
 
 
 _BINOMIAL = Form(

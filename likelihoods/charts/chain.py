@@ -18,6 +18,9 @@ from likelihoods.charts.chart import Expansion
 
 Solve = Callable[[Array], Array]
 
+RIGID = 1e-150
+"""The compliance that stands in for zero in a denominator."""
+
 
 def chain_expansion(gradient: Array, compliance: Array, stiffness: Array, masses: Array, concave: bool) -> Expansion:
     """The expansion whose information is a chain. Unless it is `concave`, some joints may push and not pull.
@@ -27,11 +30,13 @@ def chain_expansion(gradient: Array, compliance: Array, stiffness: Array, masses
     if len(stiffness) == 0:
         return Expansion(gradient, lambda forces: forces * 0.0)
     concrete = namespace(compliance, stiffness) is np
-    if concrete and len(stiffness) > 1:
+    if concrete and len(stiffness) > 1 and compliance[0]:
         springs = np.reciprocal(compliance)
         pivots, ratios, failed = lapack.dpttrf(springs[:-1] + springs[1:] + stiffness, -springs[1:-1], 1, 1)
         if not failed and _kept_digits(ratios, springs, compliance):
             return Expansion(gradient, partial(_by_displacements, pivots, ratios))
+    if concrete and not compliance[:-1].all():
+        return _without_fixed(gradient, compliance, stiffness, masses, concave)
     stands = concave or (_groundings(compliance, stiffness)[1] > 0).all()
     if concrete and stands:
         return Expansion(gradient, _by_tensions(masses, _banded(compliance, stiffness, masses)))
@@ -40,6 +45,22 @@ def chain_expansion(gradient: Array, compliance: Array, stiffness: Array, masses
     pushing = (-stiffness).clip(min=0) * ~stands
     steadied = chain_expansion(gradient, compliance, stiffness + pushing, masses, True)
     return steadied._replace(surplus=lambda step: prepend(0.0, pushing * tail_sums(step[1:])).cumsum())
+
+
+def _without_fixed(
+    gradient: Array, compliance: np.ndarray, stiffness: np.ndarray, masses: np.ndarray, concave: bool
+) -> Expansion:
+    """The same through the shorter chain in which the two joints of each fixed mass are one."""
+    free = (compliance != 0).nonzero()[0]
+    merged = np.add.reduceat(stiffness[: free[-1]], free[:-1]) if len(free) > 1 else stiffness[:0]
+    short = chain_expansion(None, compliance.take(free), merged, masses.take(free), concave)
+
+    def on_all(action: Solve, rows: Array) -> Array:
+        result = np.zeros(rows.shape)
+        result[..., free] = action(rows.take(free, axis=-1))
+        return result
+
+    return Expansion(gradient, partial(on_all, short.solve), short.surplus and partial(on_all, short.surplus))
 
 
 def _kept_digits(ratios: np.ndarray, springs: np.ndarray, compliance: np.ndarray) -> bool:
@@ -104,7 +125,7 @@ def _groundings(compliance: Array, stiffness: Array) -> tuple[Array, Array]:
         share = 1 / (1 + held * link[0])
         return held * share + link[1], (held, share)
 
-    first = 1 / (compliance[0] + (compliance[0] == 0)) + stiffness[0]
+    first = 1 / (compliance[0] + RIGID * (compliance[0] == 0)) + stiffness[0]
     return scan(extend, first, (compliance[1:], append(stiffness[1:], 0.0)))
 
 
@@ -114,7 +135,7 @@ def _scanned(compliance: Array, stiffness: Array) -> Solve:
     `lax.linalg.tridiagonal_solve` would do, but two batches of it at once can deadlock on a CPU.
     """
     held, shares = _groundings(compliance, stiffness)
-    first = compliance[0] + (compliance[0] == 0)
+    first = compliance[0] + RIGID * (compliance[0] == 0)
 
     def carry(total: Array, link: tuple[Array, Array]) -> tuple[Array, Array]:
         return (total + link[0]) * link[1], total

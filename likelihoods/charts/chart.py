@@ -22,15 +22,51 @@ class Expansion(NamedTuple):
     """What the stand-in has beyond the information."""
 
 
+class Bounds(NamedTuple):
+    """The entries of x that may lie on the edge of their range, such as the mass at a time with no event."""
+
+    at: Array
+    side: Array
+    """+1 where an entry is at least `at`, −1 where it is at most that, and 0 where it has no such bound."""
+    interior: Array
+    """An x that is on none of the bounds."""
+    price: Array
+    """About what the log likelihood loses for each unit that an entry moves off its bound."""
+
+    def distance(self, x: Array) -> Array:
+        return self.side * (x - self.at)
+
+
 class Chart(ABC):
     """A log likelihood of a vector x, which ranges over the inside of a polyhedron.
 
-    Some entries of x may be fixed, such as the padding of traced data or a last hazard of one.
+    Some entries of x may be fixed, such as the padding of traced data or a last hazard of one. So is any that
+    `maximum` has on one of its `bounds`, until a `face` lets it go.
     A *row* is a linear function of x; methods that take rows take a matrix of them.
     """
 
     maximum: Array
     """The unconstrained maximiser."""
+    bounds: Bounds | None = None
+
+    def face(self, x: Array) -> "Chart":
+        """The chart in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""
+        return self
+
+    def weightless_events(self) -> Array | None:
+        """For each entry whose events have no weight, and so fix it at zero, a count that is too small to matter."""
+        return None
+
+    def with_events(self, counts: Array, maximum: Array) -> "Chart":
+        """The chart with that many more events at each entry, whose maximum is then `maximum`."""
+        return self
+
+    def moved(self, x: Array, step: Array) -> Array:
+        return x + step
+
+    def reduced(self, x: Array, gradient: Array) -> Array:
+        """What `gradient` gains as each entry rises from `x`, with the others making way as they must."""
+        return gradient
 
     @property
     def concave(self) -> bool:
@@ -50,7 +86,8 @@ class Chart(ABC):
         """The terms of the log likelihood."""
 
     @abstractmethod
-    def expand(self, x: Array) -> Expansion: ...
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
+        """The expansion at `x`. A chart with `bounds` adds any `extra` to the diagonal of its information."""
 
     @abstractmethod
     def strain(self, x: Array, step: Array) -> Array:
@@ -83,6 +120,11 @@ def poisson_terms(table: EventTable, hazard: Array) -> Array:
 
 def binomial_terms(table: EventTable, hazard: Array, log_surviving: Array) -> Array:
     return _event_terms(table, hazard) + table.survivors * log_surviving
+
+
+def weightless_events(table: EventTable, bounds: Bounds | None) -> Array:
+    """`Chart.weightless_events` for the rows of a table at which someone is at risk."""
+    return 1e-10 * table.at_risk * (table.events == 0) * (bounds is None or bounds.side[: len(table.time)] == 0)
 
 
 def _event_terms(table: EventTable, hazard: Array) -> Array:

@@ -103,7 +103,7 @@ class IntervalMasses(Simplex):
         atoms = self.imagined * np.log(x + (self.imagined == 0))
         return np.concatenate([cells.own * np.log(masses), cells.weights * np.log(cells.chances(masses)), atoms])
 
-    def expand(self, x: Array) -> Expansion:
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         cells, masses = self.cells, self.cells.totals(x)
         sizes, chances = cells.spans(x), cells.chances(masses)
         pull = cells.weights / chances

@@ -1,19 +1,27 @@
 """Charts with a mass at each event time and a leftover mass, in which means are linear."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
 
 from likelihoods.arrays import Array, append, divide, namespace, prepend, pytree, running_sums, tail_sums
 from likelihoods.charts.chain import chain_expansion
-from likelihoods.charts.chart import Chart, Expansion, binomial_terms, poisson_terms
+from likelihoods.charts.chart import Bounds, Chart, Expansion, binomial_terms, poisson_terms, weightless_events
+from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Curve, mass_curve
+from likelihoods.data.runs import count_to_last
 from likelihoods.data.tables import EventTable
 
 
 class Simplex(Chart):
     """A chart of masses that add up to one."""
+
+    def face(self, x: Array) -> Self:
+        return replace(self, maximum=x / x.sum())  # type: ignore[type-var]
+
+    def reduced(self, x: Array, gradient: Array) -> Array:
+        return gradient - gradient @ x
 
     def strain(self, x: Array, step: Array) -> Array:
         return divide(step, x)
@@ -35,6 +43,9 @@ class Simplex(Chart):
 class _Masses(Simplex):
     table: EventTable
     maximum: Array
+    inner: Array
+    """The rows before the last that may have mass. Those who outlast them are in the leftover."""
+    bounds: Bounds | None = field(default=None, kw_only=True)
 
     @property
     def concave(self) -> bool:
@@ -44,17 +55,44 @@ class _Masses(Simplex):
     def steadied(self) -> Chart:
         at_risk = tail_sums(self.table.events + self.table.censored.clip(min=0))
         free = self.maximum > 0
-        return self.of(replace(self.table, at_risk=at_risk, delayed=False), free / free.sum())
+        return self._on(replace(self.table, at_risk=at_risk, delayed=False), free / free.sum(), self.inner, self.bounds)
+
+    def weightless_events(self) -> Array:
+        return append(weightless_events(self.table, self.bounds), 0.0)
+
+    def with_events(self, counts: Array, maximum: Array) -> Self:
+        added, table = counts[:-1], self.table
+        # Those that come after the last event outlive it, and each other.
+        late = added * (table.at_risk == 0)
+        at_risk = table.at_risk + tail_sums(late) + counts[-1]
+        inner = self.inner | (tail_sums(append(late, 0.0))[1:] > 0)
+        return self._on(replace(table, events=table.events + added, at_risk=at_risk), maximum, inner, self.bounds)
 
     @classmethod
-    def of(cls, table: EventTable, maximum: Array) -> Self:
-        return cls(table, maximum)
+    def of(cls, table: EventTable, maximum: Array, candidates: Candidates | None = None) -> Self:
+        used = table.at_risk > 0 if candidates is None else (table.at_risk > 0) | candidates.rows
+        inner = np.arange(1, len(used) + 1) < count_to_last(used)
+        if candidates is None:
+            return cls._on(table, maximum, inner, None)
+        levels, side = tail_sums(maximum), append(1.0 * candidates.rows, 0.0)
+        levels = namespace(levels).maximum(levels, _least_positive(levels))
+        interior = maximum + side * levels * candidates.hazard
+        price = append(candidates.at_risk, 0.0) / levels
+        return cls._on(table, maximum, inner, Bounds(0 * side, side, interior / interior.sum(), price))
+
+    @classmethod
+    def _on(cls, table: EventTable, maximum: Array, inner: Array, bounds: Bounds | None) -> Self:
+        return cls(table, maximum, inner, bounds=bounds)
 
 
-def _split_off_last(table: EventTable, values: Array) -> tuple[Array, Array]:
-    """`values` with zero at the last event time, and what it had there, which belongs to the leftover."""
-    inner = values * (append(table.events, 0)[1:] > 0)
-    return inner, (values - inner).sum()
+def _least_positive(values: Array) -> Array:
+    return namespace(values).where(values > 0, values, np.inf).min()
+
+
+def _split_off_last(inner: Array, values: Array) -> tuple[Array, Array]:
+    """`values` on the `inner` rows, and the total of the rest, which belongs to the leftover."""
+    kept = values * inner
+    return kept, (values - kept).sum()
 
 
 @pytree
@@ -65,9 +103,17 @@ class BinomialMasses(_Masses):
     censored: Array
 
     @classmethod
-    def of(cls, table: EventTable, maximum: Array) -> Self:
-        censored, beyond = _split_off_last(table, table.censored)
-        return cls(table, maximum, append(table.events, beyond), censored)
+    def _on(cls, table: EventTable, maximum: Array, inner: Array, bounds: Bounds | None) -> Self:
+        censored, beyond = _split_off_last(inner, table.censored)
+        return cls(table, maximum, inner, append(table.events, beyond), censored, bounds=bounds)
+
+    def weightless_events(self) -> Array:
+        # Rows after a last event would share its mass, and censored ones leave some over. Such a count must be large
+        # enough to show in that event's number at risk.
+        table = self.table
+        late = table.time > table.last_time
+        late = late if self.bounds is None else late & (self.bounds.side[:-1] == 0)
+        return super().weightless_events() + 1e-8 * append(late, True) * (table.events * ~table.uncertain).sum()
 
     def terms(self, x: Array) -> Array:
         # As hazards, the terms do not depend on round-off in the total mass.
@@ -75,11 +121,12 @@ class BinomialMasses(_Masses):
         log_surviving = -namespace(x).log1p(divide(x[:-1], levels[1:]))
         return binomial_terms(self.table, divide(x[:-1], levels[:-1]), log_surviving)
 
-    def expand(self, x: Array) -> Expansion:
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         survival = tail_sums(x[1:])
         from_events, from_censored = divide(self.events, x), divide(self.censored, survival)
         gradient = from_events + running_sums(prepend(0.0, from_censored))
-        return chain_expansion(gradient, divide(x, from_events), divide(from_censored, survival), x, self.concave)
+        compliance = divide(x, from_events if extra is None else from_events + extra * x)
+        return chain_expansion(gradient, compliance, divide(from_censored, survival), x, self.concave)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.table, x),)
@@ -95,7 +142,7 @@ class PoissonMasses(_Masses):
     def terms(self, x: Array) -> Array:
         return poisson_terms(self.table, self._hazard(x))
 
-    def expand(self, x: Array) -> Expansion:
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         events, hazard, levels = self.table.events, self._hazard(x), tail_sums(x)
         before, after = levels[:-1], levels[1:]
         slope = (divide(events, hazard) - self.table.at_risk) / before
@@ -103,8 +150,10 @@ class PoissonMasses(_Masses):
         # What the Hessian in S has on its diagonal, beyond the springs on either side.
         grounding = self.table.censored + events * (1 - _exp_remainder(-hazard))
         grounding -= append(events * _exp_remainder(hazard), 0)[1:]
-        stiffness, last = _split_off_last(self.table, grounding / after**2)
-        compliance = append(divide(hazard**2 * before * after, events), 1 / (last + (last == 0)))
+        stiffness, last = _split_off_last(self.inner, grounding / after**2)
+        spread = hazard**2 * before * after
+        compliance = divide(spread, events if extra is None else events + extra[:-1] * spread)
+        compliance = append(compliance, 1 / (last + (last == 0)))
         return chain_expansion(gradient, compliance, stiffness, x, self.concave)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:

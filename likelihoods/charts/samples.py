@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
+import numpy as np
+
 from likelihoods.arrays import Array, join, pytree
-from likelihoods.charts.chart import Chart, Expansion
+from likelihoods.charts.chart import Bounds, Chart, Expansion
 from likelihoods.curves.curve import Curve
 
 
@@ -14,10 +16,32 @@ class Samples(Chart):
 
     charts: tuple[Chart, ...]
     maximum: Array
+    bounds: Bounds | None = None
 
     @classmethod
     def of(cls, charts: tuple[Chart, ...]) -> Self:
-        return cls(charts, join([chart.maximum for chart in charts]))
+        maximum = join([chart.maximum for chart in charts])
+        if not any(chart.bounds for chart in charts):
+            return cls(charts, maximum, None)
+        return cls(charts, maximum, Bounds(*map(join, zip(*map(_bounds, charts), strict=True))))
+
+    def face(self, x: Array) -> Self:
+        charts = tuple(chart.face(part) if chart.bounds else chart for chart, part in self._blocks(x))
+        start = join(
+            [face.maximum if face.bounds else part for face, (_, part) in zip(charts, self._blocks(x), strict=True)]
+        )
+        return type(self)(charts, start, self.bounds)
+
+    def weightless_events(self) -> Array | None:
+        counts = [chart.weightless_events() for chart in self.charts]
+        return None if any(own is None for own in counts) else join(counts)
+
+    def with_events(self, counts: Array, maximum: Array) -> Self:
+        charts = tuple(chart.with_events(*parts) for chart, *parts in self._blocks(counts, maximum))
+        return type(self)(charts, maximum, self.bounds)
+
+    def reduced(self, x: Array, gradient: Array) -> Array:
+        return join([chart.reduced(*parts) for chart, *parts in self._blocks(x, gradient)])
 
     @property
     def concave(self) -> bool:
@@ -41,8 +65,9 @@ class Samples(Chart):
     def terms(self, x: Array) -> Array:
         return join([chart.terms(part) for chart, part in self._blocks(x)])
 
-    def expand(self, x: Array) -> Expansion:
-        gradients, solvers, surpluses = zip(*(chart.expand(part) for chart, part in self._blocks(x)), strict=True)
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
+        blocks = self._blocks(x) if extra is None else self._blocks(x, extra)
+        gradients, solvers, surpluses = zip(*(chart.expand(*parts) for chart, *parts in blocks), strict=True)
         surplus = self._by_block([own or (lambda part: 0 * part) for own in surpluses]) if any(surpluses) else None
         return Expansion(join(gradients), self._by_block(solvers), surplus)
 
@@ -63,3 +88,8 @@ class Samples(Chart):
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return tuple(curve for chart, part in self._blocks(x) for curve in chart.curves(part))
+
+
+def _bounds(chart: Chart) -> Bounds:
+    zero = np.zeros(len(chart.maximum))
+    return chart.bounds or Bounds(zero, zero, chart.maximum, zero)

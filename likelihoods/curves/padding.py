@@ -62,12 +62,20 @@ def require_unchanged(
     if not any(noticed):
         return Status.OK
     changed = (present.trailing & noticed.trailing) | (present.scattered & noticed.scattered)
-    message = (
+    return require(False if certain and noticed.trailing else ~changed, Status.INVALID, partial(_changed, name))
+
+
+def refuse_if_noticed(name: str, function: Callable[[Sequence[Trial]], Array], samples: int) -> None:
+    """`require_unchanged` where there will be spare points of both kinds, as in traced resamples."""
+    require(not any(_noticed(function, samples)), Status.INVALID, partial(_changed, name))
+
+
+def _changed(name: str) -> str:
+    return (
         f"{name} would be changed by the padding of traced data, whose spare points have no events, mass or hazard: "
         "make the data outside the transformation, or trace only their weights and keep those positive, or write "
         "it so that such points count for nothing, as they do in `curve.survival(t)` and in sums over the masses"
     )
-    return require(False if certain and noticed.trailing else ~changed, Status.INVALID, lambda: message)
 
 
 def surely_padded(data: CensoredData) -> bool:

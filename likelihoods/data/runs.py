@@ -1,12 +1,10 @@
 """Runs of sorted rows that tie. Where traced values decide the runs, there is one for each row, and some are spare."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, fixed, namespace, prepend
+from likelihoods.arrays import Array, append, divide, fixed, moving_as, namespace, prepend
 from likelihoods.data.ties import latest_tie
 
 
@@ -20,6 +18,13 @@ def positions(mask: Array) -> Array:
     if namespace(mask) is np:
         return mask.nonzero()[0]
     return jnp.flatnonzero(mask, size=len(mask), fill_value=len(mask))
+
+
+def count_to_last(mask: Array) -> Array:
+    """The length of `mask` up to its last true entry."""
+    if namespace(mask) is np and (len(mask) == 0 or mask[-1]):
+        return len(mask)
+    return (np.arange(1, len(mask) + 1) * mask).max(initial=0)
 
 
 def take(values: Array, at: Array, padding: Array) -> Array:
@@ -56,8 +61,3 @@ def run_times(shared: Array, time: Array, weights: Array, members: Array, starts
 def round_to_zero(values: Array, where: Array) -> Array:
     """`values` without their round-off `where` they should be zero. Unlike a mask, this keeps their derivative."""
     return values - fixed(values) * where
-
-
-moving_as: jax.custom_jvp[Any] = jax.custom_jvp(lambda value, motion: value)
-"""`value`, with the derivative of `motion`. Unless it is differentiated, `motion` is dead code and costs nothing."""
-moving_as.defjvp(lambda primals, tangents: (moving_as(*primals), tangents[1]))

@@ -220,7 +220,7 @@ def _ratio_test(point: Point, statistic: float, df: int) -> RatioTest:
     problem = point.moments.problem
     # Where g is not even defined, any impossible hypothesis gives the fit that says so.
     means, value = (point.moments.means(point.theta), 0.0) if point.feasible else (problem.functionals, np.inf)
-    fit = maximize(problem.samples, *(each.equals(value) for each in means), form=problem.form)
+    fit = maximize(problem.samples, *(each.equals(value) for each in means), form=problem.form, support="events")
     return RatioTest(statistic, chi_square_tail(statistic, df), df, fit, fit.status)
 
 

@@ -53,7 +53,7 @@ class Moments:
     ) -> Self:
         functions = _one_for_each(g, len(samples))
         equations = tuple(_Equations(own, start.shape, leftover, index) for index, own in enumerate(functions))
-        problem = Problem.of(samples, [each.at(start) for each in equations], form)
+        problem = Problem.of(samples, [each.at(start) for each in equations], form, "events")
         refuse_traced("a search with traced g", problem.equations)
         return cls(equations, problem, start.shape)
 

@@ -57,7 +57,7 @@ def el_region(
     """
     samples = concrete_samples(data, "el_region")
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
-    problem = Problem.of(samples, pair, form)
+    problem = Problem.of(samples, pair, form, "events")
     refuse_traced("a search with traced functionals", problem.equations)
     if sum(problem.sizes) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {sum(problem.sizes)}")

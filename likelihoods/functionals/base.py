@@ -1,7 +1,7 @@
 """What a functional is, the constraints on one, and the ways to make one from others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,11 @@ class Functional(HoldsFunctions, ABC):
 
     @property
     def knots(self) -> Knots:
-        return Knots(known=False)
+        return Knots(known=False, bounded=False)
+
+    def parts(self, samples: Sequence[int]) -> Iterator[tuple["Functional", Sequence[int]]]:
+        """The simplest functionals that it is made of, each with those of `samples` that it takes."""
+        yield self, samples
 
     @abstractmethod
     def accepts(self, samples: int) -> bool:
@@ -141,6 +145,9 @@ class Selection(Functional):
     def knots(self) -> Knots:
         return self.inner.knots
 
+    def parts(self, samples: Sequence[int]) -> Iterator[tuple[Functional, Sequence[int]]]:
+        return self.inner.parts([samples[index] for index in self.samples])
+
     def accepts(self, samples: int) -> bool:
         return max(self.samples) < samples
 
@@ -171,6 +178,10 @@ class _Pair(Functional):
     @property
     def knots(self) -> Knots:
         return self.first.knots.joined(self.second.knots)
+
+    def parts(self, samples: Sequence[int]) -> Iterator[tuple[Functional, Sequence[int]]]:
+        yield from self.first.parts(samples)
+        yield from self.second.parts(samples)
 
     def accepts(self, samples: int) -> bool:
         return self.samples in (None, samples) and self.first.accepts(samples) and self.second.accepts(samples)

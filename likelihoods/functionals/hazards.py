@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array
 from likelihoods.curves.curve import Coordinate, Curve
+from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional
@@ -39,7 +40,8 @@ def cumulative_hazard_at(t: ArrayLike) -> Functional:
     >>> float(cumulative_hazard_at(3)(lk.nelson_aalen(lk.parse("1, 2+, 3, 5"))))
     0.75
     """
-    return Integral("cumulative_hazard_at", Coordinate.HAZARD, _times_through, numbers("t", t))
+    time = numbers("t", t)
+    return Integral("cumulative_hazard_at", Coordinate.HAZARD, _times_through, time, Knots((time,), flat=True))
 
 
 def _times_through(t: Array, curve: Curve) -> tuple[Array, Array]:

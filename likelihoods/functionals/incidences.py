@@ -4,9 +4,10 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append
 from likelihoods.curves.curve import Coordinate, Curve
+from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.base import Functional
-from likelihoods.functionals.integrals import Integral, capped_times, later_times
+from likelihoods.functionals.integrals import Integral, capped_times, horizon_knots, later_times
 from likelihoods.status import worst
 
 
@@ -16,7 +17,10 @@ def incidence_at(t: ArrayLike, cause: int) -> Functional:
     >>> float(incidence_at(4, cause=1)(lk.aalen_johansen(lk.competing_risks([1, 2, 3, 4], [1, 0, 2, 1]))))
     0.625
     """
-    return Integral("incidence_at", Coordinate.MASS, _incident_times, (numbers("t", t), cause))
+    time = numbers("t", t)
+    return Integral(
+        "incidence_at", Coordinate.MASS, _incident_times, (time, cause), Knots((time,), flat=True, causes=(cause,))
+    )
 
 
 def _incident_times(argument: tuple[Array, int], curve: Curve) -> tuple[Array, Array]:
@@ -30,7 +34,9 @@ def time_lost(tau: ArrayLike, cause: int) -> Functional:
     >>> float(time_lost(4, cause=1)(lk.aalen_johansen(lk.competing_risks([1, 2, 3, 4], [1, 0, 2, 1]))))
     0.75
     """
-    return Integral("time_lost", Coordinate.MASS, _times_lost, (numbers("tau", tau), cause))
+    horizon = numbers("tau", tau)
+    knots = horizon_knots(horizon)._replace(causes=(cause,))
+    return Integral("time_lost", Coordinate.MASS, _times_lost, (horizon, cause), knots)
 
 
 def _times_lost(argument: tuple[Array, int], curve: Curve) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ from likelihoods.functionals.integrands import (
     times_for,
     within_follow_up,
 )
-from likelihoods.functionals.linear import Linear
+from likelihoods.functionals.linear import Linear, Term
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 OWN_FORM = {Coordinate.MASS: "f", Coordinate.HAZARD: "poisson", Coordinate.LOG_SURVIVAL: "binomial"}
@@ -36,16 +36,16 @@ class Integral(Functional):
     weigh: Callable[[Any, Curve], tuple[Array, Array]]
     """From `argument` and a curve to the weights, with one row for each value of a vector, and their status."""
     argument: Any
-    origin: tuple[Array, ...] = ()
-    """A time from which `argument` is counted, if there is one."""
-    flat: bool = False
-    """Whether the weights change only at those times."""
+    marks: Knots | None = None
+    """Its knots. By default `argument` holds them, unless it is a function."""
 
     @property
     def knots(self) -> Knots:
-        if callable(self.argument) or isinstance(self.argument, tuple):
-            return Knots(known=self.argument is _identity)
-        return Knots((self.argument + sum(self.origin), *self.origin), flat=self.flat)
+        if self.marks is not None:
+            return self.marks
+        if callable(self.argument):
+            return Knots(known=self.argument is _identity, bounded=False)
+        return Knots((self.argument,))
 
     @property
     def forms(self) -> frozenset[str]:
@@ -70,7 +70,7 @@ class Integral(Functional):
             return None  # the hazards of tied causes are not the chart's coordinates
         rows, status = self.weigh(self.argument, curves[0])
         rows = rows if rows.ndim == 2 else rows[None]
-        return Linear(self.coordinate, ((0, rows),), self._offset(rows, curves[0]), status)
+        return Linear(self.coordinate, (Term(0, rows, self.knots),), self._offset(rows, curves[0]), status)
 
     def _offset(self, rows: Array, curve: Curve) -> Array:
         if self.coordinate is not Coordinate.LOG_SURVIVAL:
@@ -128,7 +128,12 @@ def restricted_mean(tau: ArrayLike) -> Functional:
     >>> float(restricted_mean(4)(lk.kaplan_meier(lk.parse("1, 2+, 3, 5"))))
     2.875
     """
-    return Integral("restricted_mean", Coordinate.MASS, capped_times, numbers("tau", tau))
+    horizon = numbers("tau", tau)
+    return Integral("restricted_mean", Coordinate.MASS, capped_times, horizon, horizon_knots(horizon))
+
+
+def horizon_knots(tau: Array) -> Knots:
+    return Knots(bends=(tau,), bounded=namespace(tau) is not np or bool(tau.max(initial=0) < np.inf))
 
 
 def capped_times(tau: Array, curve: Curve) -> tuple[Array, Array]:
@@ -144,7 +149,8 @@ def survival_at(t: ArrayLike) -> Functional:
     >>> float(survival_at(3)(lk.kaplan_meier(lk.parse("1, 2+, 3, 5"))))
     0.375
     """
-    return Integral("survival_at", Coordinate.MASS, later_times, numbers("t", t), flat=True)
+    time = numbers("t", t)
+    return Integral("survival_at", Coordinate.MASS, later_times, time, Knots((time,), flat=True))
 
 
 def later_times(t: Array, curve: Curve) -> tuple[Array, Array]:

@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from likelihoods.arrays import Array, join, namespace
 from likelihoods.curves.curve import Coordinate, Curve
+from likelihoods.curves.places import Knots
 from likelihoods.status import Status, worst
 
-Terms = tuple[tuple[int, Array], ...]
-"""A sum over samples: each term is a sample's position, and one row of coefficients for each value."""
+
+class Term(NamedTuple):
+    """`scale` times an integral over one sample, or minus that, with one row of coefficients for each value."""
+
+    sample: int
+    rows: Array
+    knots: Knots
+    scale: Array = 1.0
+
+
+Terms = tuple[Term, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +38,7 @@ class Linear:
     def moved_to(self, samples: Sequence[int]) -> Self:
         """The same, with its samples at those positions of a longer list."""
         terms, denominator = (
-            tuple((samples[index], rows) for index, rows in part) for part in (self.terms, self.denominator)
+            tuple(Term(samples[term.sample], *term[1:]) for term in part) for part in (self.terms, self.denominator)
         )
         return replace(self, terms=terms, denominator=denominator)
 
@@ -38,7 +48,7 @@ class Linear:
     def minus(self, other: Self | None) -> Self | None:
         if other is None or not self._combines_with(other):
             return None
-        terms = self.terms + tuple((index, -rows) for index, rows in other.terms)
+        terms = self.terms + tuple(term._replace(rows=-term.rows) for term in other.terms)
         with np.errstate(invalid="ignore"):
             return replace(self, terms=terms, offset=self.offset - other.offset).unless(other.status)
 
@@ -58,6 +68,6 @@ class Linear:
         extra = self.coordinate is Coordinate.MASS
         blocks = []
         for sample, curve in enumerate(curves):
-            own = [rows for index, rows in terms if index == sample]
+            own = [term.rows for term in terms if term.sample == sample]
             blocks.append(sum(own[1:], own[0]) if own else np.zeros((len(self.offset), len(curve.time) + extra)))
         return join(blocks)

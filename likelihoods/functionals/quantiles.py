@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, namespace, traced
+from likelihoods.arrays import Array, append, fixed, namespace, traced
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.columns import number, probability
@@ -102,7 +102,8 @@ class Quantile(Functional):
         Past follow-up, the leftover mass may be at `value` too.
         """
         weigh = partial(self.excess_row, share)
-        return Integral(f"{self!r} at ", Coordinate.MASS, weigh, without_gradient(value), self.knots.times, flat=True)
+        knots = self.knots._replace(tried=(fixed(value + self.origin),))
+        return Integral(f"{self!r} at ", Coordinate.MASS, weigh, without_gradient(value), knots)
 
     def excess_row(self, share: float, value: Array, curve: Curve) -> tuple[Array, Array]:
         at = value + self.origin
@@ -121,6 +122,10 @@ class Quantile(Functional):
 @dataclass(frozen=True, eq=False)
 class RocPoint(Functional):
     threshold: Quantile
+
+    @property
+    def knots(self) -> Knots:
+        return Knots(known=False)
 
     def accepts(self, samples: int) -> bool:
         return samples == 2

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, as_floats, pytree
 from likelihoods.curves.curve import Curve
-from likelihoods.curves.padding import Trial, require_unchanged
+from likelihoods.curves.padding import Trial, refuse_if_noticed, require_unchanged
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.status import nan_unless_ok
@@ -47,10 +48,17 @@ class Smooth(Functional):
             return value
         status = require_unchanged(
             repr(self),
-            lambda trials: self._value(list(map(Trial.curve_like, trials, curves))),
+            partial(self._tried, curves),
             [(curve, curve.hazard != 0) for curve in curves],
         )
         return nan_unless_ok(status, value)
+
+    def refuse_padding(self, curves: Sequence[Curve]) -> None:
+        """Raise if spare points would change its value on curves like these."""
+        refuse_if_noticed(repr(self), partial(self._tried, curves), len(curves))
+
+    def _tried(self, curves: Sequence[Curve], trials: Sequence[Trial]) -> Array:
+        return self._value(list(map(Trial.curve_like, trials, curves)))
 
     def _value(self, curves: Sequence[Curve]) -> Array:
         return as_floats(self.fn(*(_Bounded(**vars(curve)) for curve in curves)))[()]

@@ -7,8 +7,9 @@ import numpy as np
 from likelihoods.arrays import Array, cond, namespace, select, traced
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.restarts import random_starts, rival_starts
+from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
-from likelihoods.solvers.structured import Solution, constrained_maximum, end_finder, interval_ends
+from likelihoods.solvers.structured import End, Solution, constrained_maximum, end_finder, interval_ends
 from likelihoods.status import Status
 
 NUDGE = 1e-10
@@ -62,27 +63,35 @@ def _demerit(solution: Solution) -> tuple[bool, float]:
     return (False, solution.statistic) if solution.status == Status.OK else (True, 0)
 
 
-def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
-    """The ends of the interval of values whose statistic is at most `cutoff`, and whether they converged."""
-    chart, equations = problem.chart, problem.equations
+def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array, End | None]:
+    """The ends of the interval of values whose statistic is at most `cutoff`, and whether they converged.
+
+    Where they are all that was solved for, the maxima there come too.
+    """
+    chart, equations, everywhere = problem.chart, problem.equations, whole(problem.chart)
     unlimited = cutoff == np.inf
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
         # If the denominator may be zero, the ratio may be as large as it likes, of either sign.
         row = equations.denominators[0]
-        both_signs = (chart.supremum(row) > 0) & (chart.supremum(-row) > 0)
+        both_signs = (everywhere.supremum(row) > 0) & (everywhere.supremum(-row) > 0)
         unlimited = unlimited | cond(both_signs, lambda: _cost_of_zero(problem, row) <= cutoff, lambda: np.False_)
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
         row = equations.rows[0]
-        limits = namespace(row, chart.maximum).array([-chart.supremum(-row), chart.supremum(row)])
+        limits = namespace(row, chart.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
     elif (
         isinstance(equations, SmoothEquations)
         and problem.has_hazards
         and not (traced(chart, equations, cutoff) or unlimited)
     ):
-        return _furthest_ends(problem, cutoff)
-    ends, statuses = interval_ends(chart, equations, select(unlimited, 1.0, cutoff))
-    return select(unlimited, limits, ends) + problem.offsets[0], unlimited | (statuses == Status.OK).all()
+        return *_furthest_ends(problem, cutoff), None
+    ends = interval_ends(chart, equations, select(unlimited, 1.0, cutoff))
+    converged = unlimited | (ends.status == Status.OK).all()
+    return (
+        select(unlimited, limits, ends.value) + problem.offsets[0],
+        converged,
+        None if traced(unlimited) or unlimited else ends,
+    )
 
 
 @np.errstate(all="ignore")

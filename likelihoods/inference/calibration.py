@@ -13,10 +13,12 @@ from likelihoods.curves.curve import Curve
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample, of_scheme
 from likelihoods.functionals.base import Constraint, Functional
+from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement, state
-from likelihoods.inference.problem import choose_form
+from likelihoods.inference.problem import Problem, choose_form
 from likelihoods.inference.schemes import estimates_of, likelihoods_of
+from likelihoods.inference.support import Support, on_events
 from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
 from likelihoods.replicates import in_chunks
 from likelihoods.solvers.turnbull import turnbull
@@ -36,9 +38,13 @@ class Bootstrap:
     resamples: int = field(metadata=STATIC)
 
     def statistics(
-        self, samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None
-    ) -> tuple[Array, Array]:
-        """The statistic in each resample, with the data's estimates as the constraints' values; and a status."""
+        self, samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None, support: Support
+    ) -> tuple[Array, Array, Array]:
+        """The statistic in each resample, with the data's estimates as the constraints' values.
+
+        It comes with whether the data are too sparse for them to be trusted alone, and a status. A resample has events
+        only where the data do, so it understates the error of a value that those events cannot move.
+        """
         rows = sum(len(of_scheme(sample, "the bootstrap", Sample).weights) for sample in samples)
         if rows * self.resamples > MAX_DRAWS:
             raise ValueError(
@@ -47,7 +53,7 @@ class Bootstrap:
             )
         functionals = [constraint.functional for constraint in constraints]
         samples, form = fixed(samples), choose_form(form, functionals)
-        estimates = estimates_of(likelihoods_of(samples, form, functionals))
+        estimates = estimates_of(likelihoods_of(samples, form, functionals, "events"))
         _check_placed(samples, estimates, functionals)
 
         def centred(constraints: Sequence[Constraint]) -> list[Constraint]:
@@ -60,7 +66,11 @@ class Bootstrap:
             lambda: "the bootstrap needs an estimate, but both quantiles are past follow-up",
         )
         # A quantile's estimate is an event time, whose atom would make it too easy to accept.
-        smooth = centred(state(samples, constraints, form).tested)
+        smooth = centred(state(samples, constraints, form, support).tested)
+        sparse: Array = np.False_
+        if not on_events(support):
+            problem = Problem.of(samples, [each.functional for each in smooth], form, "events")
+            sparse = problem.unmoved(problem.chart).any()
 
         def one(weights: Sequence[Array]) -> tuple[Array, Array]:
             try:
@@ -68,13 +78,17 @@ class Bootstrap:
                     tuple(sample.resampled(own) for sample, own in zip(samples, weights, strict=True)),
                     Statement(smooth, smooth),
                     form,
+                    "events" if support is None else support,
                 )
             except UnidentifiedError:
                 return np.inf, Status.OK
             # A resample in which a ratio has no denominator is as far from the data as any can be.
             return select(outcome.fit.status == Status.UNIDENTIFIED, np.inf, outcome.statistic), outcome.fit.status
 
-        if traced(self.seed, samples, [each.value for each in smooth]):
+        if traced(self.seed, samples, support, [each.value for each in smooth]):
+            for part, taken in (part for each in functionals for part in each.parts(range(len(samples)))):
+                if isinstance(part, Smooth):
+                    part.refuse_padding([estimates[index] for index in taken])
             weights = [
                 draw_on_host(
                     partial(_redraw_all, index, self.resamples),
@@ -96,7 +110,11 @@ class Bootstrap:
 
             statistics, statuses = in_chunks(run, range(self.resamples), min(100, 1 + CHUNK // rows)).T
         solved = ~(statuses == Status.UNCONVERGED).any()
-        return statistics, worst(defined, require(solved, Status.UNCONVERGED, lambda: "a resample did not converge"))
+        return (
+            statistics,
+            sparse,
+            worst(defined, require(solved, Status.UNCONVERGED, lambda: "a resample did not converge")),
+        )
 
 
 def bootstrap(key: Array, resamples: int = 999) -> Bootstrap:

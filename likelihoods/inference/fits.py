@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from likelihoods.arrays import Array, join, namespace, select
@@ -10,10 +11,11 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis
 from likelihoods.inference.attempts import best_solution
-from likelihoods.inference.hypotheses import Statement, lone_ordering, state
+from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
 from likelihoods.inference.ordering import ordered_maximum
-from likelihoods.inference.problem import Problem, Samples, as_samples
+from likelihoods.inference.problem import Problem, Samples, as_samples, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, form_for
+from likelihoods.inference.support import Support, choose_support, on_events
 from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
 from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty
@@ -30,12 +32,16 @@ def maximize(
     solver: Any = "newton",
     start: Any = None,
     penalty: Penalty | None = None,
+    support: Support = None,
 ) -> Fit:
     """The curve of greatest likelihood among those that meet `constraints`.
 
     `form` is "f", "poisson" or "binomial": by default the constraints' own, and "f" when there is none.
     `start` is a curve, the form's parameters, or a JAX key for a random start; a list of samples takes
     a list of them. If no curve meets the constraints, `feasible` is false and the curve is NaN.
+
+    `support` is where the curve may have mass: "anywhere", "events", or an array of times beside the events. By default
+    it is "anywhere" if all the functionals are built in and bounded, and otherwise the event times.
 
     The default solver takes constraints, and starts from the closed form. `solver="lbfgs"` and jaxopt
     solvers' classes start from equal masses. They take no constraint, but do take a `penalty`, which is a
@@ -52,12 +58,14 @@ def maximize(
         if ordering := lone_ordering(constraints):
             if start is not None:
                 raise ValueError(f"{ordering!r} takes no start: its maximum is found without one")
-            return ordered_maximum(as_samples(data, repr(ordering)), ordering, form)[0]
+            return ordered_maximum(as_samples(data, repr(ordering)), ordering, form, support)[0]
+        given = constraints_of(constraints, len(samples))
+        support = choose_support(support, [constraint.functional for constraint in given])
         if isinstance(data, IntervalData) and not constraints and start is None and form in (None, "f", "binomial"):
             return turnbull(data)
-        return solve(samples, state(samples, constraints, form), form, start).fit
-    if constraints or len(samples) > 1:
-        raise ValueError(f'constraints and several samples need solver="newton", not {solver!r}')
+        return solve(samples, state(samples, given, form, support), form, support, start).fit
+    if constraints or len(samples) > 1 or not on_events(support):
+        raise ValueError(f'constraints, several samples and `support` need solver="newton", not {solver!r}')
     return maximize_with_jaxopt(samples[0], "f" if form is None else form, solver, start, penalty)
 
 
@@ -70,19 +78,27 @@ class Outcome(NamedTuple):
     problem: Problem
 
 
-def solve(samples: tuple[Sample, ...], statement: Statement, form: str | None, start: Any = None) -> Outcome:
+def solve(
+    samples: tuple[Sample, ...], statement: Statement, form: str | None, support: Support, start: Any = None
+) -> Outcome:
     """Maximise with the structured Newton solver."""
     constraints = statement.imposed
-    problem = Problem.of(samples, [constraint.functional for constraint in constraints], form)
-    if sum(problem.sizes) > MAX_CONSTRAINTS:
-        raise ValueError(
-            f"there are {sum(problem.sizes):,} constraints, which is past the limit of {MAX_CONSTRAINTS:,}"
-        )
-    targets, active, known = solver_targets(constraints, problem)
-    if problem.bracketed:
-        refuse_traced("inference from interval-censored data", targets, problem.chart.maximum)
-    solution = best_solution(problem, targets, signs_of(constraints, problem), active, start)
-    status = worst(statement.status, problem.status, known, solution.status)
+    functionals, values = [each.functional for each in constraints], [each.value for each in constraints]
+    for problem, final in problems(samples, functionals, form, support, *values, *jax.tree.leaves(start)):
+        if (count := sum(problem.sizes)) > MAX_CONSTRAINTS:
+            raise ValueError(f"there are {count:,} constraints, which is past the limit of {MAX_CONSTRAINTS:,}")
+        targets, active, known = solver_targets(constraints, problem)
+        if problem.bracketed:
+            refuse_traced("inference from interval-censored data", targets, problem.chart.maximum)
+        signs = signs_of(constraints, problem)
+        solution = best_solution(problem, targets, signs, active, start)
+        # Constraints that are redundant on the event times need not be so elsewhere.
+        independent = namespace(solution.status) is np and solution.status == Status.OK
+        independent = independent and (signs.any() or solution.rank == count)
+        if final or (independent and problem.events_suffice(solution.curves, solution.multipliers)):
+            break
+    movable = Status.OK if independent and len(samples) == 1 and not signs.any() else problem.require_movable()
+    status = worst(statement.status, problem.status, known, movable, solution.status)
     require(
         status != Status.UNCONVERGED,
         Status.UNCONVERGED,

@@ -13,8 +13,10 @@ from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.ordering import Ordering
 from likelihoods.inference.problem import choose_form
-from likelihoods.inference.quantiles import Comparison, Placed, Roc, best_placement, recognise
-from likelihoods.status import Status
+from likelihoods.inference.quantiles import Comparison, Placed, Roc, Setting, best_placement, recognise
+from likelihoods.inference.schemes import require_common_start
+from likelihoods.inference.support import Support
+from likelihoods.status import Status, worst
 
 
 class Statement(NamedTuple):
@@ -40,16 +42,18 @@ def constraints_of(hypotheses: Sequence[Any], samples: int) -> list[Constraint]:
     return [each for hypothesis in hypotheses for each in hypothesis.constraints(samples)]
 
 
-def state(samples: tuple[Sample, ...], hypotheses: Sequence[Any], form: str | None) -> Statement:
-    """The smooth constraints that `hypotheses` come to on these samples."""
-    constraints, statement = constraints_of(hypotheses, len(samples)), Statement([], [])
+def state(
+    samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None, support: Support
+) -> Statement:
+    """The smooth constraints that `constraints` come to on these samples."""
+    statement = Statement([], [])
     stand_ins: dict[Any, Functional] = {}
     slopes: dict[Constraint, Array] = {}
     for constraint in constraints:
         constraint.functional.check(len(samples))
         subject = recognise(constraint.functional, range(len(samples)))
         if isinstance(subject, Comparison | Roc):
-            return _state_comparisons(samples, constraints, form)
+            return _state_comparisons(samples, constraints, form, support)
         if isinstance(subject, Placed):
             value = number("the hypothesised value", constraint.value)
             statement.imposed.extend(subject.constraints(value, constraint.sign))
@@ -73,7 +77,9 @@ def _hazard_for(survival: Array) -> tuple[Array, Array]:
     return xp.where(vanishes, np.inf, -xp.log(positive)), -1 / positive
 
 
-def _state_comparisons(samples: tuple[Sample, ...], constraints: list[Constraint], form: str | None) -> Statement:
+def _state_comparisons(
+    samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None, support: Support
+) -> Statement:
     """Quantiles that are compared have no value of their own, so give them their most likely ones."""
     comparisons, values, sign = [], [], constraints[0].sign
     for constraint in constraints:
@@ -96,9 +102,14 @@ def _state_comparisons(samples: tuple[Sample, ...], constraints: list[Constraint
             "a comparison of quantiles, or a `roc_point`, must be the only hypothesis; "
             "to compare a quantile in more than two samples, use `equal`"
         )
-    form = choose_form(form, [constraint.functional for constraint in constraints])
-    places, _, status = best_placement(samples, comparisons, values, sign, form)
+    functionals = [constraint.functional for constraint in constraints]
+    comparable = require_common_start(samples, functionals)
+    places, _, status = best_placement(
+        Setting(samples, choose_form(form, functionals), support), comparisons, values, sign
+    )
     signs = [sign] * len(comparisons) + [-sign]
     imposed = [one for part, *rest in zip(parts, places, signs, strict=True) for one in part.constraints(*rest)]
     *others, reference = (part.excess(place) for part, place in zip(parts, places, strict=True))
-    return Statement(imposed, [Constraint(other - reference, np.zeros(()), -sign) for other in others], status)
+    return Statement(
+        imposed, [Constraint(other - reference, np.zeros(()), -sign) for other in others], worst(comparable, status)
+    )

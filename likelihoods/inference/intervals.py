@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import field, replace
 from typing import Self
 
+import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, namespace, pytree, special
+from likelihoods.arrays import STATIC, Array, namespace, pytree, select, special
 from likelihoods.data.columns import probability
 from likelihoods.data.intervals import IntervalData
 from likelihoods.functionals.base import Constraint, Functional, check_functional
@@ -15,10 +16,12 @@ from likelihoods.functionals.integrals import is_survival
 from likelihoods.inference.attempts import best_ends
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
 from likelihoods.inference.limits import current_status_cutoff, has_current_status_limit
-from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form
-from likelihoods.inference.quantiles import quantile_ends, recognise
-from likelihoods.inference.schemes import ALL_SCHEMES, estimates_of, form_for, likelihoods_of
+from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
+from likelihoods.inference.quantiles import Setting, quantile_ends, recognise
+from likelihoods.inference.schemes import ALL_SCHEMES, estimates_of, form_for, likelihoods_of, require_common_start
+from likelihoods.inference.support import Support, choose_support
 from likelihoods.solvers.fit import require_double_precision
+from likelihoods.solvers.structured import End
 from likelihoods.status import HasStatus, Status, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
@@ -54,6 +57,7 @@ def el_interval(
     level: float = 0.95,
     *,
     form: str | None = None,
+    support: Support = None,
     calibration: Bootstrap | None = None,
 ) -> Interval:
     """The values of `functional` that `el_test`, with the same options, does not reject at 1 − `level`.
@@ -66,48 +70,61 @@ def el_interval(
     samples = as_samples(data, "el_interval", ALL_SCHEMES)
     form = choose_form(form_for(samples, form), [check_functional(functional)])
     functional.check(len(samples))
+    chosen = choose_support(support, [functional])
     quantile, status = normal_quantile(level)
     current_status = has_current_status_limit(samples, [Constraint(functional, 0.0, 0)], "el_interval", calibration)
     if any(isinstance(sample, IntervalData) for sample in samples):
         refuse_traced("inference from interval-censored data", level)
 
     if form == "poisson" and is_survival(functional):
-        hazard = el_interval(samples, as_hazard(functional), level, form=form, calibration=calibration)
+        hazard = el_interval(samples, as_hazard(functional), level, form=form, support=support, calibration=calibration)
         return hazard.transformed(lambda end: namespace(end).exp(-end), falling=True)
 
     if (subject := recognise(functional, range(len(samples)))) is None:
-        problem = Problem.of(samples, [functional], form)
+        posed = problems(samples, [functional], form, chosen, quantile, *jax.tree.leaves(calibration))
+        problem, final = next(posed)
         if problem.sizes != (1,):
             raise ValueError(f"an interval is for one number, but {functional!r} has {problem.sizes[0]}")
         estimate, defined = problem.estimate()[0], problem.status
     else:
-        likelihoods = likelihoods_of(samples, form, [functional])
+        likelihoods = likelihoods_of(samples, form, [functional], "events")
         estimate = functional.evaluate(estimates_of(likelihoods))
         known = require(
             estimate == estimate, Status.UNIDENTIFIED, lambda: f"{functional!r} is past follow-up in both samples"
         )
-        defined = worst(known, *(each.status for each in likelihoods))
+        defined = worst(known, require_common_start(samples, [functional]), *(each.status for each in likelihoods))
 
     cutoff, resampled = current_status_cutoff(level) if current_status else quantile**2, None
     if calibration is not None:
-        resampled, drawn = check_calibration(calibration).statistics(
-            samples, [Constraint(functional, estimate, 0)], form
-        )
-        cutoff, enough = resampled_cutoff(resampled, level)
+        hypothesis = [Constraint(functional, estimate, 0)]
+        resampled, sparse, drawn = check_calibration(calibration).statistics(samples, hypothesis, form, chosen)
+        calibrated, enough = resampled_cutoff(resampled, level)
+        cutoff = select(sparse & (cutoff > calibrated), cutoff, calibrated)
         status = worst(status, drawn, enough)
 
     if subject is None:
-        (low, high), converged = best_ends(problem, cutoff)
+        (low, high), converged, ends = best_ends(problem, cutoff)
+        if not (final or (converged and _events_suffice(problem, ends))):
+            problem, _ = next(posed)
+            (low, high), converged, _ = best_ends(problem, cutoff)
+        moved = len(samples) == 1 and namespace(low, high) is np and low < high
+        defined = worst(defined, Status.OK if moved else problem.require_movable())
         solved = require(
             converged,
             Status.UNCONVERGED,
             lambda: f"the Newton solver did not converge for the interval of {functional!r}",
         )
     else:
-        low, high, solved = quantile_ends(samples, subject, cutoff, form)
+        low, high, solved = quantile_ends(Setting(samples, form, chosen), subject, cutoff)
     status = worst(status, defined, solved)
     estimate, low, high = (nan_unless_ok(status, value) for value in (estimate, low, high))
     return Interval(estimate, low, high, level, status, resampled=resampled)
+
+
+def _events_suffice(problem: Problem, ends: End | None) -> bool:
+    if ends is None or not (ends.multipliers[0, 0] < 0 < ends.multipliers[1, 0] < np.inf):
+        return False
+    return all(map(problem.events_suffice, map(problem.chart.curves, ends.x), ends.multipliers))
 
 
 def normal_quantile(level: float) -> tuple[Array, Array]:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, T, append, cond, divide, fixed, namespace, prepend, while_loop
-from likelihoods.charts import FORMS
+from likelihoods.curves.candidates import anywhere, at_times
 from likelihoods.curves.curve import Coordinate
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_before, count_through, earliest_tie
 from likelihoods.functionals.quantiles import Quantile
-from likelihoods.inference.schemes import likelihoods_of
+from likelihoods.inference.schemes import Counted
+from likelihoods.inference.support import Support, is_anywhere, on_events
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import constrained_maximum
 from likelihoods.status import Status, require
@@ -39,17 +40,30 @@ class Costs(NamedTuple):
 class Ladder:
     """One sample's quantile. It can lie in one of the *slots*: each event time, and then beyond follow-up."""
 
-    def __init__(self, sample: CensoredData | CompetingData, quantile: Quantile, form: str):
+    def __init__(self, sample: CensoredData | CompetingData, quantile: Quantile, form: str, support: Support):
         self.quantile, self.form = quantile, form
-        self.q, self.origin, self.table = fixed((quantile.q, quantile.origin, sample.event_table.events_first()))
-        self.curve = fixed(likelihoods_of([sample], form, [])[0].estimates[0])
-        self.chart = FORMS[form].charts[Coordinate.MASS](self.table, self.curve.coordinates(Coordinate.MASS))
+        self.q, self.origin = fixed((quantile.q, quantile.origin))
+        table, candidates = sample.event_table.events_first(), None
+        if is_anywhere(support):
+            table, candidates = anywhere(
+                sample, quantile.knots._replace(flat=False, tried=(np.inf,)), form == "poisson"
+            )
+        elif not on_events(support):
+            table, candidates = at_times(sample, support, quantile.knots)
+        self.table, candidates = fixed((table, candidates))
+        likelihood = Counted(self.table, form, candidates)
+        self.curve, self.chart = likelihood.estimate, likelihood.chart(Coordinate.MASS)
+        self.points = self.table.events > 0 if candidates is None else (self.table.events > 0) | candidates.rows
         self.estimate = Quantile(self.q, fixed(quantile.age)).position(self.curve)
         self.xp = namespace(self.estimate, self.origin)
         self.slots = np.arange(len(self.table.time) + 1)
         self.counted = self.slots >= (0 if quantile.age is None else count_through(self.table.time, self.origin))
-        self.earliest = self.xp.asarray(append(self.table.time, self.table.last_time) - self.origin)
-        self.latest = self.xp.asarray(append(self.table.time, np.inf) - self.origin)
+        # A candidate just after a censoring or an age is reported at it. Spare rows stand for no time of their own.
+        time = self.table.time if candidates is None else candidates.anchor
+        time = append(self.xp.where(self.points, time, np.nan), np.nan)
+        last = self.xp.where(time < np.inf, time, self.table.last_time).max()
+        self.earliest = self.xp.where(time < np.inf, time, _next(time, last)) - self.origin
+        self.latest = _next(time, np.inf) - self.origin
 
     def rung_at(self, value: Array, sign: int) -> Array:
         """The rung that makes the quantile equal to `value` (sign 0), at least that (+1) or at most that (−1)."""
@@ -88,11 +102,11 @@ class Ladder:
         )
         cost = xp.where(solution.status == Status.OK, solution.statistic, np.inf)
         # A rung with no event of its own, such as a spare row of traced data, is the one before it again.
-        passed = prepend(0, ((self.table.events > 0) & self.counted[:-1]).cumsum())
+        passed = prepend(0, (self.points & self.counted[:-1]).cumsum())
         same = passed == xp.asarray(passed)[rung]
-        # Every hazard up to the rung is d/(r + λ), so the first of them gives the multiplier.
-        multipliers = divide(self.table.events, solution.curves[0].coordinates(Coordinate.HAZARD)) - self.table.at_risk
-        multiplier = xp.asarray(append(multipliers, 0.0))[xp.argmax(self.counted)]
+        # The multiplier of the same constraint on log S, by which each hazard up to the rung is d/(r + λ).
+        alive = (solution.curves[0].coordinates(Coordinate.MASS) * self.counted).sum()
+        multiplier = -solution.multipliers[0] * (1 - self.q) * alive * (1 - 1e-9)
         bounds = xp.where(same, cost, xp.fmax(costs.bounds[:-1], self._dual_bounds(multiplier)))
         failed = costs.failed | (solution.status == Status.UNCONVERGED)
         return Costs(self._monotone(bounds), costs.exact | append(same, True), failed)
@@ -108,7 +122,9 @@ class Ladder:
                 gain += self.table.survivors * xp.log1p(-hazard) - (self.table.survivors + multiplier) * xp.log1p(
                     -tilted
                 )
-            gain = xp.where(self.counted[:-1] & (events > 0), gain, 0)
+            # A jump at a candidate would gain without limit if fewer than −λ were at risk there.
+            gain = xp.where(events > 0, gain, xp.where(at_risk + multiplier < 0, np.nan, 0))
+            gain = xp.where(self.counted[:-1] & self.points, gain, 0)
             return 2 * (prepend(0.0, gain).cumsum() + multiplier * xp.log1p(-self.q))
 
     def _monotone(self, bounds: Array) -> Array:
@@ -119,6 +135,12 @@ class Ladder:
             + xp.maximum.accumulate(xp.where(late, bounds, 0)),
             0.0,
         )
+
+
+def _next(time: Array, last: Array) -> Array:
+    """The least of ascending times from each on that is not NaN, or else `last`."""
+    xp = namespace(time, last)
+    return xp.minimum.accumulate(xp.where(time == time, xp.minimum(time, last), last)[::-1])[::-1]
 
 
 def settle(ladders: Sequence[Ladder], choose: Callable[[list[Costs]], tuple[T, list[Array]]]) -> tuple[T, Array]:

@@ -9,6 +9,7 @@ from likelihoods.forms.support import lifetimes_on
 from likelihoods.functionals.ordering import Ordering
 from likelihoods.inference.chi_bar import MOST_EXACT, mixing_weights, mixture_tail, weights_on_host
 from likelihoods.inference.problem import choose_form
+from likelihoods.inference.support import Support, choose_support
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
 from likelihoods.solvers.ordered import HALVINGS, Lifetimes, ordered_solution
 from likelihoods.status import Status, nan_unless_ok, require, worst
@@ -17,9 +18,13 @@ NEGLIGIBLE = 1e-60
 """A number of degrees of freedom that is this much less likely than none is left out."""
 
 
-def ordered_maximum(samples: tuple[CensoredData, ...], hypothesis: Ordering, form: str | None) -> tuple[Fit, Array]:
+def ordered_maximum(
+    samples: tuple[CensoredData, ...], hypothesis: Ordering, form: str | None, support: Support
+) -> tuple[Fit, Array]:
     """The best pair of ordered curves, and −2 log of its likelihood ratio."""
     require_double_precision()
+    if not isinstance(choose_support(support, []), str):
+        raise ValueError(f"{hypothesis!r} takes no times as `support`: it may have mass at all the pooled event times")
     upper, lower = _on_pooled_times(samples, hypothesis, form)
     total = sum(sample.weights.sum() for sample in samples)
     valid = require(total == total, Status.INVALID, lambda: "the data are not valid")

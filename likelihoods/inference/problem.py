@@ -1,21 +1,33 @@
 """Data, functionals and a form, put into the terms of the structured solver."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, pairwise, starmap
 from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, fixed, join, namespace
+from likelihoods.arrays import Array, fixed, join, namespace, traced
 from likelihoods.charts import FORMS, Chart
 from likelihoods.charts import Samples as SampleCharts
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.sample import Sample, Source, of_scheme
 from likelihoods.functionals.base import Functional
+from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.linear import Linear
-from likelihoods.inference.schemes import Bracketed, Counted, Likelihood, estimates_of, likelihoods_of
+from likelihoods.inference.schemes import (
+    Bracketed,
+    Counted,
+    Likelihood,
+    estimates_of,
+    likelihoods_of,
+    require_common_start,
+)
+from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere
+from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.objectives import objective
@@ -67,13 +79,18 @@ class Problem:
     offsets: Array
     sizes: tuple[int, ...]
     """The number of values of each functional."""
+    linear: Sequence[Linear]
+    support: Support
     status: Array
 
     @classmethod
-    def of(cls, samples: tuple[Sample, ...], functionals: Sequence[Functional], form: str | None) -> Self:
+    def of(
+        cls, samples: tuple[Sample, ...], functionals: Sequence[Functional], form: str | None, support: Support
+    ) -> Self:
+        """`support` must have been chosen."""
         require_double_precision()
         form = choose_form(form, functionals)
-        return cls.on(samples, likelihoods_of(samples, form, functionals), functionals, form)
+        return cls.on(samples, likelihoods_of(samples, form, functionals, support), functionals, form, support)
 
     @classmethod
     def on(
@@ -82,6 +99,7 @@ class Problem:
         likelihoods: tuple[Likelihood, ...],
         functionals: Sequence[Functional],
         form: str,
+        support: Support,
     ) -> Self:
         estimates = estimates_of(likelihoods)
         for functional in functionals:
@@ -89,6 +107,7 @@ class Problem:
         parts = [functional.linear(estimates) for functional in functionals]
         linear = [part for part in parts if part]
         status = worst(*(each.status for each in likelihoods), *(part.status for part in linear))
+        status = worst(status, require_common_start(samples, functionals))
 
         # Linear constraints make the problem concave, so look for the coordinate in which they all are.
         wanted = {part.coordinate if part else Coordinate.MASS for part in parts} or {Coordinate.MASS}
@@ -105,9 +124,8 @@ class Problem:
             status = worst(status, _check_smooth(functionals, estimates, chart, equations, opaque))
         defined = require((offsets == offsets).all(), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
         status = worst(status, defined, *(each.accepts(wanted, equations) for each in likelihoods))
-        return cls(
-            samples, likelihoods, functionals, form, estimates, coordinate, chart, equations, offsets, sizes, status
-        )
+        posed = coordinate, chart, equations, offsets, sizes, linear
+        return cls(samples, likelihoods, functionals, form, estimates, *posed, support, status)
 
     def chart_in(self, coordinate: Coordinate) -> Chart:
         return _joint_chart(self.likelihoods, coordinate)
@@ -124,15 +142,82 @@ class Problem:
 
     def reported(self, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
         """The curves of a solution as the user sees them."""
-        if not self.bracketed:
+        if not (self.bracketed or self.chart.bounds):
             return curves
-        jacobian = self.equations.linearise(self.point(curves))[1]
-        blocks = np.split(jacobian, np.cumsum([len(curve.levels) for curve in curves[:-1]], dtype=int), axis=1)
-        return tuple(each.reported(curves[index], blocks[index]) for index, each in enumerate(self.likelihoods))
+
+        def gradients(index: int) -> Array:
+            return self.equations.linearise(self.point(curves))[1][:, self._blocks()[index]]
+
+        return tuple(each.reported(curves[i], partial(gradients, i)) for i, each in enumerate(self.likelihoods))
+
+    def _blocks(self) -> list[slice]:
+        """Where each likelihood lies in the chart's vector."""
+        charts = self.chart.charts if isinstance(self.chart, SampleCharts) else [self.chart]
+        return list(starmap(slice, pairwise(accumulate((len(chart.maximum) for chart in charts), initial=0))))
+
+    def unmoved(self, chart: Chart) -> Array:
+        """For each likelihood and value, whether the value depends on it, but is constant on that face of the chart."""
+        x, jacobian = fixed((abs(chart.maximum), self._jacobian()))
+        varying, size = abs(fixed(chart).varying_part(jacobian)) * x, abs(jacobian) * x
+        still = [varying[:, own].sum(axis=1) <= 1e-12 * size[:, own].sum(axis=1) for own in self._blocks()]
+        xp, shared = namespace(*still), len(self.likelihoods) < len(self.samples)
+        if xp is np and not np.any(still):
+            return np.array(still)
+
+        def depends(index: int, functional: Functional, size: int) -> Array:
+            moved = range(len(self.samples)) if shared else [index]
+            if not any(set(own) & set(moved) for _, own in functional.parts(range(len(self.samples)))):
+                return np.zeros(size, bool)
+            return depends_on(functional, fixed(self.estimates), moved, self.samples[index]) & np.ones(size, bool)
+
+        sized = list(zip(self.functionals, self.sizes, strict=True))
+        rows = [own & join([depends(index, *each) for each in sized]) for index, own in enumerate(still)]
+        return namespace(*rows).array(rows)
+
+    def require_movable(self) -> Array:
+        """Refuse a value that the default support pins, since its interval would have no width from that sample."""
+        restricted = any(getattr(sample, "entry", None) is not None for sample in self.samples) or not self.has_hazards
+        if not (self.sizes and (self.support is None or (is_anywhere(self.support) and restricted))):
+            return Status.OK
+        unmoved = self.unmoved(whole(self.chart)) & (self.offsets == 0)
+
+        def message() -> str:
+            sample, value = np.argwhere(unmoved)[0]
+            functional = self.functionals[np.cumsum(self.sizes).searchsorted(value, side="right")]
+            whose = f"sample {sample}" if len(self.likelihoods) > 1 else "the data"
+            wider = '`support="anywhere"` if it is bounded, or ' * (self.support is None)
+            remedy = (
+                f"give {wider}the times that may have mass as `support=`" if self.has_hazards else "ask for another"
+            )
+            return (
+                f"{functional!r} is the same for every curve on the event times of {whose}, so it would seem to be "
+                f'known exactly: {remedy}; `support="events"` accepts that'
+            )
+
+        return require(~unmoved.any(), Status.UNIDENTIFIED, message)
+
+    def events_suffice(self, curves: Sequence[Curve], multipliers: Array) -> bool:
+        """Whether a maximum on the event times is sure to be one over every distribution."""
+        weighted, weights = [], (multipliers, multipliers)
+        if isinstance(self.equations, RatioEquations):
+            weights = self.equations.linear_multipliers(self.point(curves), multipliers)
+        for part, stop in zip(self.linear, accumulate(self.sizes), strict=True):
+            own = slice(stop - len(part.offset), stop)
+            weighted += [(weights[0][own], term) for term in part.terms]
+            weighted += [(weights[1][own], term) for term in part.denominator]
+        for index, (sample, curve) in enumerate(zip(self.samples, curves, strict=True)):
+            terms = [each for each in weighted if each[1].sample == index]
+            if terms and not events_suffice(sample, curve, self.coordinate, terms):
+                return False
+        return True
 
     def estimate(self) -> Array:
         """The functionals' values at the unconstrained maximum."""
         return self.equations.values(self.chart.maximum) + self.offsets
+
+    def shaped(self, values: Array) -> Array:
+        """One for each value of a lone functional, as a number if that is what it gives."""
+        return values[0] if len(values) == 1 and np.ndim(self.functionals[0].evaluate(self.estimates)) == 0 else values
 
     def variances(self) -> Array:
         """The diagonal of `covariance`."""
@@ -145,7 +230,8 @@ class Problem:
     def rank(self) -> Array:
         """The number of independent values."""
         jacobian = self._jacobian()
-        return rank(independent_combinations(*fixed((self.chart, jacobian)), np.ones(len(jacobian), bool))[0])
+        chart, jacobian = fixed((self.chart, jacobian))
+        return rank(independent_combinations(whole(chart), jacobian, np.ones(len(jacobian), bool))[0])
 
     def _jacobian(self) -> Array:
         return self.equations.linearise(self.chart.maximum)[1]
@@ -162,7 +248,8 @@ class Problem:
         if not isinstance(starts, list | tuple) or len(starts) != len(self.samples):
             raise ValueError(f"start must be a list of {len(self.samples)} starts, one for each sample")
         losses = (objective(check_sample(sample, "`start`"), self.form) for sample in self.samples)
-        return self.point(loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True))
+        curves = [loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True)]
+        return join([each.point(curve, self.coordinate) for each, curve in zip(self.likelihoods, curves, strict=True)])
 
     @property
     def curved_in_masses(self) -> bool:
@@ -173,6 +260,28 @@ class Problem:
         chart = self.chart_in(Coordinate.HAZARD)
         equations, _ = _smooth_equations(self.functionals, chart)
         return replace(self, coordinate=Coordinate.HAZARD, chart=chart, equations=equations)
+
+
+def problems(
+    samples: tuple[Sample, ...], functionals: Sequence[Functional], form: str | None, support: Support, *values: Array
+) -> Iterator[tuple[Problem, bool]]:
+    """The problems to solve in turn, and whether each is final. Otherwise it is if its `events_suffice`.
+
+    Mass is seldom needed off the event times, and a plain call can usually show that without listing the others.
+    """
+    if is_anywhere(support) and all(map(_screened, samples)) and namespace(*values) is np:
+        for functional in functionals:
+            functional.check(len(samples))
+        parts = [part for each in functionals for part, _ in each.parts(range(len(samples)))]
+        if all(isinstance(part, Integral) and part.knots.bounded for part in parts):
+            problem = Problem.of(samples, functionals, form, "events")
+            if not (isinstance(problem.equations, SmoothEquations) or traced(problem.equations)):
+                yield problem, False
+    yield Problem.of(samples, functionals, form, support), True
+
+
+def _screened(sample: Any) -> bool:
+    return type(sample) is CensoredData and sample.entry is None and isinstance(sample.event_table.events, np.ndarray)
 
 
 def _joint_chart(likelihoods: tuple[Likelihood, ...], coordinate: Coordinate) -> Chart:
@@ -220,12 +329,13 @@ def _check_smooth(
     def why_flat() -> str:
         return (
             f"{_names(functionals)} has no gradient at the unconstrained maximum, so the chi-square limit does "
-            "not hold: a functional must change smoothly with the curve (for a quantile, use `quantile`)"
+            "not hold: a functional must change smoothly with the curve (for a quantile, use `quantile`; "
+            'if there are no events where it looks, give `support="anywhere"`)'
         )
 
     finite = require(xp.isfinite(values).all() & xp.isfinite(jacobian).all(), Status.UNIDENTIFIED, why_not_finite)
-    x = abs(chart.maximum)
-    varies = abs(chart.varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
+    x = abs(whole(chart).maximum)
+    varies = abs(whole(chart).varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
     return worst(finite, require((varies | ~opaque).all(), Status.UNIDENTIFIED, why_flat))
 
 

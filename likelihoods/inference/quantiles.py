@@ -14,9 +14,16 @@ from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.ladder import Costs, Ladder, settle
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of
+from likelihoods.inference.support import Support
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import interval_ends
 from likelihoods.status import Status, require, worst
+
+
+class Setting(NamedTuple):
+    samples: tuple[Sample, ...]
+    form: str
+    support: Support
 
 
 class Placed(NamedTuple):
@@ -39,8 +46,9 @@ class Placed(NamedTuple):
         q, age = self.quantile.q, self.quantile.age
         return self if traced(q, age) else (self.sample, float(q), age if age is None else float(age))
 
-    def ladder(self, samples: Sequence[Sample], form: str) -> Ladder:
-        return Ladder(of_scheme(samples[self.sample], "a comparison of quantiles", *COUNTED), self.quantile, form)
+    def ladder(self, setting: Setting) -> Ladder:
+        sample = of_scheme(setting.samples[self.sample], "a comparison of quantiles", *COUNTED)
+        return Ladder(sample, self.quantile, setting.form, setting.support)
 
 
 class Comparison(NamedTuple):
@@ -83,13 +91,13 @@ def recognise(functional: Functional, samples: Sequence[int]) -> Placed | Compar
 
 
 def best_placement(
-    samples: Sequence[Sample], comparisons: Sequence[Comparison], values: Sequence[Array], sign: int, form: str
+    setting: Setting, comparisons: Sequence[Comparison], values: Sequence[Array], sign: int
 ) -> tuple[list[Array], Array, Array]:
     """The most likely quantiles at which comparisons with one shared `second` take their `values`.
 
     They come with the shared one last, followed by what placing that one costs, and a status.
     """
-    ladders = [part.ladder(samples, form) for part in (*(each.first for each in comparisons), comparisons[0].second)]
+    ladders = [part.ladder(setting) for part in (*(each.first for each in comparisons), comparisons[0].second)]
     status = worst(*(_check_ratio(each, ladders) for each in comparisons))
     values = [fixed(without_gradient(value)) for value in values]
     # No ratio of positive times is negative, and a negative one would turn the inequalities round.
@@ -120,23 +128,24 @@ def best_placement(
 def _check_ratio(comparison: Comparison, ladders: Sequence[Ladder]) -> Array:
     if not comparison.ratio:
         return Status.OK
-    not_positive = sum(((ladder.earliest <= 0) & ladder.counted).sum() for ladder in ladders)
+    not_positive = sum(
+        ((ladder.earliest <= 0) & ladder.counted & append(ladder.table.events > 0, True)).sum() for ladder in ladders
+    )
     return require(not_positive == 0, Status.INVALID, lambda: "a ratio of quantiles needs positive event times")
 
 
-def quantile_ends(
-    samples: Sequence[Sample], subject: Placed | Comparison | Roc, cutoff: Array, form: str
-) -> tuple[Array, Array, Array]:
+def quantile_ends(setting: Setting, subject: Placed | Comparison | Roc, cutoff: Array) -> tuple[Array, Array, Array]:
     """The least and greatest values whose statistic is at most `cutoff`, and a status."""
     ends: dict[type, Callable[..., Any]] = {Placed: _placed_end, Comparison: _comparison_end, Roc: _roc_end}
-    (low, below), (high, above) = (ends[type(subject)](samples, subject, fixed(cutoff), form, side) for side in (-1, 1))
+    (low, below), (high, above) = (ends[type(subject)](setting, subject, fixed(cutoff), side) for side in (-1, 1))
+    samples = setting.samples
     return without_gradient(low, samples, cutoff), without_gradient(high, samples, cutoff), worst(below, above)
 
 
-def _placed_end(samples: Sequence[Sample], placed: Placed, cutoff: Array, form: str, side: int) -> tuple[Array, Array]:
-    if not isinstance(samples[placed.sample], COUNTED):
-        return _bisected_end(tuple(samples), placed, cutoff, form, side), Status.OK
-    ladder = placed.ladder(samples, form)
+def _placed_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> tuple[Array, Array]:
+    if not isinstance(setting.samples[placed.sample], COUNTED):
+        return _bisected_end(setting, placed, cutoff, side), Status.OK
+    ladder = placed.ladder(setting)
 
     def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
         slot = ladder.furthest(costs[0], cutoff, side)
@@ -145,14 +154,15 @@ def _placed_end(samples: Sequence[Sample], placed: Placed, cutoff: Array, form: 
     return settle([ladder], choose)
 
 
-def _bisected_end(samples: tuple[Sample, ...], placed: Placed, cutoff: Array, form: str, side: int) -> Array:
+def _bisected_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> Array:
     """Bisect over the curve's times, where the likelihood gives a ladder no bounds to steer by."""
-    quantile, likelihoods = placed.quantile, likelihoods_of(samples, form, [placed.quantile])
+    (samples, form, support), quantile = setting, placed.quantile
+    likelihoods = likelihoods_of(samples, form, [quantile.of(placed.sample)], support)
     curve = estimates_of(likelihoods)[placed.sample]
     values = append(curve.time, np.inf if side > 0 else curve.last_time) - quantile.origin
 
     def rejected(value: Array) -> bool:
-        problem = Problem.on(samples, likelihoods, [placed.excess(np.array(value), side < 0)], form)
+        problem = Problem.on(samples, likelihoods, [placed.excess(np.array(value), side < 0)], form, support)
         found = best_solution(problem, np.zeros(1), np.zeros(1), np.ones(1, bool), None)
         require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "a quantile's search did not converge")
         return found.status != Status.OK or found.statistic > cutoff
@@ -166,10 +176,8 @@ def _edge(ladder: Ladder, slot: Array, side: int) -> Array:
     return namespace(times, slot).asarray(times)[slot]
 
 
-def _comparison_end(
-    samples: Sequence[Sample], comparison: Comparison, cutoff: Array, form: str, side: int
-) -> tuple[Array, Array]:
-    first, second = ladders = [part.ladder(samples, form) for part in comparison[:2]]
+def _comparison_end(setting: Setting, comparison: Comparison, cutoff: Array, side: int) -> tuple[Array, Array]:
+    first, second = ladders = [part.ladder(setting) for part in comparison[:2]]
 
     def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
         # Each slot of the second quantile leaves a budget for moving the first.
@@ -185,22 +193,22 @@ def _comparison_end(
     return value, worst(status, _check_ratio(comparison, ladders))
 
 
-def _roc_end(samples: Sequence[Sample], roc: Roc, cutoff: Array, form: str, side: int) -> tuple[Array, Array]:
+def _roc_end(setting: Setting, roc: Roc, cutoff: Array, side: int) -> tuple[Array, Array]:
     """Take the best threshold for a rate, then the furthest rate for that threshold, until neither moves."""
-    cases = roc.comparison(0.5).first.ladder(samples, form)
+    cases = roc.comparison(0.5).first.ladder(setting)
 
     def push(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         rate = state[0]
         # Look just beyond, since a threshold before the cases' first event allows a rate of one and no other.
-        (_, threshold), cost, placed = best_placement(samples, [roc.comparison(rate + side * 1e-8)], [0.0], 0, form)
+        (_, threshold), cost, placed = best_placement(setting, [roc.comparison(rate + side * 1e-8)], [0.0], 0)
         row, _ = Quantile(0.0).excess_row(float(side < 0), threshold, cases.curve)
         xp = namespace(cost, cutoff)
-        ends, solved = interval_ends(cases.chart, LinearEquations(1 - row[None]), xp.maximum(cutoff - cost, 1e-12))
+        ends, solved, *_ = interval_ends(cases.chart, LinearEquations(1 - row[None]), xp.maximum(cutoff - cost, 1e-12))
         end = select(cost <= cutoff, ends[int(side > 0)], rate)
         status = require((solved == Status.OK).all(), Status.UNCONVERGED, lambda: "the ROC interval did not converge")
         return select(side * (end - rate) > 0, end, rate), side * (end - rate), worst(placed, status)
 
-    controls = roc.threshold.ladder(samples, form)
+    controls = roc.threshold.ladder(setting)
     start = cases.curve.survival(_edge(controls, controls.estimate, -1))
     rate, _, status = while_loop(lambda state: (state[1] > 1e-9) & (state[2] == 0), push, push((start, 1.0, 0)))
     return rate, status

@@ -1,14 +1,16 @@
 """One sample's likelihood as the solver takes it, for each censoring scheme."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, traced
+from likelihoods.arrays import Array, append, join, namespace, traced
 from likelihoods.charts import FORMS, Chart
+from likelihoods.curves.candidates import Candidates, anywhere, at_times
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.causes import CompetingData
@@ -16,8 +18,10 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.sample import Source, of_scheme
 from likelihoods.data.tables import EventTable
+from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import UNBOUNDED_START
+from likelihoods.inference.support import Support, is_anywhere, on_events
 from likelihoods.solvers.equations import Equations, SmoothEquations
 from likelihoods.solvers.fading import interval_chart
 from likelihoods.solvers.gaps import constrained_cells
@@ -25,6 +29,7 @@ from likelihoods.status import Status, refuse_traced, require, worst
 
 COUNTED = (CensoredData, CompetingData)
 """The schemes that come down to numbers at risk and events."""
+GRID = 256
 
 
 class Modelled(Source, ABC):
@@ -51,21 +56,80 @@ class Likelihood(ABC):
         """Refuse functionals of `coordinates` that the scheme does not determine."""
         return Status.OK
 
-    def reported(self, curve: Curve, gradients: Array) -> Curve:
-        """A solution as the user sees it, given the constraints' `gradients` there."""
+    def point(self, curve: Curve, coordinate: Coordinate) -> Array:
+        """The chart's vector for a curve on the event times."""
+        return curve.coordinates(coordinate)
+
+    def reported(self, curve: Curve, gradients: Callable[[], Array]) -> Curve:
+        """A solution as the user sees it, given a way to the constraints' `gradients` there."""
         return curve
 
 
-def likelihoods_of(samples: Sequence[Any], form: str, functionals: Sequence[Functional]) -> tuple[Likelihood, ...]:
-    """Independent likelihoods, whose curves are one for each of `samples`."""
+def likelihoods_of(
+    samples: Sequence[Any], form: str, functionals: Sequence[Functional], support: Support
+) -> tuple[Likelihood, ...]:
+    """Independent likelihoods, whose curves are one for each of `samples`, and may have mass on that `support`."""
     for sample in samples:
         if isinstance(sample, Modelled):
             return (sample.together(samples),)
         if form == "poisson":
             of_scheme(sample, "the Poisson form", CensoredData)
-    return tuple(
-        Bracketed(sample, functionals) if isinstance(sample, IntervalData) else Counted(sample.event_table, form)
-        for sample in samples
+
+    def likelihood(index: int, sample: Any) -> Likelihood:
+        if isinstance(sample, IntervalData):
+            return Bracketed(sample, functionals)
+        if on_events(support) or (knots := _knots_in(samples, index, functionals)) is None:
+            return Counted(sample.event_table, form)
+        if is_anywhere(support):
+            table, candidates = anywhere(sample, knots if knots.known else _on_grid(knots, samples), form == "poisson")
+        else:
+            table, candidates = at_times(sample, support, knots)
+        counted = Counted(table, form, candidates)
+        counted.estimates = (candidates.limit(counted.estimate, knots),)
+        return counted
+
+    return tuple(starmap(likelihood, enumerate(samples)))
+
+
+def _knots_in(samples: Sequence[Any], index: int, functionals: Sequence[Functional]) -> Knots | None:
+    """Those of whatever takes that sample, if anything does."""
+    parts = (part for functional in functionals for part in functional.parts(range(len(samples))))
+    knots = [part.knots for part, taken in parts if index in taken]
+    return reduce(Knots.joined, knots) if knots else None
+
+
+def _on_grid(knots: Knots, samples: Sequence[Any]) -> Knots:
+    """For a function whose knots are unknown, equal steps through the longest follow-up, and every event time."""
+    tables = [sample.event_table for sample in samples if isinstance(sample, COUNTED)]
+    ends = join([append(table.time, table.last_time) for table in tables])
+    start = ends.min(initial=0.0)
+    return knots._replace(tried=(*knots.tried, ends, start + (ends.max() - start) * np.linspace(0, 1, GRID + 1)))
+
+
+def require_common_start(samples: Sequence[Any], functionals: Sequence[Functional]) -> Array:
+    """Refuse to compare samples if one has an event before another has anybody at risk."""
+    if len(samples) < 2 or all(getattr(sample, "entry", None) is None for sample in samples):
+        return Status.OK
+    taken = [{index for _, own in each.parts(range(len(samples))) for index in own} for each in functionals]
+    compared = [samples[index] for index in set().union(*(own for own in taken if len(own) > 1))]
+    if not any(sample.entry is not None for sample in compared):
+        return Status.OK
+
+    def earliest(sample: Any, time: Array, counted: Array = True) -> Array:
+        return namespace(time, counted, sample.weights).where(counted & (sample.weights > 0), time, np.inf).min()
+
+    entries = [earliest(sample, sample.entry) for sample in compared if sample.entry is not None]
+    events = [earliest(one, *((one.time, one.event) if isinstance(one, COUNTED) else (one.right,))) for one in compared]
+    xp = namespace(*entries, *events)
+    start, first = xp.array(entries).max(), xp.array(events).min()
+    return require(
+        first > latest_tie(start),
+        Status.UNIDENTIFIED,
+        lambda: (
+            f"one sample has an event at {first:.12g}, but another has nobody at risk until after {start:.12g}, so "
+            "their curves are conditional on different times: condition them all on one, with "
+            f"`given_survival_past({start:.12g})` or later"
+        ),
     )
 
 
@@ -83,8 +147,8 @@ def form_for(samples: Sequence[Any], form: str | None) -> str | None:
 
 
 class Counted(Likelihood):
-    def __init__(self, table: EventTable, form: str):
-        self.table, self.form = table.events_first(), FORMS[form]
+    def __init__(self, table: EventTable, form: str, candidates: Candidates | None = None):
+        self.table, self.form, self.candidates = table, FORMS[form], candidates
         self.estimate = self.form.estimator(self.table)
         self.estimates = (self.estimate,)
         if traced(self.estimate.levels):
@@ -93,7 +157,14 @@ class Counted(Likelihood):
             self.status = valid if form == "poisson" else worst(valid, self.table.unbroken())
 
     def chart(self, coordinate: Coordinate) -> Chart:
-        return self.form.charts[coordinate](self.table, self.estimate.coordinates(coordinate))
+        return self.form.charts[coordinate](self.table, self.estimate.coordinates(coordinate), self.candidates)
+
+    def point(self, curve: Curve, coordinate: Coordinate) -> Array:
+        x = curve.coordinates(coordinate)
+        return x if self.candidates is None else self.candidates.spaced(x, len(curve.time))
+
+    def reported(self, curve: Curve, gradients: Callable[[], Array]) -> Curve:
+        return curve if self.candidates is None else self.candidates.without_unused(curve)
 
 
 class Bracketed(Likelihood):
@@ -113,8 +184,8 @@ class Bracketed(Likelihood):
         leaves = [] if isinstance(equations, SmoothEquations) else vars(equations).values()
         return require(all(np.isfinite(each).all() for each in leaves), Status.UNIDENTIFIED, UNBOUNDED_START.__str__)
 
-    def reported(self, curve: Curve, gradients: Array) -> Curve:
-        return self.masses.unplaced(curve, gradients)
+    def reported(self, curve: Curve, gradients: Callable[[], Array]) -> Curve:
+        return self.masses.unplaced(curve, gradients())
 
     @staticmethod
     def _in_masses(coordinates: set[Coordinate]) -> None:

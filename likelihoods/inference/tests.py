@@ -12,8 +12,9 @@ from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
 from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
 from likelihoods.inference.limits import current_status_tail, has_current_status_limit
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
-from likelihoods.inference.problem import Problem, Samples, as_samples
+from likelihoods.inference.problem import Problem, Samples, as_samples, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, form_for
+from likelihoods.inference.support import Support, choose_support, is_anywhere
 from likelihoods.solvers.fit import Fit
 from likelihoods.status import HasStatus, Status, worst
 from likelihoods.tabular import Table, Tabular, named
@@ -40,13 +41,17 @@ class RatioTest(HasStatus, Tabular):
 
 
 def el_test(
-    data: Samples, *constraints: Hypothesis, form: str | None = None, calibration: Bootstrap | None = None
+    data: Samples,
+    *constraints: Hypothesis,
+    form: str | None = None,
+    support: Support = None,
+    calibration: Bootstrap | None = None,
 ) -> RatioTest:
     """Test that all of `constraints` hold, by the empirical-likelihood ratio.
 
     The p-value is from the chi-square limit, or with inequalities the chi-bar-square one, unless `calibration`
     is a `bootstrap`. A hypothesis that no curve can meet has the statistic `inf`, the p-value 0 and `feasible`
-    false. `form` is as in `maximize`.
+    false. `form` and `support` are as in `maximize`.
 
     >>> test = el_test(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean().equals(7.0))
     >>> print(f"{test.statistic:.4f} on {test.df} df, p = {test.pvalue:.4f}")
@@ -60,30 +65,36 @@ def el_test(
         if calibration is not None:
             raise ValueError("a stochastic ordering takes no calibration: its p-value has its own null distribution")
         samples = as_samples(data, repr(ordering))
-        fit, statistic = ordered_maximum(samples, ordering, form)
+        fit, statistic = ordered_maximum(samples, ordering, form, support)
         return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit, fit.status)
 
     given = constraints_of(constraints, len(samples))
     current_status = has_current_status_limit(samples, given, "el_test", calibration)
-    statement = state(samples, given, form)
-    outcome = solve(samples, statement, form)
+    support = choose_support(support, [constraint.functional for constraint in given])
+    statement = state(samples, given, form, support)
+    outcome = solve(samples, statement, form, support)
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
-    pvalue, df = (current_status_tail(statistic), 1) if current_status else _limit(statement, outcome)
+    pvalue, df = (current_status_tail(statistic), 1) if current_status else _limit(statement, outcome, support)
     if calibration is not None:
-        resampled, calibrated = check_calibration(calibration).statistics(samples, given, form)
-        pvalue = select(calibrated == Status.OK, resampled_pvalue(resampled, statistic), np.nan)
+        resampled, sparse, calibrated = check_calibration(calibration).statistics(samples, given, form, support)
+        share = resampled_pvalue(resampled, statistic)
+        pvalue = select(calibrated == Status.OK, select(sparse & (pvalue > share), pvalue, share), np.nan)
         status = worst(status, calibrated)
     return RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled)
 
 
-def _limit(statement: Statement, outcome: Outcome) -> tuple[Array, Array]:
+def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Array, Array]:
     """The large-sample p-value, and the degrees of freedom."""
     problem, one_sided = outcome.problem, any(constraint.sign for constraint in statement.tested)
     if statement.tested != statement.imposed:
-        problem = Problem.of(problem.samples, [each.functional for each in statement.tested], problem.form)
+        functionals = [each.functional for each in statement.tested]
+        problem = next(problems(problem.samples, functionals, problem.form, support))[0]
     elif not one_sided:
         return chi_square_tail(outcome.statistic, outcome.rank), outcome.rank
     df = problem.rank()
+    if is_anywhere(support) and not is_anywhere(problem.support) and df < sum(problem.sizes):
+        problem = Problem.of(problem.samples, problem.functionals, problem.form, support)
+        df = problem.rank()
     if one_sided:
         signs = signs_of(statement.tested, problem)
         if np.count_nonzero(signs) > 1 and problem.bracketed:

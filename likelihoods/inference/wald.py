@@ -36,12 +36,10 @@ def wald_interval(
     """
     quantile, valid = normal_quantile(level)
     samples = as_samples(data, "wald_interval", (*COUNTED, Modelled))
-    problem = Problem.of(samples, [check_functional(functional)], form_for(samples, form))
+    problem = Problem.of(samples, [check_functional(functional)], form_for(samples, form), "events")
     variance = problem.variances()
     xp = namespace(variance)
     error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * (problem.offsets == 0)
     status = worst(valid, problem.status)
-    estimate, error = (
-        nan_unless_ok(status, value[0] if len(value) == 1 else value) for value in (problem.estimate(), error)
-    )
+    estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (problem.estimate(), error))
     return WaldInterval(estimate, error, estimate - quantile * error, estimate + quantile * error, level, status)

@@ -47,7 +47,7 @@ class CoxHazards(Chart):
         expected = xp.exp(log_jumps) * sets.totals(self.model.weights * xp.exp(log_risk))
         return sets.events * log_jumps + sets.event_totals(self.model.weights * log_risk) - expected
 
-    def expand(self, x: Array) -> Expansion:
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         (log_jumps, parameters), sets, xp = self._split(x), self.model.sets, namespace(x, self.best)
         columns, jumps = self.model.columns, xp.exp(log_jumps)
         risk = self.model.weights * xp.exp(self.model.log_risk(parameters))

@@ -6,11 +6,12 @@ import numpy as np
 
 from likelihoods.arrays import Array, cond, divide, namespace, select, while_loop
 from likelihoods.charts import Chart
+from likelihoods.solvers.barrier_path import whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import Target
-from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Iterate, newton
+from likelihoods.solvers.goals import ON_EDGE, Target
+from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.shortcuts import short_cut
-from likelihoods.solvers.system import independent_combinations, rank
+from likelihoods.solvers.system import common_scale, independent_combinations, rank
 
 MET = 1e-10
 """A constraint is met when it is off by less than this, relative to the terms that it adds up."""
@@ -26,28 +27,64 @@ class Attempt(NamedTuple):
 
 def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Array) -> Attempt:
     """Solve with the `imposed` constraints as equalities, and without the others."""
-    values, jacobian = equations.linearise(start)
-    alone = (
-        isinstance(equations, LinearEquations)
-        and namespace(values, targets, imposed) is np
-        and imposed.tolist() == [True]
-    )
-    if alone and start is chart.maximum and (found := short_cut(chart, jacobian[0], targets[0])):
+    linear = isinstance(equations, LinearEquations)
+    coefficients: Array = equations.rows if isinstance(equations, LinearEquations) else None
+    alone = linear and namespace(start, coefficients, targets, imposed) is np and imposed.tolist() == [True]
+    found = alone and start is chart.maximum and short_cut(chart, coefficients[0], targets[0])
+    if found and chart.bounds is None:
         return Attempt(found[0], np.array(found[1:]))
+    everywhere = whole(chart)
 
+    def solve(stage: Chart, nudge: Array, first: Iterate, effort: Effort) -> Iterate:
+        if stage is chart:
+            return found[0] if found else _on_face(stage, equations, targets, imposed, first, effort, MET)
+        # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
+        aim = targets + nudge * (equations.values(everywhere.maximum) - targets)
+        solved = _on_face(stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, MET))
+        # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
+        proved = cond(
+            linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), lambda: np.False_
+        )
+        return solved._replace(status=select(proved, INFEASIBLE, solved.status))
+
+    def stands(solved: Iterate, on_face: Array) -> Array:
+        return select(solved.status == OK, (abs(shortfall(solved.x)) * imposed <= MET).all(), refutes(solved, on_face))
+
+    def shortfall(x: Array) -> Array:
+        values, jacobian = equations.linearise(x)
+        return _shortfall(targets, values, jacobian, x, common_scale(everywhere, jacobian, imposed))
+
+    def refutes(solved: Iterate, on_face: Array) -> Array:
+        if not linear:
+            return ~on_face
+        proof, (rows, offsets) = solved.multipliers, chart.centred(coefficients, targets)
+        # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
+        gap = offsets - rows @ chart.maximum
+        past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ON_EDGE * abs(targets))
+        past_edge = proof @ offsets - everywhere.supremum(proof @ rows) > 10 * ON_EDGE * abs(proof) @ abs(targets)
+        refuted = Target(offsets, abs(targets), None).refuted_by(proof, everywhere, rows, everywhere.maximum)
+        return past_edge | (past_estimate & (refuted | ~on_face))
+
+    zero = np.zeros(len(targets))
+    first = Iterate(start, zero, np.outer(zero, zero))
+    solved = within_bounds(chart, equations, solve, stands, first, Effort.full(equations))
+    return Attempt(solved, shortfall(solved.x))
+
+
+def _on_face(
+    chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Iterate, effort: Effort, met: Array
+) -> Iterate:
+    values, jacobian = equations.linearise(start.x)
     basis, weight = independent_combinations(chart, jacobian, imposed)
-    first = Iterate(start, np.zeros(len(targets)), basis)
+    first = start._replace(basis=basis)
     if isinstance(equations, LinearEquations):
         rows, offsets = chart.centred(jacobian, targets)
-        solved = newton(chart, LinearEquations(rows), Target(offsets, abs(targets), None), first)
+        solved = newton(chart, LinearEquations(rows), Target(offsets, abs(targets), None), first, effort)
     else:
-        solved = newton(chart, equations, Target(targets, abs(targets), values), first)
+        solved = newton(chart, equations, Target(targets, abs(targets), values), first, effort)
 
     values, jacobian = equations.linearise(solved.x)
-    size = abs(jacobian) @ abs(solved.x) + abs(targets)
-    if len(targets) > 1:  # combining constraints spreads the round-off of the largest over them all
-        size = size + 1e-4 * divide((size * weight).max() * imposed, weight)
-    shortfall = divide(targets - values, size)
+    shortfall = _shortfall(targets, values, jacobian, solved.x, weight)
 
     def contradicted() -> Iterate:
         # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
@@ -57,8 +94,15 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
         proof = (targets - values) * weight**2 * (abs(shortfall) > MET)
         return solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
 
-    unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= MET).all()
-    return Attempt(cond(unmet, contradicted, lambda: solved), shortfall)
+    unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= met).all()
+    return cond(unmet, contradicted, lambda: solved)
+
+
+def _shortfall(targets: Array, values: Array, jacobian: Array, x: Array, weight: Array) -> Array:
+    size = abs(jacobian) @ abs(x) + abs(targets)
+    if len(targets) > 1:  # combining constraints spreads the round-off of the largest over them all
+        size = size + 1e-4 * divide((size * weight).max() * (weight > 0), weight)
+    return divide(targets - values, size)
 
 
 class _Search(NamedTuple):

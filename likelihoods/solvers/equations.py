@@ -75,6 +75,11 @@ class RatioEquations(Equations):
         rows = rows - fixed(rows * (abs(rows) < 1e-12 * abs(self.numerators)))
         return LinearEquations(rows / self._divisors(reference)[:, None]), targets * self.constants
 
+    def linear_multipliers(self, x: Array, multipliers: Array) -> tuple[Array, Array]:
+        """Those of the numerators and of the denominators that make the same Lagrangian's gradient at `x`."""
+        scaled = multipliers / self._divisors(x)
+        return scaled, -scaled * self.values(x)
+
     def stretch(self, x: Array, reference: Array) -> Array:
         return self._divisors(x) / self._divisors(reference)
 

@@ -34,13 +34,14 @@ class Target(NamedTuple):
         """
         if self.start is not None:
             return False, multipliers
-        xp = namespace(here.x, multipliers)
-        magnitudes = abs(here.jacobian)
-        share = abs(multipliers) * magnitudes.max(axis=1, initial=0)
+        share = abs(multipliers) * abs(here.jacobian).max(axis=1, initial=0)
         proof = multipliers * (share > 1e-9 * share.max(initial=0))
-        row = proof @ here.jacobian
-        most = chart.supremum(row - ON_EDGE * (abs(proof) @ magnitudes) * xp.sign(here.x))
-        return (most <= proof @ self.values + ON_EDGE * abs(proof) @ self.size) & proof.any(), proof
+        return self.refuted_by(proof, chart, here.jacobian, here.x) & proof.any(), proof
+
+    def refuted_by(self, proof: Array, chart: Chart, rows: Array, inside: Array) -> Array:
+        """Whether that combination of `rows` reaches its target at most on the edge. `inside` is any x that is not."""
+        round_off = ON_EDGE * (abs(proof) @ abs(rows)) * namespace(inside).sign(inside)
+        return chart.supremum(proof @ rows - round_off) <= proof @ self.values + ON_EDGE * abs(proof) @ self.size
 
 
 class Level(NamedTuple):
@@ -56,13 +57,15 @@ class Level(NamedTuple):
     """What the function adds to the value of the equation."""
 
     def shift(self, chart: Chart, here: System) -> Array:
-        # To second order the statistic after the step is `floor` plus the square of the new multiplier.
+        # To second order the statistic after the step is a constant plus the square of the new multiplier.
         reaction = here.reaction()
         multiplier = divide(here.multipliers, here.basis[0]) + reaction
         gain = here.force @ here.response - reaction**2
-        floor = 2 * (self.best - chart.terms(here.x)).sum() - gain - multiplier**2
-        xp = namespace(floor, self.cutoff)
-        return (self.side * xp.sqrt(xp.maximum(self.cutoff - floor, 0)) - multiplier) * here.basis.any()
+        xp = namespace(multiplier, self.cutoff)
+        spare = xp.maximum(self.cutoff - 2 * (self.best - chart.terms(here.x)).sum() + gain, -(multiplier**2))
+        root = self.side * xp.sqrt(spare + multiplier**2)
+        # Where the likelihood is nearly linear the multiplier is huge, and a difference would lose the digits.
+        return xp.where(root * multiplier > 0, divide(spare, root + multiplier), root - multiplier) * here.basis.any()
 
     def refutation(self, chart: Chart, here: System, multipliers: Array, length: Array) -> tuple[Array, Array]:
         """Whether the value has stopped moving short of the level, or has run away. Then the infinity, or zero."""

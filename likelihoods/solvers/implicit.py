@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, divide
 from likelihoods.charts import Chart
+from likelihoods.solvers.barrier_path import barrier_at
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.system import System
@@ -22,6 +23,25 @@ def differentiable(chart: Chart, equations: Equations, targets: Array, solved: I
     return _solution((chart, equations, targets), lax.stop_gradient(solved))
 
 
+def with_slight_weights(chart: Chart, equations: Equations, solved: Iterate) -> tuple[Chart, Iterate]:
+    """The problem and its solution once any events of weight zero are given a slight one.
+
+    The derivative in such a weight is the limit from above. Each then has a mass of its count over its price, which
+    is what the Lagrangian loses for each unit of mass there. If it would lose nothing, there is no such limit.
+    """
+    still, held = lax.stop_gradient((chart, equations))
+    if (counts := still.weightless_events()) is None:
+        return chart, solved
+
+    def price(x: Array, pull: Array) -> Array:
+        return -still.reduced(x, still.expand(x).gradient + pull)
+
+    free, bound = price(still.maximum, 0.0), price(solved.x, solved.multipliers @ held.linearise(solved.x)[1])
+    counts = counts * (bound * free > 1e-3 * free**2)
+    seeded = solved._replace(x=solved.x + divide(counts, bound))
+    return chart.with_events(counts, chart.maximum + divide(counts, free)), lax.stop_gradient(seeded)
+
+
 @jax.custom_jvp
 def _solution(problem: Posed, solved: Iterate) -> tuple[Array, Array]:
     return solved.x, solved.multipliers
@@ -32,6 +52,7 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
     problem, solved = primals
     x, multipliers = _solution(problem, solved)  # and so on, for higher derivatives
     chart, equations, _ = lax.stop_gradient(problem)
+    chart = barrier_at(chart, equations, solved, jnp.zeros(len(x)))
     here = System.at(chart, equations, solved.x, solved.multipliers, solved.basis)
     curvature = None
     if not isinstance(equations, LinearEquations):

@@ -21,13 +21,23 @@ TO_BOUNDARY = 0.9
 STAGE_DOWN, STAGE_UP = 0.8, 4.0
 """The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
 LAST_STEP_LINEAR, LAST_STEP_CURVED = 3e-5, 1e-7
-"""A relative step this small is the last, since it leaves an error of about its square."""
 ROUND_STEPS, LAST_STEP_ROUND, STIFFEN = 40, 1e-2, 10.0
 """A penalised maximum is only a start for the next, whose penalty is `STIFFEN` times as high."""
 ARRIVED, STALLED = 1e-3, 1e6
 """A penalty this small can give way to the exact constraint. One this many times the statistic will never be met."""
 
 OK, INFEASIBLE, UNCONVERGED = Status.OK.value, Status.INFEASIBLE.value, Status.UNCONVERGED.value
+
+
+class Effort(NamedTuple):
+    steps: Array
+    """The most that may be taken."""
+    last_step: Array
+    """A relative step this small is the last, since it leaves an error of about its square."""
+
+    @classmethod
+    def full(cls, equations: Equations) -> "Effort":
+        return cls(MAX_STEPS, LAST_STEP_LINEAR if isinstance(equations, LinearEquations) else LAST_STEP_CURVED)
 
 
 class Iterate(NamedTuple):
@@ -40,40 +50,41 @@ class Iterate(NamedTuple):
     status: Array = UNCONVERGED
 
 
-def newton(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate) -> Iterate:
-    """Iterate until the maximum, a sign that there is none, or `MAX_STEPS` on a chart."""
+def newton(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
+    """Iterate until the maximum, a sign that there is none, or the end of the `effort`."""
     if chart.concave or isinstance(goal, Level) or not isinstance(equations, LinearEquations):
-        return _through_warm_ups(chart, equations, goal, start, MAX_STEPS)
+        return _through_warm_ups(chart, equations, goal, start, effort)
     # Late entry makes it cheap to chase a constraint by letting the curve collapse. If so, first meet it without.
-    direct = _through_warm_ups(chart, equations, goal, start, DIRECT_STEPS)
-    if traced(direct.status) or direct.status != UNCONVERGED:
+    brief = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS))
+    direct = _through_warm_ups(chart, equations, goal, start, brief)
+    if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
         return direct
     steadied = chart.steadied()
-    guide = _on_one_chart(steadied, equations, goal, start._replace(x=steadied.maximum), MAX_STEPS)
+    guide = _on_one_chart(steadied, equations, goal, start._replace(x=steadied.maximum), effort)
     if guide.status != OK:
         return guide
-    return _through_warm_ups(chart, equations, goal, guide._replace(status=UNCONVERGED, steps=1), MAX_STEPS)
+    return _through_warm_ups(chart, equations, goal, guide._replace(status=UNCONVERGED, steps=1), effort)
 
 
-def _through_warm_ups(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, limit: int) -> Iterate:
+def _through_warm_ups(
+    chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort
+) -> Iterate:
     if not (warm_ups := chart.warm_ups):
-        return _on_one_chart(chart, equations, goal, start, limit)
+        return _on_one_chart(chart, equations, goal, start, effort)
     state, steps = start if start.steps else start._replace(x=warm_ups[0].maximum), 0
     for stage in (*warm_ups, chart):
         own = goal._replace(best=stage.terms(stage.maximum)) if isinstance(goal, Level) else goal
-        state = _on_one_chart(stage, equations, own, state._replace(steps=0, status=UNCONVERGED), limit)
+        state = _on_one_chart(stage, equations, own, state._replace(steps=0, status=UNCONVERGED), effort)
         steps += state.steps
         if state.status != OK:
             break
     return state._replace(steps=steps)
 
 
-def _on_one_chart(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, limit: int) -> Iterate:
-    if isinstance(equations, LinearEquations):
-        return _iterate(chart, equations, goal, start, limit, LAST_STEP_LINEAR)
-    if isinstance(goal, Level):
-        return _iterate(chart, equations, goal, start, limit, LAST_STEP_CURVED)
-    return _by_penalties(chart, equations, goal, start)
+def _on_one_chart(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
+    if isinstance(equations, LinearEquations) or isinstance(goal, Level):
+        return _iterate(chart, equations, goal, start, *effort)
+    return _by_penalties(chart, equations, goal, start, effort)
 
 
 class _Path(NamedTuple):
@@ -87,7 +98,7 @@ class _Path(NamedTuple):
     """Whether to try without slack first."""
 
 
-def _by_penalties(chart: Chart, equations: Equations, goal: Target, start: Iterate) -> Iterate:
+def _by_penalties(chart: Chart, equations: Equations, goal: Target, start: Iterate, effort: Effort) -> Iterate:
     """Go straight for a curved target, and if that fails, put a rising price on missing it.
 
     The values that curves can take need not be convex, so the straight way may leave them. Penalised maxima
@@ -99,14 +110,14 @@ def _by_penalties(chart: Chart, equations: Equations, goal: Target, start: Itera
     distance = divide((goal.values - goal.start) ** 2 * (variance > 0), variance).sum()
 
     def cost(x: Array) -> Array:
-        return 1 + 2 * (best - chart.terms(x)).sum()
+        return 1 + 2 * abs((best - chart.terms(x)).sum())
 
     def advance(path: _Path) -> _Path:
         slack = Slack(np.zeros(len(variance)), select(path.exact, 0.0, path.softness) * variance)
         gap = (goal.values - equations.values(path.state.x)) * (slack.variance > 0)
         state = path.state._replace(x=join([path.state.x, gap]))
-        limit = xp.minimum(state.steps + ROUND_STEPS, MAX_STEPS)
-        last_step = select(path.exact, LAST_STEP_CURVED, LAST_STEP_ROUND)
+        limit = xp.minimum(state.steps + ROUND_STEPS, effort.steps)
+        last_step = select(path.exact, effort.last_step, LAST_STEP_ROUND)
         state = _iterate(Samples.of((chart, slack)), slackened, goal, state, limit, last_step)
         state, settled = state._replace(x=state.x[:length]), state.status == OK
         tried = path._replace(state=select(settled, state, path.state._replace(steps=state.steps)), exact=False)
@@ -123,7 +134,7 @@ def _by_penalties(chart: Chart, equations: Equations, goal: Target, start: Itera
         return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
 
     first = _Path(start, distance / (STIFFEN * cost(start.x)), 0.0, True)
-    return while_loop(lambda path: _unfinished(path.state, MAX_STEPS), advance, first).state
+    return while_loop(lambda path: _unfinished(path.state, effort.steps), advance, first).state
 
 
 def _unfinished(state: Iterate, limit: Array) -> Array:
@@ -158,7 +169,7 @@ def _advance(
     steps = select(size < np.inf, state.steps + 1, limit)
 
     def taking(step: Array, change: Array) -> Iterate:
-        return Iterate(x + step, state.multipliers + change, here.basis, steps, status)
+        return Iterate(chart.moved(x, step), state.multipliers + change, here.basis, steps, status)
 
     def with_care() -> Iterate:
         length = TO_BOUNDARY / -strain.min(initial=-TO_BOUNDARY)

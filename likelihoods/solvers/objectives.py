@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, moving_as, namespace, pytree, traced
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
 from likelihoods.curves.estimators import hazard_sum, product_limit
@@ -20,7 +20,6 @@ from likelihoods.curves.padding import require_unchanged, surely_padded
 from likelihoods.curves.subsurvival import SubSurvival, joint_to_subsurvival, subsurvival_to_joint
 from likelihoods.data.columns import check_rows
 from likelihoods.data.observations import CensoredData, check_sample
-from likelihoods.data.runs import moving_as
 from likelihoods.forms.hazards import binomial_form, poisson_form
 from likelihoods.forms.masses import subsurvival_form
 from likelihoods.forms.support import Counts, checked_pair, checked_parameters, counts_of, with_entrants

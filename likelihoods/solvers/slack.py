@@ -18,7 +18,7 @@ class Slack(Chart):
     def terms(self, x: Array) -> Array:
         return -x * divide(x, self.variance) / 2
 
-    def expand(self, x: Array) -> Expansion:
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         return Expansion(-divide(x, self.variance), lambda rows: rows * self.variance)
 
     def strain(self, x: Array, step: Array) -> Array:

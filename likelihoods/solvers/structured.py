@@ -7,14 +7,15 @@ from typing import Any, NamedTuple, ParamSpec
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, T, fixed, namespace, select, traced
+from likelihoods.arrays import Array, T, append, fixed, moving_as, namespace, select, traced
 from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
+from likelihoods.solvers.barrier_path import can_gain, whole, within_bounds
 from likelihoods.solvers.constrained import with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import VANISHING, Level
-from likelihoods.solvers.implicit import differentiable, differentiable_root
-from likelihoods.solvers.newton import INFEASIBLE, OK, Iterate, newton
+from likelihoods.solvers.goals import ON_EDGE, VANISHING, Level
+from likelihoods.solvers.implicit import differentiable, differentiable_root, with_slight_weights
+from likelihoods.solvers.newton import INFEASIBLE, OK, Effort, Iterate, newton
 from likelihoods.solvers.system import independent_combinations, rank, variances
 
 P = ParamSpec("P")
@@ -41,7 +42,7 @@ class Solution(NamedTuple):
     statistic: Array
     multipliers: Array
     rank: Array
-    """The number of independent constraints that bind."""
+    """The number of independent constraints, if all are equalities."""
     steps: Array
     residual: Array
     status: Array
@@ -59,16 +60,18 @@ def constrained_maximum(
     else:
         solved, shortfall = with_inequalities(*problem, signs, active, fixed(start))
     independent = rank(solved.basis)
-    x, multipliers = _solution(chart, flat, targets, solved)
-    terms = chart.terms(x)
-    statistic = 2 * (chart.terms(chart.maximum) - terms).sum() * (independent > 0)
+    x, multipliers, log_likelihood, statistic = _solution(chart, flat, targets, solved)
+    statistic = statistic * (independent > 0)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
     statistic -= fixed(statistic * (statistic < 0))
     multipliers = multipliers * equations.stretch(x, chart.maximum)
     residual = abs(shortfall * active).max(initial=0)
+    if chart.bounds and signs is None:  # some may have been redundant only on the face
+        everywhere = whole(problem[0])
+        independent = rank(independent_combinations(everywhere, problem[1].linearise(everywhere.maximum)[1], active)[0])
     return Solution(
         chart.curves(x),
-        terms.sum(),
+        log_likelihood,
         statistic,
         multipliers,
         independent,
@@ -88,31 +91,46 @@ class End(NamedTuple):
 
 
 @compiled_if_traced
-def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> tuple[Array, Array]:
-    """The least and greatest values of one function whose statistic is at most `cutoff`, and their statuses."""
+def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> End:
+    """The least and greatest values of one function whose statistic is at most `cutoff`, on a leading axis."""
     end, sides = end_finder(chart, equations, cutoff), np.array([-1.0, 1.0])
     if traced(chart):
-        return jax.vmap(end, (0, None))(sides, chart.maximum)[:2]
-    values, statuses = zip(*(end(side, chart.maximum)[:2] for side in sides), strict=True)
-    return np.array(values), np.array(statuses)
+        return jax.vmap(end, (0, None))(sides, chart.maximum)
+    return End(*map(np.array, zip(*(end(side, chart.maximum) for side in sides), strict=True)))
 
 
 def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[Array, Array], End]:
     """A function from a side, −1 or +1, and a start to that end of the interval."""
     best = chart.terms(chart.maximum)
     fixed_chart, fixed_equations = fixed((chart, equations))
-    jacobian = fixed_equations.linearise(fixed_chart.maximum)[1]
-    basis, _ = independent_combinations(fixed_chart, jacobian, np.ones(1, bool))
-    error = variances(fixed_chart, fixed_chart.maximum, jacobian)[0] ** 0.5
+
+    def spread(stage: Chart) -> tuple[Array, Array, Array]:
+        jacobian = fixed_equations.linearise(stage.maximum)[1]
+        basis, _ = independent_combinations(stage, jacobian, np.ones(1, bool))
+        return jacobian, basis, variances(stage, stage.maximum, jacobian)[0] ** 0.5
+
+    at_estimate = spread(fixed_chart)
 
     def end(side: Array, start: Array) -> End:
-        followed, offset = fixed_equations, 0.0
-        if isinstance(equations, LinearEquations):
-            followed = LinearEquations(side * fixed_chart.from_edge(side * jacobian[0])[None])
-            offset = (jacobian - followed.rows) @ fixed_chart.maximum
-        goal = fixed(Level(side, cutoff, best, error, offset))
-        solved = newton(fixed_chart, followed, goal, Iterate(fixed(start), np.zeros(1), basis))
-        value = equations.values(select(basis.any(), solved.x, fixed_chart.maximum))[0]
+        def solve(stage: Chart, _: Array, first: Iterate, effort: Effort) -> Iterate:
+            jacobian, basis, error = at_estimate if stage is fixed_chart else spread(stage)
+            followed, offset = fixed_equations, 0.0
+            if isinstance(equations, LinearEquations):
+                followed = LinearEquations(side * stage.from_edge(side * jacobian[0])[None])
+                offset = (jacobian - followed.rows) @ stage.maximum
+            goal = fixed(Level(side, cutoff, best if stage is fixed_chart else append(best, 0.0), error, offset))
+            solved = newton(stage, followed, goal, first._replace(basis=basis), effort)
+            return select(basis.any(), solved, solved._replace(multipliers=np.zeros(1), status=INFEASIBLE))
+
+        def stands(solved: Iterate, on_face: Array) -> Array:
+            row = side * fixed_equations.linearise(solved.x)[1][0]
+            at_edge = ~can_gain(fixed_chart, solved.x, row, ON_EDGE * abs(row).max(initial=0))
+            return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[0] == np.inf)
+
+        first, effort = Iterate(fixed(start), np.zeros(1), np.zeros((1, 1))), Effort.full(equations)
+        solved = within_bounds(fixed_chart, fixed_equations, solve, stands, first, effort, fixed(cutoff))
+        varies, error = solved.basis.any(), at_estimate[2]
+        value = equations.values(select(varies, solved.x, fixed_chart.maximum))[0]
         # The level is out of reach when the function's whole range on this side lies within it.
         short = solved.status == INFEASIBLE
         limit = value * (abs(value) > 1e3 * VANISHING * error) + side * solved.multipliers[0]
@@ -121,21 +139,31 @@ def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[A
             return End(select(short, limit, value), status, *solved[:2])
 
         def excess(value: Array) -> Array:
-            x, _ = _solution(chart, equations, value[None], solved)
-            return 2 * (best - chart.terms(x)).sum() - cutoff
+            return _solution(chart, equations, value[None], solved)[3] - cutoff
 
-        moves = basis.any() & (solved.status == OK)
-        otherwise = select(short, limit, equations.values(chart.maximum)[0])
-        return End(select(moves, differentiable_root(excess, value), otherwise), status, *solved[:2])
+        otherwise = select(short & varies, limit, equations.values(chart.maximum)[0])
+        return End(select(solved.status == OK, differentiable_root(excess, value), otherwise), status, *solved[:2])
 
     return end
 
 
-def _solution(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
-    """The x and multipliers of a solve. A failure gives finite ones, which cannot spoil a batch's gradient."""
-    if namespace(solved.status) is np and solved.status == OK:
-        return solved[:2]
-    zero = np.zeros(len(targets))
-    unconstrained = solved._replace(x=chart.maximum, multipliers=zero, basis=np.outer(zero, zero))
-    solved = select(solved.status == OK, solved, unconstrained)
-    return differentiable(chart, equations, targets, solved) if traced(solved.x) else solved[:2]
+def _solution(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, ...]:
+    """The x, multipliers, log likelihood and statistic of a solve.
+
+    A failure gives finite ones, which cannot spoil a batch's gradient.
+    """
+
+    def numbers(chart: Chart, x: Array, multipliers: Array) -> tuple[Array, ...]:
+        terms = chart.terms(x)
+        return x, multipliers, terms.sum(), 2 * (chart.terms(chart.maximum) - terms).sum()
+
+    if namespace(solved.status) is not np or solved.status != OK:
+        zero = np.zeros(len(targets))
+        unconstrained = solved._replace(x=fixed(chart.maximum), multipliers=zero, basis=np.outer(zero, zero))
+        solved = select(solved.status == OK, solved, unconstrained)
+    if not traced(solved.x):
+        return numbers(chart, *solved[:2])
+    slight, near = with_slight_weights(chart, equations, solved)
+    return moving_as(
+        numbers(fixed(chart), *solved[:2]), numbers(slight, *differentiable(slight, equations, targets, near))
+    )

@@ -18,11 +18,15 @@ def independent_combinations(chart: Chart, jacobian: Array, active: Array) -> tu
 
     It comes with the weights that put the constraints on one scale.
     """
-    size = (abs(jacobian) * (chart.maximum != 0)).max(axis=1, initial=0)
-    weight = active / (size + (size == 0))
+    weight = common_scale(chart, jacobian, active)
     spread, directions = principal_directions(chart.varying_part(jacobian) * weight[:, None])
     independent = spread > REDUNDANT * len(chart.maximum) ** 0.5
     return directions * weight * divide(independent, spread)[:, None], weight
+
+
+def common_scale(chart: Chart, jacobian: Array, active: Array) -> Array:
+    size = (abs(jacobian) * (chart.maximum != 0)).max(axis=1, initial=0)
+    return active / (size + (size == 0))
 
 
 def rank(basis: Array) -> Array:

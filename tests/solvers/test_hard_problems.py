@@ -5,7 +5,7 @@ import pytest
 
 import likelihoods as lk
 from likelihoods.charts.chain import chain_expansion
-from tests import hard_problems
+from tests import hard_problems, sparse_problems
 
 
 @pytest.mark.parametrize("first", range(0, 1000, 100))
@@ -47,3 +47,18 @@ def test_the_chain_is_solved_whatever_the_spread_of_its_springs(softest):
         rigid = chain_solver(compliance[[0, 1, 4, 5]], np.add.reduceat(stiffness, [0, 1, 4]), np.full(4, 1 / 4))
         np.testing.assert_allclose(steps[:, [0, 1, 4, 5]], rigid(forces[:, [0, 1, 4, 5]]), atol=1e-13)
     np.testing.assert_allclose(steps.sum(axis=1), 0, atol=1e-14)
+
+
+@pytest.mark.parametrize("first", range(0, 1000, 250))
+def test_hard_problems_over_every_distribution_pass_the_judge(first):
+    seeds = range(first, first + 250)
+    assert {seed: fault for seed in seeds if (fault := hard_problems.run(seed, anywhere=True)[1])} == {}
+
+
+def test_the_judge_of_every_distribution_rejects_the_maximum_on_the_event_times():
+    rows = np.array([1.0, 2, 3, 4, 5]), np.array([True, False, False, False, False]), np.ones(5)
+    grid = sparse_problems.Grid(rows, np.array([0, 1, 2, 3, 4, 4.5, 5]), "f", "mean")
+    problem = sparse_problems.Problem(rows, grid, [(lk.survival_at, 4.5)], np.array([0.2]), "inside")
+    assert sparse_problems.fault(problem, problem.test()) is None
+    narrow = lk.el_test(lk.censored(*rows[:2]), lk.survival_at(4.5).equals(0.2), support="events")
+    assert sparse_problems.fault(problem, narrow) == "not optimal"

@@ -1,0 +1,77 @@
+"""A likelihood with pseudo-counts, which keep the entries of x off their bounds."""
+
+from dataclasses import replace
+from typing import Self
+
+from likelihoods.arrays import Array, append, divide, namespace, pytree
+from likelihoods.charts.chart import Bounds, Chart, Expansion
+from likelihoods.curves.curve import Curve
+
+DAMPING = 1e-9
+"""The share of its price by which an entry resists Newton steps. The likelihood alone may be linear in it."""
+
+
+@pytree
+class Barrier(Chart):
+    """A face of a chart, plus Σ count · log(distance to the bound), which is zero at the start, `maximum`."""
+
+    chart: Chart
+    limits: Bounds
+    counts: Array
+    damping: Array
+    """Pseudo-counts that enter only the information, and so do not move the maximum."""
+    maximum: Array
+
+    @classmethod
+    def at(cls, chart: Chart, x: Array, counts: Array, pull: Array) -> Self:
+        """On the face of `x`. `pull` is the size of the constraints' terms in the Lagrangian's gradient."""
+        assert chart.bounds is not None
+        face, bounds = chart.face(x), chart.bounds
+        return cls(face, bounds, counts, DAMPING * (bounds.price + pull / 10) * bounds.distance(x), face.maximum)
+
+    @property
+    def concave(self) -> bool:
+        return self.chart.concave
+
+    def steadied(self) -> Chart:
+        steadied = self.chart.steadied()
+        return replace(self, chart=steadied, maximum=steadied.maximum)
+
+    def terms(self, x: Array) -> Array:
+        xp = namespace(x, self.counts, self.maximum)
+        growth = divide(self.limits.distance(x), self.limits.distance(self.maximum))
+        logarithms = self.counts @ xp.log(xp.where(self.counts > 0, growth, 1.0))
+        return append(self.chart.terms(x), logarithms - self._toll() @ (x - self.maximum))
+
+    def _toll(self) -> Array:
+        """A linear term that vanishes with the counts. Without it, an entry that costs nothing would run away."""
+        return self.limits.side * divide(self.counts, self.limits.distance(self.limits.interior))
+
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
+        nearness = divide(self.damping > 0, self.limits.distance(x))
+        expansion = self.chart.expand(x, (self.counts + self.damping) * nearness * nearness)
+        return expansion._replace(
+            gradient=expansion.gradient + self.limits.side * self.counts * nearness - self._toll()
+        )
+
+    def moved(self, x: Array, step: Array) -> Array:
+        # Where the information is slight a step is a difference of large terms, whose round-off can leave the simplex.
+        return self.chart.face(x + step).maximum
+
+    def strain(self, x: Array, step: Array) -> Array:
+        return self.chart.strain(x, step)
+
+    def supremum(self, row: Array) -> Array:
+        return self.chart.supremum(row)
+
+    def varying_part(self, rows: Array) -> Array:
+        return self.chart.varying_part(rows)
+
+    def centred(self, rows: Array, values: Array) -> tuple[Array, Array]:
+        return self.chart.centred(rows, values)
+
+    def from_edge(self, row: Array) -> Array:
+        return self.chart.from_edge(row)
+
+    def curves(self, x: Array) -> tuple[Curve, ...]:
+        return self.chart.curves(x)

@@ -1,0 +1,99 @@
+"""Where a curve may have mass, and whether mass at the event times was enough."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likelihoods.arrays import Array, append, fixed, join, namespace, prepend, select
+from likelihoods.curves.candidates import origin_of
+from likelihoods.curves.curve import Coordinate, Curve, mass_curve
+from likelihoods.data.columns import numbers
+from likelihoods.data.tables import EventTable
+from likelihoods.data.ties import earliest_tie, just_after
+from likelihoods.functionals.base import Functional
+from likelihoods.functionals.linear import Term
+from likelihoods.status import Status, require
+
+Support: TypeAlias = Literal["anywhere", "events"] | ArrayLike | None
+"""Once it is chosen, `None` is the event times, with a refusal where they are too few."""
+
+_PROBES = np.r_[np.linspace(0, 1, 240), np.geomspace(1.01, 1e6, 16)]
+"""Where a functional is offered mass to see whether it depends on a curve, in multiples of follow-up."""
+
+
+def choose_support(support: Support, functionals: Sequence[Functional]) -> Support:
+    """`support`, which is by default "anywhere" if all the functionals are bounded."""
+    if support is None:
+        return "anywhere" if all(functional.knots.bounded for functional in functionals) else None
+    if isinstance(support, str):
+        if support not in ("anywhere", "events"):
+            raise ValueError(f'support must be "anywhere", "events" or an array of times, not {support!r}')
+        return support
+    times = numbers("support", support).ravel()
+    require(namespace(times).isfinite(times).all(), Status.INVALID, lambda: "the times of support must be finite")
+    return times
+
+
+def is_anywhere(support: Support) -> bool:
+    return isinstance(support, str) and support == "anywhere"
+
+
+def on_events(support: Support) -> bool:
+    return support is None or (isinstance(support, str) and support == "events")
+
+
+def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: list[tuple[Array, Term]]) -> bool:
+    """Whether `curve`, the maximum on the event times with those multipliers for `terms`, is sure to be one anywhere.
+
+    This bounds the gain from mass in each gap between events, which spares sorting the censorings. Each term is
+    monotone in time, so within a gap it stays between its values at the two ends.
+    """
+    table = sample.event_table
+    knots = join([term.knots.every for _, term in terms])
+    last_knot = knots.max(initial=-np.inf)
+    if len(table.time) == 0 or knots.min(initial=np.inf) < table.time[0]:
+        return False
+    outlasting = np.inf
+    if last_knot >= earliest_tie(table.time[-1]):
+        outlasting = table.open_ended * (sample.weights @ (sample.time >= earliest_tie(last_knot)))
+    if coordinate is Coordinate.HAZARD:
+        pull: Array = sum((multipliers[:, None] * term.rows).clip(min=0).sum(axis=0) for multipliers, term in terms)
+        return pull[-1] < outlasting and pull[0] < table.at_risk[0] and (pull[:-1] < table.at_risk[1:]).all()
+    falls, first = 0.0, 0.0
+    for multipliers, term in terms:
+        fall = term.rows[:, :-1] - term.rows[:, 1:]
+        falls = falls + np.maximum(multipliers[:, None] * fall, 0).sum(axis=0)
+        first += 0 if term.knots.flat else abs(multipliers).sum() * term.scale
+    origin = 0.0 if not first or sample.time.min() >= 0 else origin_of(sample)
+    falls = prepend(first * (table.time[0] - origin), falls) * curve.levels
+    return falls[-1] < outlasting and (falls[:-1] * curve.hazard < table.events).all()
+
+
+def depends_on(functional: Functional, estimates: Sequence[Curve], moved: Sequence[int], sample: Any) -> Array:
+    """For each of its values, whether it changes when the curves `moved` are spread over all of follow-up."""
+    spread = [_spread(curve, sample) if index in moved else curve for index, curve in enumerate(estimates)]
+    try:
+        with np.errstate(all="ignore"):
+            before, after = (fixed(functional.evaluate(curves)) for curves in (estimates, spread))
+            return namespace(before, after).ravel(
+                ~(abs(after - before) <= 1e-9 * (abs(before) + abs(after)).clip(max=1e300)) & (after != before)
+            )
+    except ValueError:  # it is not even defined there
+        return np.ones(1, bool)
+
+
+def _spread(curve: Curve, sample: Any) -> Curve:
+    """A curve with mass wherever the sample's could have some: from its first entry on, or else from zero."""
+    xp, entry = namespace(curve.time, curve.levels, curve.last_time), getattr(sample, "entry", None)
+    start = xp.minimum(curve.time.min(initial=0.0), curve.last_time - abs(curve.last_time))
+    if entry is not None:
+        start = namespace(start, entry).maximum(start, just_after(entry.min()))
+    time = start + (curve.last_time - start + (curve.last_time == start)) * _PROBES
+    time = select(curve.leftover > 0, namespace(time).minimum(time, curve.last_time), time)
+    cause = None if curve.cause is None else 1 + np.arange(len(time)) % (curve.cause.max(initial=1) + 1)
+    masses = append(np.ones(len(time)), len(time) * curve.leftover / 3)
+    spread = mass_curve(EventTable(time, None, None, time[-1], curve.open_ended, cause=cause), masses / masses.sum())
+    return replace(spread, coef=curve.coef)

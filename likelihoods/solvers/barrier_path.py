@@ -1,0 +1,124 @@
+"""The maximum when some entries of x may lie on their bounds, as the mass at a time with no event may.
+
+Most maxima leave those entries where the estimate has them, so that face is solved first, and one pass checks the KKT
+conditions. If they fail, pseudo-counts hold every entry off its bound, and fall tenfold at each stage. Entries that
+belong on their bounds then fall with them. As soon as it is clear which those are, that face is solved and checked.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, cond, divide, namespace, select, while_loop
+from likelihoods.charts import Chart
+from likelihoods.charts.barrier import Barrier
+from likelihoods.solvers.equations import Equations
+from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate
+
+FALL = 0.1
+MAX_STAGES, PATIENCE = 40, 6
+"""After `PATIENCE` stages a face is tried even if an entry is in doubt, as one with no price to pay always is."""
+ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, 1e-6)
+
+Solve = Callable[[Chart, Array, Iterate, Effort], Iterate]
+"""From a chart, the share of the way from the target to the interior point to aim at, a start, and an effort."""
+
+
+class _Path(NamedTuple):
+    latest: Iterate
+    """The answer, or the start of the next solve."""
+    inside: Iterate
+    """The last point on the path."""
+    stages: Array
+    on_face: Array
+    """Whether the next solve is one with no pseudo-counts."""
+    done: Array
+
+
+def within_bounds(
+    chart: Chart,
+    equations: Equations,
+    solve: Solve,
+    stands: Callable[[Iterate, Array], Array],
+    start: Iterate,
+    effort: Effort,
+    total: Array = np.inf,
+) -> Iterate:
+    """What `solve` would give if the chart's `bounds` were no obstacle to it.
+
+    `stands` says whether a solve is the answer: one that ended `INFEASIBLE`, on a face or not, or one that is as likely
+    as any can be. The first pseudo-counts add up to at most `total`.
+    """
+    if (bounds := chart.bounds) is None:
+        return solve(chart, 0.0, start, effort)
+    xp = namespace(start.x, chart.maximum, total)
+    counts = bounds.price * bounds.distance(bounds.interior)
+    first_share = xp.minimum(1.0, divide(total, counts.sum()))
+
+    def advance(path: _Path) -> _Path:
+        latest, share = path.latest, first_share * FALL ** (path.stages + 1) * ~path.on_face
+        own = select(path.on_face, select(path.stages == 0, effort, ON_FACE), ON_PATH)
+        stage = chart if latest.x is chart.maximum else barrier_at(chart, equations, latest, share * counts)
+        # In a batch, a member that is done must not hold the others up.
+        own = own._replace(steps=own.steps * ~path.done)
+        solved = solve(stage, share, Iterate(stage.maximum, latest.multipliers, latest.basis), own)
+        solved = solved._replace(steps=solved.steps + latest.steps)
+        settled, refuted = solved.status == OK, solved.status == INFEASIBLE
+        done = cond(settled & path.on_face, lambda: _optimal(chart, equations, solved), lambda: np.False_)
+        # Entries that all but tie can fail that check, or stall the steps, with nothing to gain.
+        late = path.on_face & ~done & (path.stages >= PATIENCE) & (solved.status != INFEASIBLE)
+        left = first_share * FALL**path.stages * counts.sum()
+        closed = cond(late, lambda: _no_gap(chart, equations, solved, path.inside, left), lambda: np.False_)
+        solved = solved._replace(status=select(closed, OK, solved.status))
+        done |= cond(closed | refuted, lambda: stands(solved, path.on_face), lambda: np.False_)
+
+        moved = settled & ~path.on_face
+        kept = divide(bounds.distance(solved.x), bounds.distance(path.inside.x))
+        stages = path.stages + ~path.on_face
+        clear = ~((kept > 0.25) & (kept < 0.75)).any() | (stages >= PATIENCE)
+        inside = select(moved, solved, path.inside)._replace(steps=solved.steps)
+        on_face = inside._replace(x=xp.where((bounds.side != 0) & (kept < 0.5), bounds.at, solved.x))
+        stuck = ~done & ~path.on_face & ((solved.status == UNCONVERGED) | (stages >= MAX_STAGES))
+        following = select(moved & clear, on_face, inside)._replace(status=UNCONVERGED)
+        return _Path(select(done, solved, following), inside, stages, moved & clear, done | stuck)
+
+    inside = start._replace(x=chart.maximum + first_share * (bounds.interior - chart.maximum))
+    first = _Path(start, inside, xp.zeros((), int), xp.ones((), bool), xp.zeros((), bool))
+    return while_loop(lambda path: ~path.done, advance, first).latest
+
+
+def barrier_at(chart: Chart, equations: Equations, point: Iterate, counts: Array) -> Chart:
+    """The face of `point`, with those pseudo-counts."""
+    if chart.bounds is None:
+        return chart
+    return Barrier.at(chart, point.x, counts, abs(point.multipliers) @ abs(equations.linearise(point.x)[1]))
+
+
+def whole(chart: Chart) -> Chart:
+    """`chart` with every entry free to leave its bound."""
+    return chart if chart.bounds is None else chart.face(chart.bounds.interior)
+
+
+def can_gain(chart: Chart, x: Array, gradient: Array, round_off: Array) -> Array:
+    """Whether moving some entry of `x` off its bound would raise a function with that `gradient`."""
+    assert chart.bounds is not None
+    return ((chart.bounds.side * chart.reduced(x, gradient) > round_off) & (chart.bounds.distance(x) == 0)).any()
+
+
+def _optimal(chart: Chart, equations: Equations, solved: Iterate) -> Array:
+    """Whether the maximum on a face meets the KKT conditions of the entries that the face fixes."""
+    assert chart.bounds is not None
+    jacobian = equations.linearise(solved.x)[1]
+    gradient = chart.expand(solved.x).gradient
+    round_off = 1e-9 * (chart.bounds.price + abs(gradient)) + 1e-13 * abs(solved.multipliers) @ abs(jacobian)
+    return ~can_gain(chart, solved.x, gradient + solved.multipliers @ jacobian, round_off)
+
+
+def _no_gap(chart: Chart, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:
+    """Whether `solved` is as likely as can be, by the duality gap from a point on the path with those `counts` in all."""
+    terms, moved = chart.terms(solved.x), equations.values(inside.x) - equations.values(solved.x)
+    gap = (chart.terms(inside.x) - terms).sum() + inside.multipliers @ moved + counts
+    return abs(gap) + counts < select(solved.status == OK, 1e-9, 1e-12) * (
+        1 + (chart.terms(chart.maximum) - terms).sum()
+    )
