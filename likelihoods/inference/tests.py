@@ -11,6 +11,7 @@ from likelihoods.inference.chi_bar import chi_square_tail, inequality_tail
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
 from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
 from likelihoods.inference.limits import current_status_tail, has_current_status_limit
+from likelihoods.inference.null_covariance import null_covariance
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
 from likelihoods.inference.problem import Problem, Samples, as_samples, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, form_for
@@ -100,6 +101,6 @@ def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Ar
         if np.count_nonzero(signs) > 1 and problem.bracketed:
             raise ValueError("a test of several inequalities does not take interval-censored data: test one at a time")
         _, finite, _ = solver_targets(statement.tested, problem)  # an infinite bound can never bind
-        covariance = problem.covariance() * (finite[:, None] & finite)
+        covariance = null_covariance(problem) * (finite[:, None] & finite)
         return inequality_tail(outcome.statistic, covariance, signs), df
     return chi_square_tail(outcome.statistic, df), df

@@ -163,6 +163,31 @@ class TestMaximum:
         assert_allclose(run(lk.censored(1e8 * time[rows], event[rows]), 1e8), expected, rtol=1e-7)
 
 
+class TestBoundsWithNoEvents:
+    NONE, LATE = lk.parse("5+, 6+, 7+, 8+, 9+"), lk.parse("5, 6, 7+, 8, 9")
+
+    @pytest.mark.parametrize(
+        ("data", "constraint", "survival"),
+        [
+            (NONE, lk.survival_at(4).at_most(0.9), 0.9),
+            (LATE, lk.survival_at(4).at_most(0.9), 0.9),
+            (LATE, lk.cumulative_hazard_at(4).at_least(0.1), np.exp(-0.1)),
+            (NONE, lk.quantile(0.1).at_most(4), 0.9),
+            (LATE, lk.quantile(0.1).at_most(4), 0.9),
+        ],
+    )
+    def test_one_has_half_the_binomial_pvalue(self, data, constraint, survival):
+        assert_allclose(lk.el_test(data, constraint).pvalue, chi2.sf(-10 * np.log(survival), 1) / 2)
+
+    def test_one_adds_to_an_equality_in_plain_and_traced_calls(self):
+        def run(weights):
+            data = lk.censored(self.LATE.time, self.LATE.event, weights=weights)
+            return lk.el_test(data, lk.survival_at(4).at_most(0.8), lk.survival_at(6).equals(0.3))
+
+        for test in run(np.ones(5)), jax.jit(run)(np.ones(5)):
+            assert_allclose(test.pvalue, mixture(test.statistic, np.array([0, 0.5, 0.5])))
+
+
 def integral(kind, times, row):
     """The functional of that `kind` whose integrand is `row` at `times`."""
 
