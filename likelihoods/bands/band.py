@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree
 from likelihoods.bands.arguments import time_range
-from likelihoods.bands.pointwise import SurvivalIntervals, survival_limits
+from likelihoods.bands.pointwise import SurvivalIntervals, survival_limits, turning_times
 from likelihoods.bands.resampling import brownian_motion, greenwood_variance, resample
 from likelihoods.curves.curve import Curve, step_function
 from likelihoods.curves.estimators import kaplan_meier
@@ -14,6 +14,7 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, latest_tie
 from likelihoods.inference.calibration import resampled_cutoff
 from likelihoods.inference.intervals import normal_quantile
+from likelihoods.inference.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -23,13 +24,15 @@ GRID_STEP = 0.1
 OVERSHOOT = 0.5826
 """How far Brownian motion's maximum exceeds that on a grid, in deviations of one step: −ζ(½)/√(2π)."""
 
+ROUND_OFF = 1e-12
+
 
 @pytree
 class Band(HasStatus, Tabular):
     """The result of `el_band`: limits that hold from `start` to `end`, and move at each `time`."""
 
     time: Array
-    """`start`, and then the event times up to `end`."""
+    """`start`, and then up to `end` the event times, and the instant after any censoring or entry that moves `low`."""
     low: Array
     high: Array
     level: Array
@@ -72,19 +75,21 @@ def el_band(
     start: float | None = None,
     end: float | None = None,
     resamples: int = 1999,
+    support: Support = None,
 ) -> Band:
     """Limits that hold the whole survival curve from `start` to `end`, with probability `level`.
 
     The range is by default from the first event to the last that leaves someone at risk. One that you give is
     cut to what the data can support, so read the result's `.start` and `.end`. The cutoff is a quantile of
-    `resamples` draws, made with the JAX `key`, from the Gaussian limit of the statistic's supremum.
+    `resamples` draws, made with the JAX `key`, from the Gaussian limit of the statistic's supremum. `support` is as in
+    `el_pointwise`.
 
     >>> import jax
     >>> band = el_band(lk.parse("1, 2, 3+, 4, 5, 6+, 7, 8, 9+, 10"), key=jax.random.key(0))
     >>> print(band.start, band.end, band.at([4.5, 9]).low.round(2), band.at([4.5, 9]).high.round(2))
     1.0 8.0 [0.21 0.  ] [0.97 0.79]
     """
-    refuse_traced("el_band", data, level, key, start, end)
+    refuse_traced("el_band", data, level, key, start, end, support)
     curve, table = kaplan_meier(check_sample(data, "el_band")), data.event_table
     pointwise, _ = normal_quantile(level)
     start, end = _supported_range(table, *time_range(start, end))
@@ -92,8 +97,11 @@ def el_band(
     variance = greenwood_variance(table)
     suprema = _suprema(np.log(variance[last - 1] / variance[first - 1]), key, resamples)
     quantile = max(resampled_cutoff(suprema, level)[0], pointwise)
-    time = prepend(start, table.time[first:last])
-    low, high = survival_limits(table, time, quantile)
+    time = turning_times(data, start, end, support)
+    low, high = survival_limits(data, time, quantile, support)
+    moved = np.diff(count_through(table.time, time), prepend=-1) > 0
+    moved |= abs(np.diff(low, prepend=0)) > ROUND_OFF * low
+    time, low, high = time[moved], low[moved], high[moved]
     return Band(time, low, high, level, np.float64(start), np.float64(end), quantile**2, curve, Status.OK)
 
 

@@ -3,16 +3,20 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, pytree
-from likelihoods.bands.paths import LEAST_TILT, NEGLIGIBLE, Paths, paths
+from likelihoods.arrays import Array, prepend, pytree
+from likelihoods.bands.paths import BLOCK, LEAST_TILT, NEGLIGIBLE, Paths, paths
 from likelihoods.bands.roots import increasing_root
+from likelihoods.curves.candidates import anywhere, at_times, origin_of
 from likelihoods.curves.estimators import kaplan_meier
+from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.data.observations import CensoredData, check_sample
-from likelihoods.data.tables import EventTable
-from likelihoods.data.ties import count_through
+from likelihoods.data.pooling import at_risk_of
+from likelihoods.data.ties import count_through, just_after, latest_tie
+from likelihoods.functionals.integrals import survival_at
 from likelihoods.functionals.integrands import within_follow_up
-from likelihoods.inference.intervals import normal_quantile
+from likelihoods.inference.intervals import el_interval, normal_quantile
+from likelihoods.inference.support import Support, choose_support, is_anywhere, on_events
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
@@ -33,47 +37,101 @@ class SurvivalIntervals(HasStatus, Tabular):
         return Table("Survival with confidence limits", columns, named(self, "level"))
 
 
-def el_pointwise(data: CensoredData, level: float = 0.95, *, times: ArrayLike | None = None) -> SurvivalIntervals:
-    """`el_interval(data, survival_at(t), level)` at each of `times`, which are by default the event times.
+def el_pointwise(
+    data: CensoredData, level: float = 0.95, *, times: ArrayLike | None = None, support: Support = None
+) -> SurvivalIntervals:
+    """`el_interval(data, survival_at(t), level, support=support)` at each of `times`, by default the event times.
 
     Each interval holds by itself. For limits that hold at all times together, use `el_band`.
 
     >>> intervals = el_pointwise(lk.parse("3+, 6, 2.2, 8+, 12"))
     >>> print(intervals.time, intervals.low.round(3), intervals.high.round(3))
-    [ 2.2  6.  12. ] [0.372 0.121 0.   ] [0.987 0.904 0.   ]
+    [ 2.2  6.  12. ] [0.372 0.121 0.   ] [0.987 0.904 0.578]
     """
-    refuse_traced("el_pointwise", data, level, times)
+    refuse_traced("el_pointwise", data, level, times, support)
     curve = kaplan_meier(check_sample(data, "el_pointwise"))
     quantile, _ = normal_quantile(level)
     time = curve.time if times is None else numbers("times", times).copy()
     within_follow_up("time", time, curve, curve.leftover > 0)
-    low, high = survival_limits(data.event_table, time, quantile)
+    low, high = survival_limits(data, time, quantile, support)
+    if data.entry is not None and (low == 1).any():
+        # Before any event, a time with nobody at risk may be one of which the data say nothing. This refuses it.
+        el_interval(data, survival_at(time[low == 1].max()), level, support=support)
+    if (ended := _can_outlast(data, time, support)).any():
+        high = np.where(ended, el_interval(data, survival_at(data.event_table.last_time), level).high, high)[()]
     return SurvivalIntervals(time[()], curve.survival(time), low, high, level, Status.OK)
 
 
-def survival_limits(table: EventTable, time: Array, quantile: float) -> tuple[Array, Array]:
-    """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`²."""
-    counts = count_through(table.time, time)
-    # The limits after each count of event times. Every curve is one before the first, and zero once nobody is left.
-    limits = np.zeros((2, len(table.time) + 1))
-    limits[:, 0] = 1
-    wanted = np.bincount(np.ravel(counts), minlength=limits.shape[1])[1:] > 0
-    rows = np.flatnonzero(wanted & table.uncertain)
-    if len(rows):
+def survival_limits(data: CensoredData, time: Array, quantile: float, support: Support) -> tuple[Array, Array]:
+    """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`². Zero once nobody is left."""
+    table, order = data.event_table, np.argsort(time, axis=None)
+    ascending = np.ravel(time)[order]
+    counts, fewest = count_through(table.time, ascending), _fewest_at_risk(data, ascending, support)
+    # Before the first event, only added mass can lower the curve.
+    limits = np.array([np.exp(-(quantile**2) / (2 * fewest)), np.ones(len(order))]) * (counts == 0)
+    free = prepend(False, table.uncertain)[counts]
+    if free.any():
         # The first event time's term alone puts the statistic above 2d (log(λ/r) − 1).
         reach = table.at_risk[0] * np.exp(min(1 + quantile**2 / (2 * table.events[0]), NEGLIGIBLE))
-        blocks = [[_limit(block, -quantile), _limit(block, quantile)] for block in paths(table, rows, reach)]
-        limits[:, rows + 1] = np.hstack(blocks)
-    return limits[0, counts], limits[1, counts]
+        shares = np.split(fewest[free], range(BLOCK, free.sum(), BLOCK))
+        blocks = zip(paths(table, counts[free] - 1, reach), shares, strict=True)
+        limits[:, free] = np.hstack([_limits(block, own, quantile) for block, own in blocks])
+    low, high = limits[:, order.argsort()].reshape(2, *np.shape(time))
+    return low, high
 
 
-def _limit(block: Paths, quantile: float) -> Array:
-    """The S(t) at which the statistic's signed root, which is nearly linear in the tilt, is `quantile`."""
+def turning_times(data: CensoredData, start: float, end: float, support: Support) -> Array:
+    """`start`, and the times after it up to `end` at which the limits of S(t) may move."""
+    support, rows = choose_support(support, []), data.table
+    times = [data.event_table.time]
+    if is_anywhere(support):
+        times += [just_after(rows.time[rows.censored > 0]), np.array([origin_of(data)])]
+        times += [] if data.entries is None else [just_after(data.entries.time)]
+    elif not on_events(support):
+        times.append(support)
+    time = np.unique(np.concatenate(times))
+    return prepend(start, time[(time > latest_tie(start)) & (time <= latest_tie(end))])
+
+
+def _fewest_at_risk(data: CensoredData, time: Array, support: Support) -> Array:
+    """The least number at risk where mass may be added up to each ascending `time`, or `inf` if it may be nowhere."""
+    knots = Knots((time[-1:],), flat=True)
+    support = choose_support(support, [])
+    if on_events(support) or len(time) == 0:
+        return np.full(len(time), np.inf)
+    table, candidates = anywhere(data, knots, False) if is_anywhere(support) else at_times(data, support, knots)
+    offered = np.where(candidates.rows & (table.at_risk > 0), table.at_risk, np.inf)
+    fewest = np.minimum.accumulate(prepend(np.inf, offered))[count_through(table.time, time)]
+    if not is_anywhere(support):
+        return fewest
+    own = at_risk_of(data, time)
+    return np.minimum(fewest, np.where((own > 0) & (time >= origin_of(data)), own, np.inf))
+
+
+def _can_outlast(data: CensoredData, time: Array, support: Support) -> Array:
+    """Whether at each `time` the estimate is zero, but another curve may have mass later."""
+    table, support = data.event_table, choose_support(support, [])
+    latest = np.inf if is_anywhere(support) else -np.inf if on_events(support) else np.max(support, initial=-np.inf)
+    return ~table.open_ended & (latest_tie(time) >= table.last_time) & (latest_tie(time) < latest)
+
+
+def _limits(block: Paths, fewest: Array, quantile: float) -> Array:
+    """The multiplier stops at minus the `fewest` at risk, and a jump there takes up the rest of the cut-off."""
+    with np.errstate(divide="ignore"):
+        least = np.log1p(-np.minimum(fewest / block.floor, 1))
+    tilt = _tilt(block, -quantile)
+    depth = block.depth(np.maximum(tilt, least))[0]
+    if (stopped := least > tilt).any():
+        depth += stopped * (quantile**2 - block.statistic(np.maximum(tilt, least))) / (2 * fewest)
+    return np.exp(-np.array([depth, block.depth(_tilt(block, quantile))[0]]))
+
+
+def _tilt(block: Paths, quantile: float) -> Array:
+    """The tilt at which the statistic's signed root, which is nearly linear in it, is `quantile`."""
 
     def excess(tilt: Array) -> tuple[Array, Array]:
         root = np.copysign(np.sqrt(block.statistic(tilt)), tilt)
         return root - quantile, -block.multiplier(tilt) * block.depth(tilt)[1] / root
 
     start = quantile / (block.floor * np.sqrt(block.estimate[1]))
-    tilt = increasing_root(excess, start, LEAST_TILT, block.greatest_tilt)
-    return np.exp(-block.depth(tilt)[0])
+    return increasing_root(excess, start, LEAST_TILT, block.greatest_tilt)

@@ -70,6 +70,14 @@ def add_form(parser: ArgumentParser) -> None:
     )
 
 
+def add_support(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--support",
+        choices=("anywhere", "events"),
+        help="where a curve may have mass (default: anywhere, but events for --mean)",
+    )
+
+
 def add_times(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--at",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import likelihoods as lk
-from likelihoods.cli.arguments import add_form, add_level, add_seed
+from likelihoods.cli.arguments import add_form, add_level, add_seed, add_support
 from likelihoods.cli.figure import Panel
 from likelihoods.cli.output import Record, chi_square, ends, heading, interval_table, table
 from likelihoods.cli.quantities import Asked, add_quantities, ask, asked
@@ -16,10 +16,6 @@ COLUMNS = OPTIONAL_COLUMNS
 EXAMPLE = "likelihoods compare examples/leukemia.csv --group group --reference 2 --restricted-mean 20"
 PLOT = "the curves"
 CURVE_TESTS = {"logrank": "log-rank", "el_integral": "EL integral", "el_supremum": "EL supremum"}
-INFEASIBLE = (
-    "No curves with their jumps at these event times have the same {} in all groups.\n"
-    "A group with very few events can cause this, and then the p-value of 0 is no evidence of a difference."
-)
 UNMATCHED = "Events that the EL tests of curves take as censorings, while another group had nobody at risk: {:g}."
 NO_RATIO = "Left out, since the reference group's value is zero or not known: the ratio of the {}."
 CONTRASTS = {"difference": "minus", "ratio": "over"}
@@ -29,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--reference", metavar="LABEL", help="the group to set the others against (default: the first)")
     add_level(parser)
     add_form(parser)
+    add_support(parser)
     add_seed(parser)
     add_quantities(parser, "Each may be repeated. The default is the restricted mean to the shortest follow-up.")
 
@@ -46,7 +43,9 @@ def run(study: Study, options: Namespace) -> tuple[Record, list[Panel]]:
         "tests": _curve_tests([group.data for group in study.groups], options),
         "quantities": [_compare(study, reference, quantity, options) for quantity in quantities],
     }
-    return record, [Panel("", lambda ax: lk.plot_survival(study.titled, level=options.level, ax=ax))]
+    return record, [
+        Panel("", lambda ax: lk.plot_survival(study.titled, level=options.level, support=options.support, ax=ax))
+    ]
 
 
 def _reference(study: Study, label: str | None) -> Group:
@@ -75,9 +74,11 @@ def _curve_tests(samples: list[Any], options: Namespace) -> Record:
 
 
 def _compare(study: Study, reference: Group, quantity: Asked, options: Namespace) -> Record:
+    chosen = {"form": options.form, "support": options.support}
+
     def contrasts(group: Group) -> Record:
         def interval(contrast: lk.Functional) -> Record:
-            return ends(lk.el_interval([group.data, reference.data], contrast, options.level, form=options.form))
+            return ends(lk.el_interval([group.data, reference.data], contrast, options.level, **chosen))
 
         with naming_group(group.label):
             found = {"group": group.label, "difference": interval(lk.difference(quantity.functional)), "ratio": None}
@@ -86,7 +87,7 @@ def _compare(study: Study, reference: Group, quantity: Asked, options: Namespace
         return found
 
     samples = [group.data for group in study.groups]
-    equal = lk.el_test(samples, lk.equal(quantity.functional), form=options.form)
+    equal = lk.el_test(samples, lk.equal(quantity.functional), **chosen)
     return {
         "quantity": quantity.name,
         "equal": chi_square(equal) | {"feasible": bool(equal.feasible)},
@@ -102,8 +103,6 @@ def describe(record: Record) -> list[str]:
     notes = [f"Left out, for want of exact event times at which the curves overlap: {absent}."] * bool(absent)
     if unmatched := (curves["el_supremum"] or {}).get("unmatched_events"):
         notes.append(UNMATCHED.format(unmatched))
-    if infeasible := " or ".join(each["quantity"] for each in quantities if not each["equal"]["feasible"]):
-        notes += INFEASIBLE.format(infeasible).splitlines()
     intervals = [
         {"quantity": each["quantity"], "groups": f"{pair['group']} {word} {record['reference']}"} | pair[name]
         for each in quantities

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import likelihoods as lk
-from likelihoods.cli.arguments import add_level, add_times, number
+from likelihoods.cli.arguments import add_level, add_support, add_times, number
 from likelihoods.cli.figure import Panel
 from likelihoods.cli.output import (
     ENDS,
@@ -42,24 +42,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_times(parser)
     parser.add_argument("--tau", type=number, help="the restricted mean's horizon (default: the shortest follow-up)")
     add_level(parser)
+    add_support(parser)
 
 
 def run(study: Study, options: Namespace) -> tuple[Record, list[Panel]]:
     times = options.at or study.default_times
     tau = study.horizon if options.tau is None else options.tau
-    fits = study.each(lambda data: _turnbull(data, times) if options.left else _fit(data, times, tau, options.level))
-    panel = Panel("", lambda ax: lk.plot_survival(study.titled, level=options.level, ax=ax))
+    fits = study.each(lambda data: _turnbull(data, times) if options.left else _fit(data, times, tau, options))
+    panel = Panel("", lambda ax: lk.plot_survival(study.titled, level=options.level, support=options.support, ax=ax))
     return {"level": options.level, "groups": study.records(fits)}, [panel]
 
 
-def _fit(data: Any, times: list[float], tau: float, level: float) -> Record:
+def _fit(data: Any, times: list[float], tau: float, options: Namespace) -> Record:
     record = {
-        "survival": [{"time": time} | _interval(data, lk.survival_at(time), level) for time in times],
-        "restricted_mean": {"tau": tau} | _interval(data, lk.restricted_mean(tau), level),
+        "survival": [{"time": time} | _interval(data, lk.survival_at(time), options) for time in times],
+        "restricted_mean": {"tau": tau} | _interval(data, lk.restricted_mean(tau), options),
     }
     if isinstance(data, lk.CompetingData):
         incidence = [
-            {"time": time, "cause": int(cause)} | _interval(data, lk.incidence_at(time, cause), level)
+            {"time": time, "cause": int(cause)} | _interval(data, lk.incidence_at(time, cause), options)
             for cause in np.unique(data.cause[data.event])
             for time in times
         ]
@@ -88,9 +89,9 @@ def _turnbull(data: lk.IntervalData, times: list[float]) -> Record:
     }
 
 
-def _interval(data: Any, functional: lk.Functional, level: float) -> Record:
+def _interval(data: Any, functional: lk.Functional, options: Namespace) -> Record:
     try:
-        return ends(lk.el_interval(data, functional, level))
+        return ends(lk.el_interval(data, functional, options.level, support=options.support))
     except lk.UnidentifiedError:
         # One group's short follow-up should not hide the others' answers, but a meaningless curve is refused.
         lk.maximize(data)

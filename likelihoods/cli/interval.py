@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import likelihoods as lk
-from likelihoods.cli.arguments import add_form, add_level
+from likelihoods.cli.arguments import add_form, add_level, add_support
 from likelihoods.cli.figure import Panel
 from likelihoods.cli.output import Record, ends, heading, interval_table
 from likelihoods.cli.quantities import Asked, add_quantities, ask, asked
@@ -19,6 +19,7 @@ PLOT = "each profile of the likelihood ratio"
 def add_arguments(parser: ArgumentParser) -> None:
     add_level(parser)
     add_form(parser)
+    add_support(parser)
     add_quantities(parser, "Each may be repeated. The default is the median.")
 
 
@@ -27,11 +28,11 @@ def run(study: Study, options: Namespace) -> tuple[Record, list[Panel]]:
 
     def interval(data: Any, quantity: Asked) -> Record:
         return {"quantity": quantity.name} | ends(
-            lk.el_interval(data, quantity.functional, options.level, form=options.form)
+            lk.el_interval(data, quantity.functional, options.level, form=options.form, support=options.support)
         )
 
     def draw(data: Any, quantity: Asked, ax: Any) -> None:
-        profile = lk.el_profile(data, quantity.functional, form=options.form)
+        profile = lk.el_profile(data, quantity.functional, form=options.form, support=options.support)
         lk.plot_profile(profile, level=options.level, ax=ax, xlabel=quantity.name)
 
     found = study.each(lambda data: {"intervals": [interval(data, each) for each in quantities]})

@@ -14,7 +14,6 @@ Record: TypeAlias = dict[str, Any]
 ENDS = ("estimate", "low", "high")
 FORM_NAMES = {"f": "F-form", "poisson": "Poisson", "binomial": "binomial"}
 PAST_FOLLOW_UP = "A dash marks a time past the end of follow-up, where the data say nothing."
-NO_WIDTH = "An interval of no width means that there are too few events, not that it is certain."
 
 
 def as_json(record: Record) -> str:
@@ -83,6 +82,6 @@ def table(rows: Sequence[Record], *keys: str, above: str = "", notes: Sequence[s
 def interval_table(rows: Sequence[Record], level: float, *keys: str, above: str = "") -> str:
     """`keys` are the columns between the quantity and the ends."""
     low = f"{plain(100 * level)}% low"
-    notes = {PAST_FOLLOW_UP if row["low"] is None else NO_WIDTH for row in rows if row["low"] == row["high"]}
+    notes = [PAST_FOLLOW_UP] * any(row["low"] is None for row in rows)
     rows = [row | {low: row["low"]} for row in rows]
-    return table(rows, "quantity", *keys, low, "high", above=above, notes=sorted(notes))
+    return table(rows, "quantity", *keys, low, "high", above=above, notes=notes)

@@ -13,6 +13,8 @@ REMEDIES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"el_profile (does not take interval-censored data).*": r"this plot \1: leave out --plot",
     r"use `maximize\(data\)`.*": "ask for another quantity, such as --survival, or use `likelihoods fit`",
     r"use `aalen_johansen`.*": "ask for --incidence, or give one cause as the event with --event",
+    r'give `support="anywhere"` if it is bounded, or the times.*`support=`': "ask for --restricted-mean",
+    r"give the times that may have mass as `support=`": "ask about a time at which somebody is at risk",
     r"`event=None`": "--all-events",
     r'`(\w+)=(?:"(\w+)")?`': lambda match: f"--{match[1].replace('_', '-')} {match[2] or ''}".strip(),
     r'form="(\w+)"': r"--form \1",

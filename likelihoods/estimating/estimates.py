@@ -111,8 +111,8 @@ class Estimate(HasStatus, Tabular):
     def region(self, parameters: Sequence[int] | None = None, level: float = 0.95, *, vertices: int = 64) -> Region:
         """The values of two parameters that `test` does not reject at 1 − `level`, as in `el_region`."""
         chosen = self._choose(parameters, 2)
-        covariance = self.covariance[np.ix_(chosen, chosen)]
-        return region_of(self._surface(chosen), self._theta[chosen], covariance, level, vertices)
+        theta, covariance = self._theta[chosen], self.covariance[np.ix_(chosen, chosen)]
+        return region_of(self._surface(chosen), theta, theta, covariance, level, vertices)
 
     @property
     def _theta(self) -> np.ndarray:

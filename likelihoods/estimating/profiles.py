@@ -13,6 +13,7 @@ from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.problem import Samples
+from likelihoods.inference.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
@@ -41,17 +42,23 @@ class Profile(HasStatus, Tabular):
 
 
 def el_profile(
-    data: Samples, functional: Functional, grid: ArrayLike | None = None, *, form: str | None = None
+    data: Samples,
+    functional: Functional,
+    grid: ArrayLike | None = None,
+    *,
+    form: str | None = None,
+    support: Support = None,
 ) -> Profile:
     """The statistic of `el_test` for each value of `functional` in `grid`.
 
-    By default the grid has 101 values across the 99.9% interval, one of which is the estimate.
+    By default the grid has 101 values across the 99.9% interval, one of which is the estimate. `form` and `support`
+    are as in `maximize`.
 
     >>> el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean(), [2, 7, 10]).statistic.round(4)
     array([   inf, 0.5487, 0.7902])
     """
     samples = concrete_samples(data, "el_profile")
-    widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form)
+    widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support)
     refuse_traced("a search with traced functionals", widest)
 
     def span() -> tuple[float, float]:
@@ -61,7 +68,7 @@ def el_profile(
             raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
         return widest.low, samples[0].event_table.last_time - functional.origin
 
-    return profile_of(functional_surface(samples, [functional], form), widest.estimate, grid, span)
+    return profile_of(functional_surface(samples, [functional], form, support), widest.estimate, grid, span)
 
 
 def profile_of(

@@ -1,16 +1,18 @@
 """Confidence regions for two values."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, pytree
+from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
+from likelihoods.charts.barrier import Barrier
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
 from likelihoods.functionals.base import Functional, check_functional
 from likelihoods.inference.problem import Problem, Samples
+from likelihoods.inference.support import Support, choose_support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -47,9 +49,12 @@ def el_region(
     level: float = 0.95,
     *,
     form: str | None = None,
+    support: Support = None,
     vertices: int = 64,
 ) -> Region:
     """The pairs that `el_test` does not reject at 1 − `level`, for two functionals or one with two values.
+
+    `form` and `support` are as in `maximize`.
 
     >>> region = el_region(lk.parse("3+, 6, 2.2, 8+, 12"), [lk.mean(), lk.survival_at(5)])
     >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
@@ -57,33 +62,52 @@ def el_region(
     """
     samples = concrete_samples(data, "el_region")
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
-    problem = Problem.of(samples, pair, form, "events")
+    problem = Problem.of(samples, pair, form, choose_support(support, pair))
     refuse_traced("a search with traced functionals", problem.equations)
     if sum(problem.sizes) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {sum(problem.sizes)}")
+    problem.require_movable()
     require(
         problem.rank() == 2 and np.isfinite(problem.estimate()).all(),
         Status.UNIDENTIFIED,
         lambda: f"the values of {functionals!r} do not vary separately on these data: use `el_interval` for one",
     )
-    return region_of(functional_surface(samples, pair, form), problem.estimate(), problem.covariance(), level, vertices)
+    surface, inside = functional_surface(samples, pair, form, support), _inside(problem, cutoff_at(level, 2))
+    return region_of(surface, problem.estimate(), inside.estimate(), inside.covariance(), level, vertices)
 
 
-def region_of(surface: Surface, estimate: np.ndarray, covariance: np.ndarray, level: float, vertices: int) -> Region:
-    """Find the boundary along rays from `estimate`, which are evenly spread once the Wald ellipse is made a circle."""
+def _inside(problem: Problem, cutoff: float) -> Problem:
+    """`problem`, or if the events alone leave the estimate on or near its region's edge, one with some added mass."""
+    chart, bounds = problem.chart, problem.chart.bounds
+    if bounds is None:
+        return problem
+    counts = bounds.price * bounds.distance(bounds.interior)
+    share = min(1.0, divide(cutoff / 8, counts.sum()))  # the statistic there is about twice the counts
+    x = chart.maximum + share * (bounds.interior - chart.maximum)
+    inside = replace(problem, chart=Barrier.at(chart, x, share * counts, 0.0))
+    from_events = np.linalg.eigvals(np.linalg.solve(inside.covariance(), problem.covariance())).real.min()
+    return problem if from_events > 0.25 else inside
+
+
+def region_of(
+    surface: Surface, estimate: np.ndarray, centre: np.ndarray, covariance: np.ndarray, level: float, vertices: int
+) -> Region:
+    """Find the boundary along rays from `centre`, which are evenly spread once the Wald ellipse is made a circle."""
     cutoff = cutoff_at(level, 2)
     if not (isinstance(vertices, int | np.integer) and vertices >= 3):
         raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
 
     def vertex(ray: np.ndarray) -> np.ndarray:
-        distance = reach(surface, estimate, ray, cutoff)
+        distance = reach(surface, centre, ray, cutoff)
         require(
             distance < np.inf,
             Status.UNIDENTIFIED,
             lambda: f"the region of level {level} is unbounded in the direction {ray}: try a lower level",
         )
-        return estimate + distance * ray
+        return centre + distance * ray
 
-    angles = np.linspace(0, 2 * np.pi, vertices, endpoint=False)
-    boundary = list(map(vertex, np.column_stack([np.cos(angles), np.sin(angles)]) @ np.linalg.cholesky(covariance).T))
+    root = np.linalg.cholesky(covariance)
+    across, up = np.linalg.solve(root, estimate - centre)  # the estimate may be a corner, so one ray goes through it
+    angles = np.arctan2(up, across) + np.linspace(0, 2 * np.pi, vertices, endpoint=False)
+    boundary = list(map(vertex, np.column_stack([np.cos(angles), np.sin(angles)]) @ root.T))
     return Region(estimate, np.array([*boundary, boundary[0]]), cutoff, Status.OK, surface)

@@ -10,6 +10,7 @@ from likelihoods.data.columns import probability
 from likelihoods.data.observations import CensoredData
 from likelihoods.estimating.concrete import finite_numbers
 from likelihoods.functionals.base import Functional
+from likelihoods.inference.support import Support
 from likelihoods.inference.tests import el_test
 from likelihoods.status import ConvergenceError
 
@@ -21,18 +22,23 @@ UNBOUNDED = 1e6
 
 
 def functional_surface(
-    samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None
+    samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None, support: Support
 ) -> Surface:
     """The statistic for all the values of one functional, or for one value of each of several."""
-    return partial(_statistic, samples, functionals, form)
+    return partial(_statistic, samples, functionals, form, support)
 
 
 def _statistic(
-    samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None, values: np.ndarray
+    samples: tuple[CensoredData, ...],
+    functionals: Sequence[Functional],
+    form: str | None,
+    support: Support,
+    values: np.ndarray,
 ) -> float:
     parts = np.split(values, len(functionals))
     constraints = (each.equals(part.squeeze()) for each, part in zip(functionals, parts, strict=True))
-    return float(el_test(samples, *constraints, form=form).statistic)
+    test = el_test(samples, *constraints, form=form, support=support)
+    return float(test.statistic) if test.feasible else np.nan
 
 
 def cutoff_at(level: float, df: int) -> float:

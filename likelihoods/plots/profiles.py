@@ -36,7 +36,7 @@ def plot_profile(profile: Profile, *, level: float = 0.95, ax: Axes | None = Non
 
     >>> profile = lk.el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.restricted_mean(10))
     >>> plot_profile(profile).get_legend_handles_labels()[1]
-    ['95% cut-off, 3.84', '95% interval, about 4.46 to 9.47']
+    ['95% cut-off, 3.84', '95% interval, about 4.35 to 9.47']
     """
     check_result("profile", profile, Profile, "`el_profile` or `Estimate.profile`")
     cutoff, order = cutoff_at(level, 1), np.argsort(profile.grid)

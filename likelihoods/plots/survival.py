@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from likelihoods.arrays import Array, append
 from likelihoods.bands.band import el_band
-from likelihoods.bands.pointwise import el_pointwise
+from likelihoods.bands.pointwise import el_pointwise, turning_times
 from likelihoods.curves.curve import Curve
 from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.data.pooling import at_risk_of
+from likelihoods.inference.support import Support
 from likelihoods.plots.canvas import DASHES, SHADE, axes, joined, labelled, literal, next_style
 from likelihoods.plots.samples import estimate, followed, origin
 from likelihoods.plots.steps import draw_marks, draw_steps, finish_curves, shade, steps_of, visible
@@ -26,6 +26,7 @@ def plot_survival(
     level: float = 0.95,
     limits: bool = True,
     key: Array | None = None,
+    support: Support = None,
     marks: bool = True,
     at_risk: bool = True,
     cause: int | None = None,
@@ -34,9 +35,10 @@ def plot_survival(
 ) -> Axes:
     """Plot the curve of a sample, or of each in a list or a dict from labels. A `Curve` may stand for a sample.
 
-    Right-censored samples get the `limits` of `el_pointwise`, or with a JAX `key` those of `el_band`. `marks` are
-    the censored times, and `at_risk` is the table under the axes. Competing risks give the incidence of `cause`, by
-    default of each. Interval-censored data give Turnbull's curve, with a box where it does not place a mass.
+    Right-censored samples get the `limits` of `el_pointwise`, or with a JAX `key` those of `el_band`, on that
+    `support`. `marks` are the censored times, and `at_risk` is the table under the axes. Competing risks give the
+    incidence of `cause`, by default of each. Interval-censored data give Turnbull's curve, with a box where it does
+    not place a mass.
 
     >>> ax = plot_survival({"treated": lk.parse("3+, 6, 8+, 12"), "control": lk.parse("1, 2, 4+, 5")})
     >>> print(ax.get_ylabel(), ax.get_legend_handles_labels()[1])
@@ -52,7 +54,7 @@ def plot_survival(
     lines = [steps_of(curve, cause) for curve in curves]
     names = sorted({steps.name for each in lines for steps in each})
     starts = list(map(origin, samples, curves))
-    bounds = [_limits(*pair, level, key) if limits else None for pair in zip(samples, curves, strict=True)]
+    bounds = [_limits(*pair, level, key, support) if limits else None for pair in zip(samples, curves, strict=True)]
 
     own_figure, ax, rows = ax is None, axes(ax), []
     for label, sample, parts, start, bound in zip(labels, samples, lines, starts, bounds, strict=True):
@@ -74,16 +76,22 @@ def plot_survival(
     return ax
 
 
-def _limits(data: Any, curve: Curve, level: float, key: Array | None) -> tuple[Array, Array, Array] | None:
-    """Times, and the limits from each on. Other schemes have none, nor has a curve that is always one or zero."""
+def _limits(
+    data: Any, curve: Curve, level: float, key: Array | None, support: Support
+) -> tuple[Array, Array, Array] | None:
+    """Times, and the limits from each on. Other schemes have none."""
     if key is not None and not isinstance(data, Curve):
         check_sample(data, "a simultaneous band")
-    if not (isinstance(data, CensoredData) and data.event_table.uncertain.any()):
+    if not isinstance(data, CensoredData):
         return None
     if key is None:
-        time = np.asarray(curve.time)[visible(curve.time, curve.levels[1:])]
-        found = el_pointwise(data, level, times=append(time, curve.last_time))
+        time = turning_times(data, origin(data, curve), curve.last_time, support)
+        time = time[(at_risk_of(data, time) > 0) | (curve.survival(time) < 1)]
+        time = append(time[visible(time, curve.survival(time))], curve.last_time)
+        found = el_pointwise(data, level, times=time, support=support)
+    elif data.event_table.uncertain.any():
+        band = el_band(data, level, key=key, support=support)
+        found = band.at(append(band.time[visible(band.time, band.low + band.high)], band.end))
     else:
-        band = el_band(data, level, key=key)
-        found = band.at(append(band.time[visible(band.time, band.estimate)], band.end))
+        return None
     return found.time, found.low, found.high

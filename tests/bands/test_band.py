@@ -7,6 +7,7 @@ from scipy.linalg import eigh_tridiagonal
 from scipy.stats import chi2, norm
 
 import likelihoods as lk
+from tests.entrants import entering
 from tests.samples import draw, leukemia
 
 
@@ -17,7 +18,18 @@ def test_the_edges_are_where_the_test_statistic_is_the_cutoff(key):
         for edge in edges:
             assert lk.el_test(data, lk.survival_at(t).equals(edge)).statistic == pytest.approx(band.cutoff, rel=1e-9)
     assert ((band.low < band.estimate) & (band.estimate < band.high)).all()
-    assert (np.diff([band.low, band.high]) < 0).all()
+    assert (np.diff(band.low) < 0).all()
+    assert (np.diff(band.at(data.event_times).high) < 0).all()
+
+
+@pytest.mark.parametrize("support", [None, "events"])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_band_has_width_and_holds_the_pointwise_limits(key, seed, support):
+    data = entering(15, seed) if seed % 2 else lk.parse(f"1, 2+, 3+, 4+, {seed + 4}+, 5, 6+, 7+, 12+")
+    band = lk.el_band(data, key=key, end=data.time.max(), resamples=99, support=support)
+    times = np.linspace(band.start, band.end, 200)
+    wide, each = band.at(times), lk.el_pointwise(data, times=times, support=support)
+    assert ((wide.low <= each.low + 1e-12) & (each.low < each.high) & (each.high <= wide.high + 1e-12)).all()
 
 
 @pytest.mark.parametrize(("start", "end"), [(None, None), (0.5, 1.0)])

@@ -73,8 +73,9 @@ def logrank(samples):
 
 @pytest.mark.parametrize("data", SAMPLES.values(), ids=SAMPLES)
 def test_limits_are_where_the_statistic_is_the_cutoff(key, data):
-    band = lk.el_band(data, key=key, resamples=99)
-    for found, cutoff in (band, band.cutoff), (lk.el_pointwise(data, times=band.time), chi2.ppf(0.95, 1)):
+    band = lk.el_band(data, key=key, resamples=99, support="events")
+    pointwise = lk.el_pointwise(data, times=band.time, support="events")
+    for found, cutoff in (band, band.cutoff), (pointwise, chi2.ppf(0.95, 1)):
         expected = [Path(data, t).limits(cutoff) for t in band.time]
         assert_allclose(np.transpose([found.low, found.high]), expected, rtol=1e-10)
 

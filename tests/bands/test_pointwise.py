@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import chi2
 
 import likelihoods as lk
+from tests.entrants import entering
 from tests.samples import FIVE, draw
 
 
@@ -11,8 +12,8 @@ def limits(result):
     return np.array([result.estimate, result.low, result.high])
 
 
-def one_at_a_time(data, times, level=0.95):
-    return np.array([limits(lk.el_interval(data, lk.survival_at(t), level)) for t in times]).T
+def one_at_a_time(data, times, level=0.95, support=None):
+    return np.array([limits(lk.el_interval(data, lk.survival_at(t), level, support=support)) for t in times]).T
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -24,6 +25,15 @@ def test_each_interval_is_el_intervals(seed):
     assert found.converged
     np.testing.assert_array_equal(found.time, data.event_times)
     np.testing.assert_allclose(limits(found), one_at_a_time(data, found.time, level), rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("support", [None, "events", [0.1, 0.6, 1.3, 9]], ids=str)
+@pytest.mark.parametrize("seed", range(6))
+def test_so_is_each_between_the_events_on_any_support(seed, support):
+    data = entering(12, seed) if seed % 2 else lk.censored(*draw(8, seed, ties=seed == 2))
+    times = np.r_[np.linspace(0, data.time.max(), 7), data.time[:3]]
+    found = lk.el_pointwise(data, times=times, support=support)
+    np.testing.assert_allclose(limits(found), one_at_a_time(data, times, support=support), rtol=0, atol=1e-9)
 
 
 def test_a_large_sample_keeps_its_digits():
@@ -52,8 +62,11 @@ def test_given_times_may_be_in_any_order_and_outside_the_events():
 
 def test_no_events_and_one_row():
     assert lk.el_pointwise(lk.parse("1+, 2+")).low.shape == (0,)
-    assert limits(lk.el_pointwise(lk.parse("1+, 2+"), times=1.5)).tolist() == [1, 1, 1]
-    assert limits(lk.el_pointwise(lk.parse("3"))).tolist() == [[0], [0], [0]]
+    assert limits(lk.el_pointwise(lk.parse("1+, 2+"), times=1.5, support="events")).tolist() == [1, 1, 1]
+    assert limits(lk.el_pointwise(lk.parse("3"), support="events")).tolist() == [[0], [0], [0]]
+    one_of_one = np.exp(-chi2.ppf(0.95, 1) / 2)
+    np.testing.assert_allclose(limits(lk.el_pointwise(lk.parse("1+, 2+"), times=1.5)), [1, one_of_one, 1])
+    np.testing.assert_allclose(limits(lk.el_pointwise(lk.parse("3"))), [[0], [0], [1 - one_of_one]])
 
 
 def test_refusals():

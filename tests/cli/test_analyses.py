@@ -150,14 +150,36 @@ def test_the_default_prior_and_times_start_with_follow_up(saved, record, report,
         assert start < each["survival"][0]["time"] < each["survival"][-1]["time"] <= 850
 
 
-def test_compare_counts_the_events_before_a_group_starts(saved, report):
+def test_compare_refuses_groups_that_start_apart(saved, report, refusal):
     rows = "time,in,arm\n1,0,a\n2,0,a\n4,0,a\n6,0,a\n9+,0,a\n5,3,b\n7,3,b\n9+,3,b\n"
+    assert "with --given-survival-past 3 or later" in refusal("compare", saved(rows), "--group arm --entry in")
+    assert "a minus b" in report("compare", saved(rows), "--group arm --entry in --given-survival-past 3 --reference b")
+
+
+def test_compare_counts_the_events_while_a_group_has_nobody_at_risk(saved, report):
+    rows = "time,in,arm\n1,0,a\n2,0,a\n4,0,a\n6,0,a\n9+,0,a\n0.5+,0,b\n5,3,b\n7,3,b\n9+,3,b\n"
     assert "another group had nobody at risk: 2." in report("compare", saved(rows), "--group arm --entry in")
 
 
-def test_compare_explains_an_equality_that_no_curves_meet(saved, report):
-    text = report("compare", saved("time,arm\n1,a\n2,a\n9+,a\n5,b\n"), "--group arm")
-    assert "No curves with their jumps at these event times have the same restricted mean to 5" in text
+def test_compare_takes_a_group_with_no_events(saved, record):
+    path, options = saved("time,n,arm\n9+,5,a\n1,10,b\n9+,90,b\n"), "--group arm --weights n --survival 5"
+    assert record("compare", path, options)["quantities"][0]["equal"]["pvalue"] == pytest.approx(0.311, abs=1e-3)
+    assert not record("compare", path, f"{options} --support events")["quantities"][0]["equal"]["feasible"]
+
+
+@pytest.mark.parametrize(("command", "options"), [("test", "--survival 5 0.9"), ("interval", "--survival 5")])
+def test_the_support_reaches_tests_and_intervals(record, command, options):
+    (default, _), (anywhere, _), (events, _) = (
+        record(command, LEUKEMIA, f"--group group {options} {support}")["groups"]
+        for support in ("", "--support anywhere", "--support events")
+    )
+    assert default == anywhere != events
+
+
+def test_a_mean_that_the_events_cannot_move_is_refused_in_the_options_words(saved, refusal):
+    assert refusal("interval", saved("time,event\n3,1\n"), "--mean").endswith(
+        "ask for --restricted-mean; --support events accepts that"
+    )
 
 
 def test_millions_at_risk_are_shortened():

@@ -59,13 +59,14 @@ def test_fit_report(report):
 
 
 @pytest.mark.parametrize(("rows", "survival"), [("2,0\n3,0\n", 1), ("3,0\n", 1), ("3,1\n", 0)])
-def test_fit_with_no_events_or_one_row(saved, record, report, rows, survival):
+def test_fit_with_no_events_or_one_row(saved, record, rows, survival):
     path = saved(f"time,event\n{rows}")
-    (group,) = record("fit", path)["groups"]
+    (group,) = record("fit", path, "--support events")["groups"]
     assert group["forms"]["f"]["log_likelihood"] == 0
     assert ends(group["survival"][-1]) == [survival] * 3
     assert ends(group["restricted_mean"]) == [3] * 3
-    assert "too few events" in report("fit", path)
+    (group,) = record("fit", path)["groups"]
+    assert all(each["low"] < each["high"] for each in [*group["survival"], group["restricted_mean"]])
 
 
 @pytest.mark.parametrize("horizon", [3e-7, 0.3, 1, 5.9, 6, 14.99, 15, 29.9, 1000, 1826])
@@ -113,7 +114,7 @@ def test_an_impossible_hypothesis_is_an_answer(saved, record, report):
     path = saved(FOUR_EVENTS)
     (group,) = record("test", path, "--mean 9")["groups"]
     assert (group["statistic"], group["pvalue"], group["feasible"]) == (None, 0, False)
-    assert "No curve" in report("test", path, "--mean 9")
+    assert report("test", path, "--mean 9").split()[-3:] == ["inf", "1", "0"]
 
 
 @pytest.mark.parametrize(
