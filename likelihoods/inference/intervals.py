@@ -64,7 +64,7 @@ def el_interval(
 
     >>> interval = el_interval(lk.parse("3+, 6, 2.2, 8+, 12"), lk.restricted_mean(10))
     >>> print(f"{interval.estimate:.3f} ({interval.low:.3f}, {interval.high:.3f})")
-    7.373 (4.464, 9.467)
+    7.373 (4.354, 9.467)
     """
     require_double_precision()
     samples = as_samples(data, "el_interval", ALL_SCHEMES)

@@ -10,14 +10,16 @@ from tests.samples import draw, leukemia
 KEY = jax.random.key(0)
 
 
-def test_an_uncensored_survival_probability_gets_its_binomial_null_distribution():
+@pytest.mark.parametrize("support", [None, "events"])
+def test_an_uncensored_survival_probability_gets_its_binomial_null_distribution(support):
     def statistic(alive, chance):
         return 2 * (xlogy(alive, alive / 10 / chance) + xlogy(10 - alive, (1 - alive / 10) / (1 - chance)))
 
     alive = np.arange(11)
-    null = np.where(alive % 10, statistic(alive, 0.7), np.inf)
+    null = np.where((alive % 10 > 0) | (support is None), statistic(alive, 0.7), np.inf)
     exact = binom.pmf(alive, 10, 0.7) @ (null >= statistic(7, 0.45))
-    test = lk.el_test(lk.censored(np.arange(10)), lk.survival_at(2.5).equals(0.45), calibration=lk.bootstrap(KEY, 1999))
+    data, calibration = lk.censored(np.arange(10)), lk.bootstrap(KEY, 1999)
+    test = lk.el_test(data, lk.survival_at(2.5).equals(0.45), support=support, calibration=calibration)
     assert test.pvalue == pytest.approx(exact, abs=3 * (exact * (1 - exact) / 2000) ** 0.5)
     assert np.isclose(test.resampled[:, None], null).any(axis=1).all()
 
@@ -61,7 +63,7 @@ def test_a_resample_determines_whatever_the_data_do(form):
 
 def test_too_many_impossible_resamples_leave_the_whole_range():
     data, calibration = lk.parse("1, 2, 3+, 4+, 5+, 6+"), lk.bootstrap(KEY, 199)
-    interval = lk.el_interval(data, lk.survival_at(5.5), calibration=calibration)
+    interval = lk.el_interval(data, lk.survival_at(5.5), support="events", calibration=calibration)
     assert np.isinf(interval.resampled).mean() > 0.05
     assert (interval.low, interval.high) == (0, 1)
     assert lk.el_test(data, lk.survival_at(5.5).equals(2), calibration=calibration).pvalue == 0

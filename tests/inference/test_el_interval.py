@@ -52,7 +52,7 @@ def test_log_survival_has_the_logarithm_of_the_interval_for_survival():
     ],
 )
 def test_a_value_that_every_curve_shares_has_no_width(text, functional, value):
-    interval = lk.el_interval(lk.parse(text), functional)
+    interval = lk.el_interval(lk.parse(text), functional, support="events")
     assert [interval.low, interval.estimate, interval.high] == pytest.approx([value] * 3)
 
 
@@ -71,5 +71,6 @@ def test_bad_calls_are_refused(arguments, message):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_value_that_all_curves_share_is_both_ends_exactly(seed):
-    interval = lk.el_interval(lk.censored(np.random.default_rng(seed).uniform(1, 2, 30)), lk.survival_at(0.5))
+    data = lk.censored(np.random.default_rng(seed).uniform(1, 2, 30))
+    interval = lk.el_interval(data, lk.survival_at(0.5), support="events")
     assert interval.low == interval.estimate == interval.high

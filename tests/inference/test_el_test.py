@@ -43,7 +43,7 @@ def test_one_hazard_constraint_gives_what_it_does_when_stated_twice(factor):
 def test_only_the_poisson_form_frees_a_last_jump_of_one():
     data, last = lk.parse("1, 2"), lk.hazard_integral(lambda t: t == 2).equals(0.5)
     assert lk.el_test(data, last).statistic == pytest.approx(2 * (np.log(2) - 0.5))
-    assert not lk.el_test(data, last, form="binomial").feasible
+    assert not lk.el_test(data, last, form="binomial", support="events").feasible
 
 
 CASES = {
@@ -74,7 +74,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_agrees_with_a_general_optimiser(case, form, group):
     constraints, zero = CASES[case]
-    test = lk.el_test(leukemia(group), *constraints, form=form)
+    test = lk.el_test(leukemia(group), *constraints, form=form, support="events")
     assert test.statistic == pytest.approx(independent.statistic(leukemia(group), zero, form=form), rel=1e-7)
     for constraint in constraints:
         np.testing.assert_allclose(constraint.functional(test.fit.curve), constraint.value, rtol=1e-11)
@@ -110,8 +110,6 @@ def test_multipliers_are_half_the_slope_of_the_statistic(functional, form):
     [
         *([lk.mean().equals(value)] for value in (1, 2.2, 2.2 + 4e-16, 12, 50, np.inf, -np.inf)),
         *([lk.survival_at(3).equals(value)] for value in (-0.1, 0, 1, 1.1)),
-        [lk.survival_at(1).equals(0.9)],
-        [lk.survival_at(12).equals(1e-20)],
         [lk.survival_at(3).equals(0.4), lk.survival_at(7).equals(0.6)],
         [lk.survival_at(3).equals(0.5), lk.survival_at(7).equals(0.5)],
         [lk.mean().equals(7), lk.mean().equals(7.000001)],
@@ -128,6 +126,12 @@ def test_an_impossible_hypothesis_is_an_answer(constraints):
     assert (test.statistic, test.pvalue, test.feasible, test.status) == (np.inf, 0, False, lk.Status.INFEASIBLE)
     assert test.fit.log_likelihood == -np.inf
     assert np.isnan(test.fit.curve.mass).all()
+
+
+@pytest.mark.parametrize("constraint", [lk.survival_at(1).equals(0.9), lk.survival_at(12).equals(1e-20)], ids=repr)
+def test_on_the_event_times_a_curve_is_one_before_them_and_zero_after(constraint):
+    test = lk.el_test(lk.parse(FIVE), constraint, support="events")
+    assert (test.statistic, test.pvalue, test.feasible, test.status) == (np.inf, 0, False, lk.Status.INFEASIBLE)
 
 
 @pytest.mark.parametrize("chance", [1e-3, 1e-9, 1e-30, 1 - 1e-10])
@@ -147,7 +151,7 @@ def test_redundant_constraints_count_once():
 
 @pytest.mark.parametrize(("text", "t", "value"), [(FIVE, 1, 1), (FIVE, 20, 0), ("1+, 2+", 2, 1), ("4", 4, 0)])
 def test_what_every_curve_meets_has_no_degrees_of_freedom(text, t, value):
-    test = lk.el_test(lk.parse(text), lk.survival_at(t).equals(value))
+    test = lk.el_test(lk.parse(text), lk.survival_at(t).equals(value), support="events")
     assert (test.statistic, test.pvalue, test.df) == (0, 1, 0)
 
 
@@ -158,15 +162,20 @@ def test_row_order_repeats_and_time_unit_change_nothing(seed, form):
     time, event = draw(40, seed, ties=seed % 2)
     counts, order = rng.integers(0, 4, 40), rng.permutation(40)
 
-    def statistic(data, unit=1.0, origin=0.0):
+    def statistic(data, unit=1.0, origin=0.0, support=None):
         mean, survival = lk.restricted_mean(origin + unit), lk.survival_at(origin + 0.5 * unit)
-        return lk.el_test(data, mean.equals(origin + 0.7 * unit), survival.equals(0.6), form=form).statistic
+        constraints = mean.equals(origin + 0.7 * unit), survival.equals(0.6)
+        return lk.el_test(data, *constraints, form=form, support=support).statistic
 
     expected = pytest.approx(statistic(lk.censored(time, event, weights=counts)), rel=1e-8)
     assert statistic(lk.censored(time[order], event[order], weights=counts[order])) == expected
     assert statistic(lk.censored(time.repeat(counts), event.repeat(counts))) == expected
+    for unit in 1e-9, 1e9:
+        assert statistic(lk.censored(unit * time, event, weights=counts), unit) == expected
+    # By default mass may lie from zero on, so the origin matters.
+    expected = pytest.approx(statistic(lk.censored(time, event, weights=counts), support="events"), rel=1e-8)
     for unit, origin in (1e-9, 0), (1e9, 0), (1, -3), (1, 1e4):
-        assert statistic(lk.censored(origin + unit * time, event, weights=counts), unit, origin) == expected
+        assert statistic(lk.censored(origin + unit * time, event, weights=counts), unit, origin, "events") == expected
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -95,7 +95,7 @@ def test_a_ratio_whose_denominator_may_be_zero_is_unbounded():
 def test_a_ratio_that_every_curve_shares_has_no_width(seed):
     data = lk.censored(*draw(20, seed))
     age, tau = data.event_times[3:5]
-    interval = lk.el_interval(data, lk.mean_residual_life(age, tau))
+    interval = lk.el_interval(data, lk.mean_residual_life(age, tau), support="events")
     assert [interval.low, interval.high] == pytest.approx([tau - age] * 2)
 
 

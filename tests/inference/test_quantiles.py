@@ -41,7 +41,10 @@ def test_an_uncensored_median_is_a_sign_test():
     for theta in 2, 2.5, 8.5, 9:
         test = lk.el_test(data, lk.quantile(0.5).equals(theta))
         assert (test.statistic, test.pvalue, test.df) == pytest.approx((statistic, chi2.sf(statistic, 1), 1))
-    assert [lk.el_test(data, lk.quantile(0.5).equals(theta)).pvalue for theta in (0, 5, 6, 11)] == [0, 1, 1, 0]
+    hypotheses = [lk.quantile(0.5).equals(theta) for theta in (0, 5, 6, 11)]
+    assert [lk.el_test(data, each, support="events").pvalue for each in hypotheses] == [0, 1, 1, 0]
+    none_of_ten = 20 * np.log(2)
+    assert [lk.el_test(data, each).statistic for each in hypotheses] == pytest.approx([none_of_ten, 0, 0, none_of_ten])
     assert lk.el_test(data, lk.quantile(0.5).at_least(8.5)).pvalue == pytest.approx(chi2.sf(statistic, 1) / 2)
     assert lk.el_test(data, lk.quantile(0.5).at_most(8.5)).pvalue == 1
 

@@ -57,7 +57,7 @@ def test_the_closed_forms_are_stationary_and_an_optimiser_finds_them(form):
 def test_an_interval_ends_where_an_independent_optimiser_puts_the_cutoff(seed, form):
     data = entering(14, seed)
     tau = data.time.max()
-    interval = lk.el_interval(data, lk.restricted_mean(tau), form=form)
+    interval = lk.el_interval(data, lk.restricted_mean(tau), form=form, support="events")
     for end in interval.low, interval.high:
         statistic = independent.statistic(data, lambda model, end=end: model.restricted_mean(tau) - end, form=form)
         assert statistic == pytest.approx(3.841458820694, rel=1e-6)
