@@ -16,6 +16,7 @@ from likelihoods.functionals.base import Constraint, Functional
 from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement, state
+from likelihoods.inference.inequalities import FEW
 from likelihoods.inference.problem import Problem, choose_form
 from likelihoods.inference.schemes import estimates_of, likelihoods_of
 from likelihoods.inference.support import Support, on_events
@@ -43,7 +44,8 @@ class Bootstrap:
         """The statistic in each resample, with the data's estimates as the constraints' values.
 
         It comes with whether the data are too sparse for them to be trusted alone, and a status. A resample has events
-        only where the data do, so it understates the error of a value that those events cannot move.
+        only where the data do, so it understates the error of a value that those events cannot move, and the
+        skewness of many bounds.
         """
         rows = sum(len(of_scheme(sample, "the bootstrap", Sample).weights) for sample in samples)
         if rows * self.resamples > MAX_DRAWS:
@@ -67,10 +69,10 @@ class Bootstrap:
         )
         # A quantile's estimate is an event time, whose atom would make it too easy to accept.
         smooth = centred(state(samples, constraints, form, support).tested)
-        sparse: Array = np.False_
+        sparse: Array = np.bool_(sum(np.size(each.value) for each in smooth if each.sign) > FEW)
         if not on_events(support):
             problem = Problem.of(samples, [each.functional for each in smooth], form, "events")
-            sparse = problem.unmoved(problem.chart).any()
+            sparse = sparse | problem.unmoved(problem.chart).any()
 
         def one(weights: Sequence[Array]) -> tuple[Array, Array]:
             try:

@@ -23,18 +23,19 @@ COLLINEAR = 1e-6
 """A direction this close to a span or a cone is in it: a covariance keeps only half of an angle's digits."""
 
 
-def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray) -> Array:
+def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray, stretch: Array = 1.0) -> Array:
     """The p-value of constraints that are equalities (sign 0), lower bounds (+1) and upper bounds (−1).
 
     It takes them all to bind. Where they cannot, those that do span a part of the same cone, so it is valid.
     A constraint with no variance counts for nothing.
     """
-    return mixture_tail(statistic, weights_on_host(lambda covariance: mixing_weights(covariance, signs), covariance))
+    weights = weights_on_host(lambda covariance: mixing_weights(covariance, signs), covariance)
+    return mixture_tail(statistic, weights, stretch)
 
 
-def mixture_tail(statistic: Array, weights: Array) -> Array:
-    """P(χ² ≥ statistic), where χ² has k degrees of freedom with the chance `weights[k]`."""
-    tails = chi_square_tail(statistic, np.arange(len(weights)))
+def mixture_tail(statistic: Array, weights: Array, stretch: Array = 1.0) -> Array:
+    """P(χ² ≥ statistic), where χ² has k times `stretch` degrees of freedom with the chance `weights[k]`."""
+    tails = chi_square_tail(statistic, stretch * np.arange(len(weights)))
     return select(statistic > 0, namespace(weights, tails).dot(weights[1:], tails[1:]), tails[0])
 
 

@@ -75,13 +75,16 @@ def _walk_weights(variances: np.ndarray) -> np.ndarray:
     """The chi-bar-square weights for the constraints that a walk, with steps of `variances`, is never negative.
 
     Beyond a few steps, each is taken to add a degree of freedom independently, with a chance of half its share
-    of the variance so far. That is exact for equal steps, and for steps that each dwarf the ones before.
+    of the variance so far. That is exact for equal steps, and for steps that each dwarf the ones before. Small steps
+    after large ones add more, like the root of their share: there it is averaged geometrically with an equal one.
     """
     variances = variances[variances > 0]
     totals = variances.cumsum()
     if len(totals) <= MOST_EXACT:
         return mixing_weights(np.minimum.outer(totals, totals), np.ones(len(totals)))
-    odds = variances / (2 * totals - variances)
+    shares = variances / totals
+    shares = np.maximum(shares, np.sqrt(shares / np.arange(1, len(shares) + 1)))
+    odds = shares / (2 - shares)
     # For each step, the odds of one more degree of freedom than in the last pass, against none, before that step.
     weights, before = [1.0], np.ones(len(odds) + 1)
     while weights[-1] > NEGLIGIBLE:

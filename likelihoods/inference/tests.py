@@ -7,11 +7,11 @@ import numpy as np
 from likelihoods.arrays import Array, pytree, select
 from likelihoods.functionals.base import Hypothesis
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
-from likelihoods.inference.chi_bar import chi_square_tail, inequality_tail
+from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
 from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
+from likelihoods.inference.inequalities import inequality_pvalue
 from likelihoods.inference.limits import current_status_tail, has_current_status_limit
-from likelihoods.inference.null_covariance import null_covariance
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
 from likelihoods.inference.problem import Problem, Samples, as_samples, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, form_for
@@ -100,7 +100,6 @@ def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Ar
         signs = signs_of(statement.tested, problem)
         if np.count_nonzero(signs) > 1 and problem.bracketed:
             raise ValueError("a test of several inequalities does not take interval-censored data: test one at a time")
-        _, finite, _ = solver_targets(statement.tested, problem)  # an infinite bound can never bind
-        covariance = null_covariance(problem) * (finite[:, None] & finite)
-        return inequality_tail(outcome.statistic, covariance, signs), df
+        _, finite, _ = solver_targets(statement.tested, problem)
+        return inequality_pvalue(problem, outcome.statistic, signs, finite, df), df
     return chi_square_tail(outcome.statistic, df), df

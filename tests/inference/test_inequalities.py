@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import binom, chi2
 
 import likelihoods as lk
+from likelihoods.inference import chi_bar
 from likelihoods.inference.chi_bar import inequality_tail
 from tests import independent
 from tests.hard_problems import KINDS, Likelihood
@@ -186,6 +187,54 @@ class TestBoundsWithNoEvents:
 
         for test in run(np.ones(5)), jax.jit(run)(np.ones(5)):
             assert_allclose(test.pvalue, mixture(test.statistic, np.array([0, 0.5, 0.5])))
+
+    def test_opposed_bounds_with_no_event_between_them_are_not_a_range(self):
+        test = lk.el_test(self.LATE, lk.survival_at(5.2).at_least(0.9), lk.survival_at(5.8).at_most(0.6))
+        assert_allclose(test.pvalue, mixture(test.statistic, np.array([0, 0.5, 0.5])), rtol=1e-3)
+
+
+def hazards_between(edges):
+    return lk.hazard_integral(lambda t: (edges[:-1] < t[:, None]) & (t[:, None] <= edges[1:]))
+
+
+class TestManyBounds:
+    @pytest.mark.parametrize(("count", "events", "stretch"), [(6, 1, 1), (7, 1, 1.7), (7, 4, 1.35), (7, 49, 1.1)])
+    @pytest.mark.parametrize("tied", [False, True])
+    def test_few_events_for_each_add_degrees_of_freedom(self, monkeypatch, count, events, stretch, tied):
+        monkeypatch.setattr(chi_bar, "MOST_EXACT", 0)
+        monkeypatch.setattr(chi_bar, "POINTS", 2**9)
+        time = np.arange(1, 20 * events + 1) / events  # the later events must not count
+        data, hazards = lk.censored(np.ceil(time) if tied else time), hazards_between(np.arange(count + 1))
+        test = lk.el_test(data, hazards.at_most(hazards(lk.nelson_aalen(data)) * np.exp(-(events**-0.5))))
+        degrees = np.arange(1, count + 1)
+        expected = chi2.sf(test.statistic, stretch * degrees) @ binom.pmf(degrees, count, 0.5)
+        assert_allclose(test.pvalue, expected, rtol=0.03)
+
+    def test_a_bound_at_every_event_keeps_the_size(self, monkeypatch):
+        monkeypatch.setattr(chi_bar, "POINTS", 2**6)
+
+        def rejects(seed):
+            data = lk.censored(*draw(30, seed))
+            edges = np.append(0, data.event_times)
+            return lk.el_test(data, hazards_between(edges).at_most(np.diff(edges))).pvalue < 0.05
+
+        assert np.mean(list(map(rejects, range(150)))) < 0.1  # the limit alone gives about 0.4
+
+    def test_ceilings_before_the_first_event_keep_the_size(self, monkeypatch):
+        monkeypatch.setattr(chi_bar, "POINTS", 2**6)
+        times = np.linspace(0.02, 0.4, 10)
+        ceilings = lk.survival_at(times).at_most(np.exp(-times))
+        assert np.mean([lk.el_test(lk.censored(*draw(30, seed)), ceilings).pvalue < 0.05 for seed in range(50)]) < 0.1
+
+    def test_traced_and_bootstrap_calls_have_the_same_allowance(self):
+        times = DATA.event_times[:7]
+
+        def pvalue(floors, **options):
+            return lk.el_test(DATA, lk.survival_at(times).at_least(floors), support="events", **options).pvalue
+
+        floors = lk.kaplan_meier(DATA).survival(times) ** 0.3
+        assert_allclose(jax.jit(pvalue)(floors), pvalue(floors), rtol=1e-3)
+        assert pvalue(floors, calibration=lk.bootstrap(jax.random.key(0), 19)) >= pvalue(floors)
 
 
 def integral(kind, times, row):

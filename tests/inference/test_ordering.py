@@ -4,12 +4,12 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
+from scipy.optimize import isotonic_regression, minimize
 from scipy.stats import chi2
 
 import likelihoods as lk
-from likelihoods.inference.chi_bar import inequality_tail
-from likelihoods.inference.ordering import ordering_pvalue
+from likelihoods.inference.chi_bar import inequality_tail, mixture_tail
+from likelihoods.inference.ordering import _walk_weights, ordering_pvalue
 from tests import entrants
 from tests.samples import draw
 
@@ -155,6 +155,14 @@ def test_the_null_distribution_for_equal_variances(count, tolerance):
     steps = np.arange(1.0, count + 1)
     expected = inequality_tail(6.0, np.minimum.outer(steps, steps), np.ones(count))
     assert_allclose(ordering_pvalue(samples, LARGER, None, 6.0), [expected, count], rtol=tolerance)
+
+
+@pytest.mark.parametrize("steps", [[1] + [0.03] * 60, [1] + [0.001] * 100, 0.8 ** np.arange(30)], ids=len)
+def test_small_steps_after_large_ones_keep_the_size(steps):
+    steps = np.array(steps)
+    slopes = np.random.default_rng(0).standard_normal((5000, len(steps))) / np.sqrt(steps)
+    statistics = [steps @ isotonic_regression(each, weights=steps).x.clip(max=0) ** 2 for each in slopes]
+    assert 0.05 < mixture_tail(np.quantile(statistics, 0.95), _walk_weights(steps)) < 0.07
 
 
 def test_the_size_is_near_its_level_when_the_curves_are_equal():
