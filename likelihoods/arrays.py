@@ -135,6 +135,13 @@ def cond(condition: Array, if_true: Callable[[], T], if_false: Callable[[], T]) 
     return if_true() if condition else if_false()
 
 
+def when(condition: Array, compute: Callable[[], T], otherwise: T) -> T:
+    """`cond` for rare work with no derivative. A batch skips it unless a member needs it, where `cond` never would."""
+    if not isinstance(condition, Tracer):
+        return compute() if condition else otherwise
+    return lax.while_loop(lambda state: state[0], lambda _: (np.False_, compute()), (condition, otherwise))[1]
+
+
 def select(condition: Array, if_true: T, if_false: T) -> T:
     """`where` with a scalar condition, over whole pytrees."""
     if isinstance(condition, Tracer):

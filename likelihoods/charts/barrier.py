@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Self
 
-from likelihoods.arrays import Array, append, divide, namespace, pytree
+import numpy as np
+
+from likelihoods.arrays import Array, append, divide, namespace, pytree, when
 from likelihoods.charts.chart import Bounds, Chart, Expansion
 from likelihoods.curves.curve import Curve
 
@@ -38,10 +40,12 @@ class Barrier(Chart):
         return replace(self, chart=steadied, maximum=steadied.maximum)
 
     def terms(self, x: Array) -> Array:
-        xp = namespace(x, self.counts, self.maximum)
-        growth = divide(self.limits.distance(x), self.limits.distance(self.maximum))
-        logarithms = self.counts @ xp.log(xp.where(self.counts > 0, growth, 1.0))
-        return append(self.chart.terms(x), logarithms - self._toll() @ (x - self.maximum))
+        def added() -> Array:
+            xp = namespace(x, self.counts, self.maximum)
+            growth = divide(self.limits.distance(x), self.limits.distance(self.maximum))
+            return self.counts @ xp.log(xp.where(self.counts > 0, growth, 1.0)) - self._toll() @ (x - self.maximum)
+
+        return append(self.chart.terms(x), when(self.counts.any(), added, np.float64(0)))
 
     def _toll(self) -> Array:
         """A linear term that vanishes with the counts. Without it, an entry that costs nothing would run away."""

@@ -6,11 +6,11 @@ knots, and the instant after each knot and each censoring.
 """
 
 from dataclasses import field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, fixed, join, namespace, pytree, sort_order
+from likelihoods.arrays import STATIC, Array, append, fixed, join, namespace, prepend, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.places import Knots, flattened
 from likelihoods.data.causes import CompetingData, cause_code
@@ -85,61 +85,83 @@ def origin_of(sample: CensoredData | CompetingData) -> Array:
     return namespace(sample.time, sample.weights).where(sample.weights > 0, sample.time, 0.0).min(initial=0.0)
 
 
+class _Offer(NamedTuple):
+    """Candidates that are yet to be put in a table. Those that are not `wanted` are there to keep a shape."""
+
+    time: Array
+    anchor: Array
+    wanted: Array
+
+    @classmethod
+    def at(cls, time: Array, wanted: Array = True) -> Self:
+        return cls(time, time, wanted & (time > -np.inf))
+
+    @classmethod
+    def after(cls, time: Array, wanted: Array = True) -> Self:
+        return cls(just_after(time), time, wanted & (time > -np.inf))
+
+    def between(self, first: Array, last: Array) -> Self:
+        return self._replace(wanted=self.wanted & (self.time >= first) & (self.time <= latest_tie(last)))
+
+
 def anywhere(sample: CensoredData | CompetingData, knots: Knots, poisson: bool) -> tuple[EventTable, Candidates]:
     """The sample's table, with candidates enough that functionals with these `knots` could gain from no others."""
-    rows, table = _lifetimes(sample), sample.event_table
+    rows, table, origin = _lifetimes(sample), sample.event_table, origin_of(sample)
     named, jumps, tried = map(flattened, (knots.times + knots.bends, knots.times, knots.tried))
-    xp, origin = namespace(named, tried, rows.time, rows.weights, rows.entry), origin_of(sample)
-    start, first = (origin, origin) if rows.entries is None else _largest_risk_set(rows, origin)
-    last_knot = knots.every.max(initial=-np.inf)
-
-    def at(time: Array, wanted: Array) -> tuple[Array, ...]:
-        return time, time, wanted
-
-    def after(time: Array, wanted: Array = True) -> tuple[Array, ...]:
-        return just_after(time), time, wanted & (just_after(time) >= start) & (time <= latest_tie(last_knot))
+    first = _Offer.at(origin[None]) if rows.entries is None else _largest_risk_set(rows, origin)
+    start, last = first.time[0], knots.every.max(initial=-np.inf)
+    xp = namespace(named, last, table.last_time)
+    # A Poisson curve has a leftover already, and only its hazard can be asked for past follow-up.
+    end = xp.maximum(named.max(initial=-np.inf), table.last_time) if poisson else np.inf
 
     # A functional that is constant between its knots does best with mass as late as it can be, where fewest pay.
-    offers = [
-        at(named, named >= origin),
-        at(tried, tried >= start),
-        at(just_before(tried), just_before(tried) >= start),
-    ]
+    offers = [_Offer.at(named).between(origin, end)]
+    offers += [_Offer.at(time).between(start, end) for time in (tried, just_before(tried))]
+    offers += [] if poisson else [_Offer.after(xp.maximum(last, table.last_time)[None])]
+    merged = table, Candidates.of(table, np.zeros(len(table.time), bool), table.time, True)
     if not knots.flat or table.delayed:
+        offers += [first, _Offer.after(jumps).between(origin, end), _Offer.after(tried).between(start, end)]
+        offers += [] if rows.entries is None else [_Offer.at(rows.entries.time).between(start, last)]
         risk = rows.table
-        offers += [after(risk.time, risk.censored + poisson * risk.events > 0), after(tried)]
-        offers += [(flattened([start]), flattened([first]), np.ones(1, bool)), (*after(jumps)[:2], jumps >= origin)]
-        if rows.entries is not None:
-            offers.append(at(rows.entries.time, (rows.entries.time >= start) & (rows.entries.time <= last_knot)))
-    beyond = after(flattened([xp.maximum(last_knot, table.last_time)]))[:2]
-    time, anchor, wanted = map(join, zip(*offers, (*beyond, np.ones(1, bool)), strict=True))
-    if poisson:  # its curves have a leftover already, and only the hazard can be asked for past follow-up
-        wanted &= time <= latest_tie(xp.maximum(named.max(initial=-np.inf), table.last_time))
-    # Traced rows are each an event or a censoring, so the spare rows of their table can hold those candidates.
-    spare = len(rows.time) * (len(table.time) == len(rows.time) and not (knots.flat or poisson or table.delayed))
-    return _merged(sample, time, anchor, wanted, knots, True, spare)
+        exits = _Offer.after(risk.time, risk.censored + poisson * risk.events > 0).between(start, xp.minimum(last, end))
+        at_risk = at_risk_of(rows, exits.time) if table.delayed else append(risk.at_risk[1:], 0.0)
+        # Each row of the data is an event or a censoring, so a table that has a row for each needs no more.
+        full = len(table.time) == len(rows.time) and table.cause is None and not poisson
+        merged = _inserted(sample, *merged, exits, at_risk, knots, len(table.time) if full else None)
+    offer = _ascending(_Offer(*map(join, zip(*offers, strict=True))))
+    return _inserted(sample, *merged, offer, at_risk_of(rows, offer.time), knots)
 
 
 def at_times(sample: CensoredData | CompetingData, time: Array, knots: Knots) -> tuple[EventTable, Candidates]:
     """The sample's table, with a candidate at each `time`."""
-    table, xp = sample.event_table, namespace(time)
-    time, seen = xp.sort(time), append(table.events, 0.0).cumsum() - append(table.events, 0.0)
-    seen = namespace(seen, time, table.time).asarray(seen)
+    table, time = sample.event_table, namespace(time).sort(time)
+    seen = namespace(table.events, time, table.time).asarray(prepend(0, (table.events > 0).cumsum()))
     new = (seen[count_through(table.time, time)] == seen[count_before(table.time, time)]) | (table.cause is not None)
-    return _merged(sample, time, time, new & (append(time, np.inf)[1:] > latest_tie(time)), knots, False, 0)
+    offer = _Offer.at(time, new & (append(time, np.inf)[1:] > latest_tie(time)))
+    none = Candidates.of(table, np.zeros(len(table.time), bool), table.time, False)
+    return _inserted(sample, table, none, offer, at_risk_of(_lifetimes(sample), time), knots)
 
 
 def _lifetimes(sample: CensoredData | CompetingData) -> CensoredData:
     return sample.any_cause if isinstance(sample, CompetingData) else sample
 
 
-def _largest_risk_set(sample: CensoredData, origin: Array) -> tuple[Array, Array]:
-    """The first time from `origin` on at which the most are at risk, and the entry that it comes just after."""
+def _largest_risk_set(sample: CensoredData, origin: Array) -> _Offer:
+    """The first time from `origin` on at which the most are at risk."""
     assert sample.entries is not None
     xp = namespace(sample.entries.time, sample.weights, origin)
     at_risk = at_risk_of(sample, xp.maximum(just_after(sample.entries.time), origin))
-    entry = xp.where(at_risk >= at_risk.max() * (1 - 1e-12), sample.entries.time, np.inf).min()
-    return xp.maximum(just_after(entry), origin), xp.maximum(entry, origin)
+    entry = xp.where(at_risk >= at_risk.max() * (1 - 1e-12), sample.entries.time, np.inf).min()[None]
+    return _Offer(xp.maximum(just_after(entry), origin), xp.maximum(entry, origin), np.ones(1, bool))
+
+
+def _ascending(offer: _Offer) -> _Offer:
+    if namespace(*offer) is np:
+        order = offer.wanted.nonzero()[0]
+        order = order.take(np.unique(offer.time.take(order), return_index=True)[1])
+    else:
+        order = namespace(*offer).where(offer.wanted, fixed(offer.time), np.inf).argsort()
+    return _Offer(*(namespace(each, order).asarray(each)[order] for each in offer))
 
 
 def _causes(sample: CompetingData, knots: Knots) -> Array:
@@ -154,25 +176,17 @@ def _causes(sample: CompetingData, knots: Knots) -> Array:
     return append(named if xp is not np else np.unique(named), other if len(named) else xp.nan_to_num(other, posinf=1))
 
 
-def _merged(
+def _inserted(
     sample: CensoredData | CompetingData,
-    time: Array,
-    anchor: Array,
-    wanted: Array,
+    table: EventTable,
+    candidates: Candidates,
+    offer: _Offer,
+    at_risk: Array,
     knots: Knots,
-    dense: bool,
-    spare: int,
+    size: int | None = None,
 ) -> tuple[EventTable, Candidates]:
-    """The table with a row for each `wanted` time, ahead of any events there. `spare` rows can go if it is traced."""
-    table, cause = sample.event_table, None
-    wanted = wanted & (time > -np.inf)
-    if namespace(wanted, time) is np:
-        order = wanted.nonzero()[0]
-        order = order.take(np.unique(time.take(order), return_index=True)[1])
-    else:
-        order = sort_order(namespace(wanted, time).where(wanted, fixed(time), np.inf))
-    time, anchor, wanted = (namespace(each, order).asarray(each)[order] for each in (time, anchor, wanted))
-    at_risk = at_risk_of(_lifetimes(sample), time)
+    """`table` with a row for each time of an ascending `offer`, ahead of any events there. Traced, it has `size`."""
+    (time, anchor, wanted), cause, count = offer, None, len(table.time)
     # Past a censored last time, the leftover is already free. Where nobody is at risk yet, the hazard is zero.
     wanted = wanted & ((at_risk > 0) | (~table.open_ended & (earliest_tie(time) > table.last_time)))
     if isinstance(sample, CompetingData):
@@ -181,32 +195,26 @@ def _merged(
         time, anchor, wanted, at_risk = (each.repeat(len(causes)) for each in (time, anchor, wanted, at_risk))
         wanted = wanted & (cause < np.inf)
 
-    kept, count = positions(wanted), len(table.time)
-    xp = namespace(kept, time, table.time, table.events)
-    end = fixed(
-        xp.maximum(table.time.max(initial=-np.inf), xp.where(wanted, time, table.last_time).max(initial=-np.inf))
-    )
-    time, anchor = take(time, kept, end), take(anchor, kept, end)
-    at_risk, wanted = take(at_risk, kept, 0.0), take(wanted, kept, False)
+    xp, own = namespace(wanted, time, table.time, table.events), np.arange(count)
+    size = count + wanted.sum() if namespace(wanted) is np else size or count + len(time)
     # Spare rows repeat the last time, and stay last.
-    real = xp.maximum((table.time < table.time.max(initial=-np.inf)).sum() + 1, count_to_last(table.events != 0)).clip(
-        max=count
-    )
+    latest = table.time.max(initial=-np.inf)
+    real = xp.maximum((table.time < latest).sum() + 1, count_to_last((table.events != 0) | candidates.rows))
     place = xp.where(wanted, xp.minimum(count_before(table.time, time), real), count)
-    own = np.arange(count)
-    slot = join([place + np.arange(len(time)), own + xp.searchsorted(place, own, side="right")])
-    size = len(slot) - spare * (namespace(kept) is not np and len(slot) > spare + count)
-    source = sum_by(xp.minimum(slot, size), np.arange(len(slot)), size).astype(int)
+    ahead = sum_by(place, np.ones(len(time)), count).cumsum().astype(int)
+    slots = join([xp.where(wanted, place + wanted.cumsum() - 1, size), xp.minimum(own + ahead, size)])
+    source = sum_by(xp.minimum(slots, size), 1.0 + np.arange(len(slots)), size).astype(int)
+    end = fixed(xp.maximum(latest, xp.where(wanted, time, table.last_time).max(initial=-np.inf)))
 
-    def merge(added: Array, column: Array) -> Array:
-        return xp.concatenate([added, column])[source]
+    def merge(spare: Array, added: Array, column: Array) -> Array:
+        return xp.concatenate([xp.asarray(spare)[None], added, column])[source]
 
-    own_time = xp.where(own < real, table.time, end)
     merged = replace(
         table,
-        time=merge(time, own_time),
-        at_risk=merge(at_risk, table.at_risk),
-        events=merge(np.zeros(len(time)), table.events),
-        cause=None if cause is None else merge(take(cause, kept, 0.0), table.cause),
+        time=merge(end, time, xp.where(own < real, table.time, end)),
+        at_risk=merge(0.0, at_risk, table.at_risk),
+        events=merge(0.0, np.zeros(len(time)), table.events),
+        cause=None if cause is None else merge(0.0, cause, table.cause),
     )
-    return merged, Candidates.of(merged, merge(wanted, np.zeros(count, bool)), merge(anchor, own_time), dense)
+    anchors = merge(end, anchor, xp.where(own < real, candidates.anchor, end))
+    return merged, Candidates.of(merged, merge(False, wanted, candidates.rows), anchors, candidates.dense)

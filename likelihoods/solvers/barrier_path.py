@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, namespace, select, while_loop
+from likelihoods.arrays import Array, cond, divide, namespace, select, when, while_loop
 from likelihoods.charts import Chart
 from likelihoods.charts.barrier import Barrier
 from likelihoods.solvers.equations import Equations
@@ -69,9 +69,9 @@ def within_bounds(
         # Entries that all but tie can fail that check, or stall the steps, with nothing to gain.
         late = path.on_face & ~done & (path.stages >= PATIENCE) & (solved.status != INFEASIBLE)
         left = first_share * FALL**path.stages * counts.sum()
-        closed = cond(late, lambda: _no_gap(chart, equations, solved, path.inside, left), lambda: np.False_)
+        closed = when(late, lambda: _no_gap(chart, equations, solved, path.inside, left), np.False_)
         solved = solved._replace(status=select(closed, OK, solved.status))
-        done |= cond(closed | refuted, lambda: stands(solved, path.on_face), lambda: np.False_)
+        done |= when(closed | refuted, lambda: stands(solved, path.on_face), np.False_)
 
         moved = settled & ~path.on_face
         kept = divide(bounds.distance(solved.x), bounds.distance(path.inside.x))
@@ -116,7 +116,7 @@ def _optimal(chart: Chart, equations: Equations, solved: Iterate) -> Array:
 
 
 def _no_gap(chart: Chart, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:
-    """Whether `solved` is as likely as can be, by the duality gap from a point on the path with those `counts` in all."""
+    """Whether `solved` is the maximum, by the duality gap from a point on the path with `counts` in all."""
     terms, moved = chart.terms(solved.x), equations.values(inside.x) - equations.values(solved.x)
     gap = (chart.terms(inside.x) - terms).sum() + inside.multipliers @ moved + counts
     return abs(gap) + counts < select(solved.status == OK, 1e-9, 1e-12) * (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, namespace, select, while_loop
+from likelihoods.arrays import Array, cond, divide, namespace, select, when, while_loop
 from likelihoods.charts import Chart
 from likelihoods.solvers.barrier_path import whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
@@ -42,9 +42,7 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
         aim = targets + nudge * (equations.values(everywhere.maximum) - targets)
         solved = _on_face(stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, MET))
         # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
-        proved = cond(
-            linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), lambda: np.False_
-        )
+        proved = when(linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), np.False_)
         return solved._replace(status=select(proved, INFEASIBLE, solved.status))
 
     def stands(solved: Iterate, on_face: Array) -> Array:

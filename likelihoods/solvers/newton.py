@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, join, namespace, select, traced, while_loop
+from likelihoods.arrays import Array, divide, join, namespace, select, traced, when, while_loop
 from likelihoods.charts import Chart, Samples
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import ON_EDGE, Level, Target
@@ -181,7 +181,7 @@ def _advance(
         return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), shortened)
 
     safe = 0.01 if not linear else TO_BOUNDARY if chart.concave else 0.3
-    return cond(size > safe, with_care, lambda: taking(step, change))
+    return when(size > safe, with_care, taking(step, change))
 
 
 def _backtrack(chart: Chart, equations: Equations, here: System, shift: Array, step: Array, length: Array) -> Array:

@@ -104,16 +104,16 @@ def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[A
     best = chart.terms(chart.maximum)
     fixed_chart, fixed_equations = fixed((chart, equations))
 
-    def spread(stage: Chart) -> tuple[Array, Array, Array]:
-        jacobian = fixed_equations.linearise(stage.maximum)[1]
-        basis, _ = independent_combinations(stage, jacobian, np.ones(1, bool))
-        return jacobian, basis, variances(stage, stage.maximum, jacobian)[0] ** 0.5
-
-    at_estimate = spread(fixed_chart)
+    jacobian = fixed_equations.linearise(fixed_chart.maximum)[1]
+    error = variances(fixed_chart, fixed_chart.maximum, jacobian)[0] ** 0.5
+    if fixed_chart.bounds:  # a value that the events cannot move needs a scale too
+        moved = abs(jacobian[0] @ (fixed_chart.bounds.interior - fixed_chart.maximum))
+        error = select(error > 1e-8 * moved, error, moved)
 
     def end(side: Array, start: Array) -> End:
         def solve(stage: Chart, _: Array, first: Iterate, effort: Effort) -> Iterate:
-            jacobian, basis, error = at_estimate if stage is fixed_chart else spread(stage)
+            row = jacobian if stage is fixed_chart else fixed_equations.linearise(stage.maximum)[1]
+            basis, _ = independent_combinations(stage, row, np.ones(1, bool))
             followed, offset = fixed_equations, 0.0
             if isinstance(equations, LinearEquations):
                 followed = LinearEquations(side * stage.from_edge(side * jacobian[0])[None])
@@ -129,7 +129,7 @@ def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[A
 
         first, effort = Iterate(fixed(start), np.zeros(1), np.zeros((1, 1))), Effort.full(equations)
         solved = within_bounds(fixed_chart, fixed_equations, solve, stands, first, effort, fixed(cutoff))
-        varies, error = solved.basis.any(), at_estimate[2]
+        varies = solved.basis.any()
         value = equations.values(select(varies, solved.x, fixed_chart.maximum))[0]
         # The level is out of reach when the function's whole range on this side lies within it.
         short = solved.status == INFEASIBLE
