@@ -106,7 +106,7 @@ class _Offer(NamedTuple):
 
 def anywhere(sample: CensoredData | CompetingData, knots: Knots, poisson: bool) -> tuple[EventTable, Candidates]:
     """The sample's table, with candidates enough that functionals with these `knots` could gain from no others."""
-    rows, table, origin = _lifetimes(sample), sample.event_table, origin_of(sample)
+    rows, table, origin = lifetimes_of(sample), sample.event_table, origin_of(sample)
     named, jumps, tried = map(flattened, (knots.times + knots.bends, knots.times, knots.tried))
     first = _Offer.at(origin[None]) if rows.entries is None else _largest_risk_set(rows, origin)
     start, last = first.time[0], knots.every.max(initial=-np.inf)
@@ -139,10 +139,10 @@ def at_times(sample: CensoredData | CompetingData, time: Array, knots: Knots) ->
     new = (seen[count_through(table.time, time)] == seen[count_before(table.time, time)]) | (table.cause is not None)
     offer = _Offer.at(time, new & (append(time, np.inf)[1:] > latest_tie(time)))
     none = Candidates.of(table, np.zeros(len(table.time), bool), table.time, False)
-    return _inserted(sample, table, none, offer, at_risk_of(_lifetimes(sample), time), knots)
+    return _inserted(sample, table, none, offer, at_risk_of(lifetimes_of(sample), time), knots)
 
 
-def _lifetimes(sample: CensoredData | CompetingData) -> CensoredData:
+def lifetimes_of(sample: CensoredData | CompetingData) -> CensoredData:
     return sample.any_cause if isinstance(sample, CompetingData) else sample
 
 

@@ -5,7 +5,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, namespace, pytree, sort_order, tail_sums
+from likelihoods.arrays import Array, append, namespace, prepend, pytree, sort_order, tail_sums
 from likelihoods.data.runs import round_to_zero
 from likelihoods.data.tables import EventTable, RiskTable
 from likelihoods.data.ties import count_before
@@ -42,6 +42,11 @@ class Entries:
         # Whether anyone is left decides whether the curve reaches zero, so round-off must not.
         lightest, present = xp.where(self.weights > 0, self.weights, np.inf).min(), staying - waiting
         return round_to_zero(present, present <= xp.maximum(lightest / 2, ROUND_OFF * waiting))
+
+    def entered_before(self, at: np.ndarray) -> np.ndarray:
+        """The weight that has entered before each time `at`."""
+        entered = count_before(self.time, at)
+        return 1.0 * entered if self.weights is None else prepend(0.0, self.weights.cumsum())[entered]
 
     def delay_events(self, table: Table) -> Table:
         """`table`, which counts everyone from the start, without those who have yet to enter."""

@@ -13,7 +13,7 @@ from likelihoods.status import Status, worst
 
 
 class Term(NamedTuple):
-    """`scale` times an integral over one sample, or minus that, with one row of coefficients for each value."""
+    """`scale` times an integral over one sample, with one row of coefficients for each value."""
 
     sample: int
     rows: Array
@@ -48,7 +48,7 @@ class Linear:
     def minus(self, other: Self | None) -> Self | None:
         if other is None or not self._combines_with(other):
             return None
-        terms = self.terms + tuple(term._replace(rows=-term.rows) for term in other.terms)
+        terms = self.terms + tuple(term._replace(rows=-term.rows, scale=-term.scale) for term in other.terms)
         with np.errstate(invalid="ignore"):
             return replace(self, terms=terms, offset=self.offset - other.offset).unless(other.status)
 

@@ -104,8 +104,8 @@ def _state_comparisons(
         )
     functionals = [constraint.functional for constraint in constraints]
     comparable = require_common_start(samples, functionals)
-    places, _, status = best_placement(
-        Setting(samples, choose_form(form, functionals), support), comparisons, values, sign
+    places, _, status = Setting(samples, choose_form(form, functionals), support).search(
+        lambda setting: best_placement(setting, comparisons, values, sign), values, *map(Placed.numbers, parts)
     )
     signs = [sign] * len(comparisons) + [-sign]
     imposed = [one for part, *rest in zip(parts, places, signs, strict=True) for one in part.constraints(*rest)]

@@ -17,13 +17,17 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_before, count_through, earliest_tie
 from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.schemes import Counted
-from likelihoods.inference.support import Support, is_anywhere, on_events
+from likelihoods.inference.support import Support, fewest_at_risk, is_anywhere, on_events
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import constrained_maximum
 from likelihoods.status import Status, require
 
 FREE = -1
 """The rung of a placement that the estimate already meets."""
+
+
+class TooFewPoints(Exception):
+    """A search among the event times has come to where mass may be needed off them."""
 
 
 class Costs(NamedTuple):
@@ -40,11 +44,17 @@ class Costs(NamedTuple):
 class Ladder:
     """One sample's quantile. It can lie in one of the *slots*: each event time, and then beyond follow-up."""
 
-    def __init__(self, sample: CensoredData | CompetingData, quantile: Quantile, form: str, support: Support):
+    def __init__(
+        self, sample: CensoredData | CompetingData, quantile: Quantile, form: str, support: Support, lazy: bool
+    ):
+        """If it is `lazy`, it has only the event times, and raises `TooFewPoints` if they may not do."""
         self.quantile, self.form = quantile, form
         self.q, self.origin = fixed((quantile.q, quantile.origin))
         table, candidates = sample.event_table.events_first(), None
-        if is_anywhere(support):
+        self.fewest: Array = None
+        if lazy and len(table.time):
+            self.fewest = fewest_at_risk(sample)
+        elif is_anywhere(support):
             table, candidates = anywhere(
                 sample, quantile.knots._replace(flat=False, tried=(np.inf,)), form == "poisson"
             )
@@ -84,6 +94,13 @@ class Ladder:
         affordable = xp.searchsorted(outwards[::side], budget, side="right")
         return affordable - 1 if side > 0 else len(self.slots) - affordable
 
+    def rule_out_start(self, cutoff: Array) -> None:
+        """A lazy one has no slot before its first event, so a jump there must cost more than `cutoff`."""
+        if self.fewest is not None:
+            fewest = append(self.fewest, 0.0)[self.counted.argmax()]
+            if not -2 * fewest * np.log1p(-self.q) > cutoff:
+                raise TooFewPoints
+
     def first_bounds(self) -> Costs:
         """Bounds that are tight about two standard errors from the estimate."""
         exact = self.xp.arange(len(self.slots) + 1) == len(self.slots)
@@ -107,6 +124,8 @@ class Ladder:
         # The multiplier of the same constraint on log S, by which each hazard up to the rung is d/(r + λ).
         alive = (solution.curves[0].coordinates(Coordinate.MASS) * self.counted).sum()
         multiplier = -solution.multipliers[0] * (1 - self.q) * alive * (1 - 1e-9)
+        if self.fewest is not None and not (solution.status == Status.OK and self._enough(multiplier)[rung]):
+            raise TooFewPoints
         bounds = xp.where(same, cost, xp.fmax(costs.bounds[:-1], self._dual_bounds(multiplier)))
         failed = costs.failed | (solution.status == Status.UNCONVERGED)
         return Costs(self._monotone(bounds), costs.exact | append(same, True), failed)
@@ -125,7 +144,13 @@ class Ladder:
             # A jump at a candidate would gain without limit if fewer than −λ were at risk there.
             gain = xp.where(events > 0, gain, xp.where(at_risk + multiplier < 0, np.nan, 0))
             gain = xp.where(self.counted[:-1] & self.points, gain, 0)
-            return 2 * (prepend(0.0, gain).cumsum() + multiplier * xp.log1p(-self.q))
+            bounds = 2 * (prepend(0.0, gain).cumsum() + multiplier * xp.log1p(-self.q))
+        return bounds if self.fewest is None or multiplier > 0 else np.where(self._enough(multiplier), bounds, np.nan)
+
+    def _enough(self, multiplier: float) -> np.ndarray:
+        """For each rung, whether no time up to its next event has so few at risk that it would take mass."""
+        fewest = append(self.fewest, 0.0)
+        return np.logical_and.accumulate((fewest + multiplier > 0) | ~self.counted)
 
     def _monotone(self, bounds: Array) -> Array:
         """Costs grow away from the estimate, so each bound holds further out too."""

@@ -26,7 +26,7 @@ from likelihoods.inference.schemes import (
     likelihoods_of,
     require_common_start,
 )
-from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere
+from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere, is_plain
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
@@ -269,7 +269,7 @@ def problems(
 
     Mass is seldom needed off the event times, and a plain call can usually show that without listing the others.
     """
-    if is_anywhere(support) and all(map(_screened, samples)) and namespace(*values) is np:
+    if is_anywhere(support) and all(map(is_plain, samples)) and namespace(*values) is np:
         for functional in functionals:
             functional.check(len(samples))
         parts = [part for each in functionals for part, _ in each.parts(range(len(samples)))]
@@ -278,10 +278,6 @@ def problems(
             if not (isinstance(problem.equations, SmoothEquations) or traced(problem.equations)):
                 yield problem, False
     yield Problem.of(samples, functionals, form, support), True
-
-
-def _screened(sample: Any) -> bool:
-    return type(sample) is CensoredData and sample.entry is None and isinstance(sample.event_table.events, np.ndarray)
 
 
 def _joint_chart(likelihoods: tuple[Likelihood, ...], coordinate: Coordinate) -> Chart:

@@ -2,19 +2,20 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, fixed, join, namespace, select, traced, while_loop
+from likelihoods.arrays import Array, T, append, fixed, join, namespace, select, traced, while_loop
 from likelihoods.data.sample import Sample, of_scheme
 from likelihoods.functionals.base import Constraint, Difference, Functional, Quotient, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
 from likelihoods.inference.attempts import best_solution
-from likelihoods.inference.ladder import Costs, Ladder, settle
+from likelihoods.inference.ladder import Costs, Ladder, TooFewPoints, settle
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of
-from likelihoods.inference.support import Support
+from likelihoods.inference.support import Support, is_anywhere, is_plain
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import interval_ends
 from likelihoods.status import Status, require, worst
@@ -24,6 +25,14 @@ class Setting(NamedTuple):
     samples: tuple[Sample, ...]
     form: str
     support: Support
+    lazy: bool = False
+
+    def search(self, run: Callable[["Setting"], T], *inputs: Any) -> T:
+        """What `run` gives. With concrete `inputs` it first tries the event times alone, which usually do."""
+        if is_anywhere(self.support) and all(map(is_plain, self.samples)) and not traced(inputs):
+            with suppress(TooFewPoints):
+                return run(self._replace(lazy=True))
+        return run(self)
 
 
 class Placed(NamedTuple):
@@ -41,14 +50,19 @@ class Placed(NamedTuple):
         """F − q at `value`. With half of any mass there, it stands for both of the `constraints`."""
         return self.quantile.excess(value, share).of(self.sample)
 
+    def numbers(self) -> tuple[Array, Array]:
+        return self.quantile.q, self.quantile.age
+
     def identity(self) -> Hashable:
         """What equal quantiles of one sample share. A traced one is equal only to itself."""
-        q, age = self.quantile.q, self.quantile.age
+        q, age = self.numbers()
         return self if traced(q, age) else (self.sample, float(q), age if age is None else float(age))
 
     def ladder(self, setting: Setting) -> Ladder:
         sample = of_scheme(setting.samples[self.sample], "a comparison of quantiles", *COUNTED)
-        return Ladder(sample, self.quantile, setting.form, setting.support)
+        # An age is a named time, at which mass may be added however few have entered.
+        lazy = setting.lazy and (self.quantile.age is None or sample.entry is None)
+        return Ladder(sample, self.quantile, setting.form, setting.support, lazy)
 
 
 class Comparison(NamedTuple):
@@ -137,8 +151,13 @@ def _check_ratio(comparison: Comparison, ladders: Sequence[Ladder]) -> Array:
 def quantile_ends(setting: Setting, subject: Placed | Comparison | Roc, cutoff: Array) -> tuple[Array, Array, Array]:
     """The least and greatest values whose statistic is at most `cutoff`, and a status."""
     ends: dict[type, Callable[..., Any]] = {Placed: _placed_end, Comparison: _comparison_end, Roc: _roc_end}
-    (low, below), (high, above) = (ends[type(subject)](setting, subject, fixed(cutoff), side) for side in (-1, 1))
-    samples = setting.samples
+
+    def both(setting: Setting) -> list[tuple[Array, Array]]:
+        return [ends[type(subject)](setting, subject, fixed(cutoff), side) for side in (-1, 1)]
+
+    samples, parts = setting.samples, [subject] if isinstance(subject, Placed) else subject[:2]
+    found = both(setting) if isinstance(subject, Roc) else setting.search(both, cutoff, *map(Placed.numbers, parts))
+    (low, below), (high, above) = found
     return without_gradient(low, samples, cutoff), without_gradient(high, samples, cutoff), worst(below, above)
 
 
@@ -146,6 +165,7 @@ def _placed_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> t
     if not isinstance(setting.samples[placed.sample], COUNTED):
         return _bisected_end(setting, placed, cutoff, side), Status.OK
     ladder = placed.ladder(setting)
+    ladder.rule_out_start(cutoff)
 
     def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
         slot = ladder.furthest(costs[0], cutoff, side)
@@ -156,7 +176,7 @@ def _placed_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> t
 
 def _bisected_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> Array:
     """Bisect over the curve's times, where the likelihood gives a ladder no bounds to steer by."""
-    (samples, form, support), quantile = setting, placed.quantile
+    (samples, form, support, _), quantile = setting, placed.quantile
     likelihoods = likelihoods_of(samples, form, [quantile.of(placed.sample)], support)
     curve = estimates_of(likelihoods)[placed.sample]
     values = append(curve.time, np.inf if side > 0 else curve.last_time) - quantile.origin
@@ -178,6 +198,8 @@ def _edge(ladder: Ladder, slot: Array, side: int) -> Array:
 
 def _comparison_end(setting: Setting, comparison: Comparison, cutoff: Array, side: int) -> tuple[Array, Array]:
     first, second = ladders = [part.ladder(setting) for part in comparison[:2]]
+    for ladder in ladders:
+        ladder.rule_out_start(cutoff)
 
     def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
         # Each slot of the second quantile leaves a budget for moving the first.

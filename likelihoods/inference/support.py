@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append, fixed, join, namespace, prepend, select
-from likelihoods.curves.candidates import origin_of
+from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.curves.curve import Coordinate, Curve, mass_curve
+from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import numbers
+from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import earliest_tie, just_after
 from likelihoods.functionals.base import Functional
@@ -45,31 +48,62 @@ def on_events(support: Support) -> bool:
     return support is None or (isinstance(support, str) and support == "events")
 
 
+def is_plain(sample: Any) -> bool:
+    """Whether the maximum on its event times can be checked without listing the other candidates."""
+    return type(sample) in (CensoredData, CompetingData) and isinstance(sample.event_table.events, np.ndarray)
+
+
+def fewest_at_risk(sample: Any) -> np.ndarray:
+    """In the gap before each event, a lower bound on the number at risk wherever mass may be added unasked."""
+    table = sample.event_table
+    if not table.delayed:
+        return table.at_risk
+    entered = lifetimes_of(sample).entries.entered_before(table.time)
+    entrants, survivors = entered - prepend(0.0, entered[:-1]), prepend(0.0, table.survivors[:-1])
+    fewest, most = table.at_risk - entrants, table.at_risk.max()
+    # The risk set is at its largest no earlier than the first gap in which it can be as large as at any event.
+    first = (survivors + entrants >= most * (1 - 1e-9)).argmax()
+    fewest[first] = max(fewest[first], most - (survivors[first] + entrants[first] - table.at_risk[first]))
+    fewest[:first] = np.inf
+    return fewest
+
+
 def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: list[tuple[Array, Term]]) -> bool:
     """Whether `curve`, the maximum on the event times with those multipliers for `terms`, is sure to be one anywhere.
 
     This bounds the gain from mass in each gap between events, which spares sorting the censorings. Each term is
     monotone in time, so within a gap it stays between its values at the two ends.
     """
-    table = sample.event_table
-    knots = join([term.knots.every for _, term in terms])
-    last_knot = knots.max(initial=-np.inf)
-    if len(table.time) == 0 or knots.min(initial=np.inf) < table.time[0]:
+    table, knots = sample.event_table, join([term.knots.every for _, term in terms])
+    if len(table.time) == 0 or len(knots) == 0:
+        return False
+    fewest, first_knot, last_knot = fewest_at_risk(sample), knots[knots.argmin()], knots[knots.argmax()]
+    if first_knot < table.time[(fewest < np.inf).argmax() if table.delayed else 0]:
         return False
     outlasting = np.inf
     if last_knot >= earliest_tie(table.time[-1]):
-        outlasting = table.open_ended * (sample.weights @ (sample.time >= earliest_tie(last_knot)))
+        present = sample.time >= earliest_tie(last_knot)
+        present = present if sample.entry is None else present & (sample.entry < table.time[-1])
+        outlasting = table.open_ended * (sample.weights @ present)
     if coordinate is Coordinate.HAZARD:
-        pull: Array = sum((multipliers[:, None] * term.rows).clip(min=0).sum(axis=0) for multipliers, term in terms)
-        return pull[-1] < outlasting and pull[0] < table.at_risk[0] and (pull[:-1] < table.at_risk[1:]).all()
-    falls, first = 0.0, 0.0
-    for multipliers, term in terms:
-        fall = term.rows[:, :-1] - term.rows[:, 1:]
-        falls = falls + np.maximum(multipliers[:, None] * fall, 0).sum(axis=0)
-        first += 0 if term.knots.flat else abs(multipliers).sum() * term.scale
-    origin = 0.0 if not first or sample.time.min() >= 0 else origin_of(sample)
-    falls = prepend(first * (table.time[0] - origin), falls) * curve.levels
-    return falls[-1] < outlasting and (falls[:-1] * curve.hazard < table.events).all()
+        pull = reduce(np.add, (row for own, term in terms for row in np.maximum(own[:, None] * term.rows, 0)))
+        return pull[-1] < outlasting and pull[0] < fewest[0] and (pull[:-1] < fewest[1:]).all()
+
+    origin = 0.0 if sample.time.min() >= 0 else origin_of(sample)
+    falls = reduce(np.add, (_falls(own, term, table.time, origin) for own, term in terms)) * curve.levels
+    gains = falls[:-1] if fewest is table.at_risk else falls[:-1] + (table.at_risk - fewest)
+    return falls[-1] < outlasting and (gains * curve.coordinates(Coordinate.HAZARD) < table.events).all()
+
+
+def _falls(multipliers: np.ndarray, term: Term, time: np.ndarray, origin: float) -> np.ndarray:
+    """For each point and the leftover, the most by which the term of the Lagrangian is higher in the gap before."""
+    rows = multipliers[:, None] * term.rows
+    if term.knots.causes:  # the gap may take mass from the cause that counts, or from one that does not
+        left = term.knots.every[:, None] - prepend(origin, time)
+        highest = np.maximum(multipliers * term.scale, 0)[:, None] * (left >= 0 if term.knots.flat else left.clip(0))
+        return (highest - rows).sum(axis=0)
+    first = 0.0 if term.knots.flat else abs(multipliers * term.scale).sum() * (time[0] - origin)
+    return prepend(first, reduce(np.add, np.maximum(rows[:, :-1] - rows[:, 1:], 0)))
 
 
 def depends_on(functional: Functional, estimates: Sequence[Curve], moved: Sequence[int], sample: Any) -> Array:
