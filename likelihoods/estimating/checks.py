@@ -3,6 +3,8 @@
 import numpy as np
 
 from likelihoods.estimating.differences import EFFECT, Differences
+from likelihoods.functionals.integrals import mean
+from likelihoods.inference.schemes import require_common_start
 from likelihoods.solvers.system import REDUNDANT
 from likelihoods.status import Status, require
 
@@ -40,6 +42,15 @@ def _jumps(here: Differences, reach: np.ndarray) -> bool:
         centre = centre + side * reach
         gaps.append(widest)
     return max(gaps[-5:]) < 1.1 * min(gaps[-5:])
+
+
+def require_comparable(here: Differences) -> None:
+    """Refuse samples that start at different times if they share a parameter, which compares them."""
+    problem = here.moments.problem
+    sample_of = np.repeat(np.arange(len(problem.samples)), problem.sizes)
+    for slopes in here.slopes:
+        first, *others = np.unique(sample_of[slopes.any(axis=1)]).tolist() or [0]
+        require_common_start(problem.samples, [mean().of(first) - mean().of(other) for other in others])
 
 
 def require_random(here: Differences) -> None:

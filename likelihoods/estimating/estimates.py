@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, pytree
 from likelihoods.curves.curve import Curve
-from likelihoods.estimating.checks import require_continuous, require_identified, require_random
+from likelihoods.estimating.checks import require_comparable, require_continuous, require_identified, require_random
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.differences import Differences
 from likelihoods.estimating.matching import match_moments
@@ -191,6 +191,7 @@ def el_estimate(
     free = np.ones(theta.size, bool)
     with np.errstate(all="ignore"):  # a trial far from the answer may overflow
         here = Differences.at(moments, match_moments(moments, theta.ravel(), free), free)
+        require_comparable(here)
         require_continuous(here)
         require_random(here)
         require_identified(here)
