@@ -61,14 +61,16 @@ def el_profile(
     widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support)
     refuse_traced("a search with traced functionals", widest)
 
+    estimate, low, high = np.ravel([widest.estimate, widest.low, widest.high])
+
     def span() -> tuple[float, float]:
-        if np.isfinite([widest.low, widest.high]).all():
-            return widest.low, widest.high
+        if np.isfinite([low, high]).all():
+            return low, high
         if len(samples) > 1 or not isinstance(functional, Quantile):
             raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
-        return widest.low, samples[0].event_table.last_time - functional.origin
+        return low, samples[0].event_table.last_time - functional.origin
 
-    return profile_of(functional_surface(samples, [functional], form, support), widest.estimate, grid, span)
+    return profile_of(functional_surface(samples, [functional], form, support), estimate, grid, span)
 
 
 def profile_of(

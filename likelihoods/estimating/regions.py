@@ -16,6 +16,9 @@ from likelihoods.inference.support import Support, choose_support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
+EDGE = 1e-4
+"""How nearly a side is found on which some mass is zero. It takes bisection, and the solves there are slow."""
+
 
 @pytree
 class Region(HasStatus, Tabular):
@@ -97,8 +100,10 @@ def region_of(
     if not (isinstance(vertices, int | np.integer) and vertices >= 3):
         raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
 
+    edge = 1e-10 if (centre == estimate).all() else EDGE
+
     def vertex(ray: np.ndarray) -> np.ndarray:
-        distance = reach(surface, centre, ray, cutoff)
+        distance = reach(surface, centre, ray, cutoff, edge)
         require(
             distance < np.inf,
             Status.UNIDENTIFIED,

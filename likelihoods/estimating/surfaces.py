@@ -46,10 +46,10 @@ def cutoff_at(level: float, df: int) -> float:
     return float(chdtri(df, 1 - probability("level", finite_numbers("level", level))[0]))
 
 
-def reach(surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff: float) -> float:
+def reach(surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff: float, edge: float = 1e-10) -> float:
     """How many times `direction` leads from `estimate` to where the statistic is `cutoff`, or the domain ends.
 
-    `direction` should be about one standard error long.
+    `direction` should be about one standard error long. The end of the domain is found to a relative `edge`.
     """
     from scipy.optimize import brentq
 
@@ -72,6 +72,11 @@ def reach(surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff:
         inside, outside = outside, 2 * outside
         if inside > UNBOUNDED:
             return np.inf
+    while outside in undefined:
+        if outside - inside <= edge * (1 + outside):
+            return inside
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if excess(middle) < 0 else (inside, middle)
     distance = brentq(excess, inside, outside, xtol=1e-12, rtol=1e-10)
     if abs(excess(distance)) < 1e-5 or np.isclose(undefined, distance, rtol=1e-8).any():
         return distance

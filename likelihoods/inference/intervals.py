@@ -118,6 +118,8 @@ def el_interval(
         low, high, solved = quantile_ends(Setting(samples, form, chosen), subject, cutoff)
     status = worst(status, defined, solved)
     estimate, low, high = (nan_unless_ok(status, value) for value in (estimate, low, high))
+    if subject is None and any(map(np.ndim, functional.knots.times + functional.knots.bends)):  # a vector of one time
+        estimate, low, high = (problem.shaped(namespace(value).ravel(value)) for value in (estimate, low, high))
     return Interval(estimate, low, high, level, status, resampled=resampled)
 
 

@@ -51,3 +51,9 @@ def test_an_unbounded_interval_still_has_a_default_grid():
     assert lk.el_profile(data, lk.quantile(0.5)).grid[-1] == 9
     fit = lk.el_estimate(lk.censored([-3, -1, 2, 4]), lambda t, theta: t - np.exp(theta), 0.0)
     assert fit.profile().grid[0] == pytest.approx(fit.estimate - 10 * fit.standard_error)
+
+
+def test_a_profile_with_no_events_is_the_binomial_one():
+    data, survival = lk.censored([3], [0], weights=[5]), lk.survival_at([2])
+    np.testing.assert_allclose(lk.el_profile(data, survival, [0.5, 0.9]).statistic, -10 * np.log([0.5, 0.9]))
+    assert lk.el_profile(data, survival, [0.5, 1], support="events").statistic.tolist() == [np.inf, 0]

@@ -127,3 +127,12 @@ def test_traced_input_is_refused_by_name(call, name):
 def test_importing_does_not_load_scipys_optimisers():
     code = "import sys, likelihoods; sys.exit('scipy.optimize' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_samples_that_start_apart_may_not_share_a_parameter():
+    samples = [lk.censored([1, 2, 5, 6, 7]), lk.censored([4, 5, 6, 8], entry=[3] * 4)]
+    for g, start in (lambda t, m: t - m, 1.0), ([lambda t, m: t - m[0], lambda t, m: t - m.sum()], [1.0, 1.0]):
+        with pytest.raises(lk.UnidentifiedError, match=r"given_survival_past\(3\)"):
+            lk.el_estimate(samples, g, start)
+    apart = lk.el_estimate(samples, [lambda t, m: t - m[0], lambda t, m: t - m[1]], [1.0, 1.0])
+    assert apart.estimate == pytest.approx([4.2, 5.75])

@@ -62,3 +62,17 @@ def test_an_unbounded_region_is_refused():
     fit = lk.el_estimate(samples, [lambda t, theta: t - np.exp(theta[0]), lambda t, theta: t - theta[1]], [0, 0])
     with pytest.raises(lk.UnidentifiedError, match="unbounded"):
         fit.region(vertices=4)
+
+
+def test_with_no_events_the_region_is_a_trinomials_corner():
+    region = lk.el_region(lk.censored([3], [0], weights=[5]), lk.survival_at([1, 2]), vertices=6)
+    first, second = region.boundary.T
+    least, centre = np.exp(-CUTOFF / 10), region.boundary.mean(axis=0)
+    sides = np.array([1 - first, first - second, second - least])
+    assert_allclose(sides.min(axis=0), 0, atol=1e-4)
+    assert_allclose(sides.min(axis=1), 0, atol=1e-4)
+    assert_allclose([region.estimate, region.boundary[0]], 1, atol=1e-4)
+    assert region.contains(centre + 0.99 * (region.boundary - centre)).all()
+    assert not region.contains(centre + 1.01 * (region.boundary - centre)).any()
+    with pytest.raises(lk.UnidentifiedError, match="do not vary separately"):
+        lk.el_region(lk.parse("3+"), lk.survival_at([1, 2]), support="events")

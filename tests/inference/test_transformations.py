@@ -98,7 +98,8 @@ def test_traced_and_plain_calls_agree_on_awkward_data(form):
     def run(time, event, weights):
         samples = [lk.censored(t, e, weights=w) for t, e, w in zip(time, event, weights, strict=True)]
         gap = lk.difference(lk.mean(leftover="last"))
-        return lk.el_test(samples, gap.equals(0.1), lk.survival_at(0.25).of(1).equals(0.7), form=form).statistic
+        constraints = gap.equals(0.1), lk.survival_at(0.25).of(1).equals(0.7)
+        return lk.el_test(samples, *constraints, form=form, support="events").statistic
 
     plain = [run(*rows) for rows in zip(time, event, weights, strict=True)]
     assert 5 < np.isinf(plain).sum() < 35

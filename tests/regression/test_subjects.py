@@ -142,6 +142,6 @@ def test_what_has_no_meaning_is_refused(call, message):
 @pytest.mark.parametrize("tau", [0.1, 0.17, 0.25])
 def test_a_functional_that_every_curve_shares_has_one_value_and_no_degree_of_freedom(tau):
     subject, constant = lk.subject(FIT, ONE), lk.restricted_mean(tau)
-    interval = lk.el_interval(subject, constant)
+    interval = lk.el_interval(subject, constant, support="events")
     assert (interval.low, interval.high) == (tau, tau)
-    assert lk.el_test(subject, constant.equals(tau), lk.cumulative_hazard_at(1).equals(0.5)).df == 1
+    assert lk.el_test(subject, constant.equals(tau), lk.cumulative_hazard_at(1).equals(0.5), support="events").df == 1
