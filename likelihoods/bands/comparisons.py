@@ -6,16 +6,17 @@ from typing import Literal, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, pytree
+from likelihoods.arrays import Array, divide, pytree
 from likelihoods.bands.arguments import several_samples, time_range
 from likelihoods.bands.equality import limit_statistics, local_statistics
-from likelihoods.bands.resampling import brownian_motion, greenwood_variance, resample
+from likelihoods.bands.resampling import brownian_motion, resample
 from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
 from likelihoods.data.observations import CensoredData
-from likelihoods.data.pooling import on_shared_follow_up, pooled_table
+from likelihoods.data.pooling import at_risk_of, on_shared_follow_up, pooled_table
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, earliest_tie, latest_tie
+from likelihoods.inference.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -31,13 +32,13 @@ class CurveTest(HasStatus, Tabular):
     local_statistics: Array
     """−2 log of the likelihood ratio for equal survival at each `time`."""
     unmatched_events: Array
-    """With delayed entry, those that count as censorings because another sample had nobody at risk to compare."""
+    """With delayed entry, those that count as censorings because some sample had almost nobody at risk."""
     status: Array
 
     def _table(self) -> Table:
         summary = {"times compared": self.time.shape[-1]}
         if np.any(self.unmatched_events):
-            summary["events taken as censorings, while another sample had nobody at risk"] = self.unmatched_events
+            summary["events taken as censorings, while a sample had almost nobody at risk"] = self.unmatched_events
         return Table("Empirical-likelihood test of equal curves", named(self, "statistic", "pvalue"), summary)
 
 
@@ -49,12 +50,13 @@ def el_supremum_test(
     start: float | None = None,
     end: float | None = None,
     resamples: int = 1999,
+    support: Support = None,
 ) -> CurveTest:
     """Test that all of `samples` have one survival curve, by the largest local likelihood ratio.
 
     The curves are compared at the event times from `start` to `end` at which every sample is still followed and has
     0 < S < 1. With `ordered`, the alternative is that each sample survives at least as well as the next. The
-    p-value comes from `resamples` draws of the Gaussian limit, made with the JAX `key`.
+    p-value comes from `resamples` draws of the Gaussian limit, made with the JAX `key`. `support` is as in `el_test`.
 
     >>> import jax
     >>> samples = [lk.parse("3, 6, 8+, 9, 11, 14+, 15"), lk.parse("1, 2, 4, 5+, 5, 7, 10")]
@@ -62,9 +64,9 @@ def el_supremum_test(
     >>> print(f"{test.statistic:.3f} at {test.time[test.local_statistics.argmax()]:g}")
     3.305 at 7
     """
-    refuse_traced("el_supremum_test", samples, key, start, end)
+    refuse_traced("el_supremum_test", samples, key, start, end, support)
     comparison = _Comparison.of(several_samples(samples, "el_supremum_test"), start, end)
-    return comparison.test(lambda local: local.max(-1), ordered, key, resamples)
+    return comparison.test(lambda local: local.max(-1), ordered, key, resamples, support)
 
 
 def el_integral_test(
@@ -76,6 +78,7 @@ def el_integral_test(
     start: float | None = None,
     end: float | None = None,
     resamples: int = 1999,
+    support: Support = None,
 ) -> CurveTest:
     """`el_supremum_test`, with an integral of the local statistics in place of the largest.
 
@@ -87,10 +90,10 @@ def el_integral_test(
     >>> print(f"{el_integral_test(samples, key=jax.random.key(0)).statistic:.3f}")
     0.759
     """
-    refuse_traced("el_integral_test", samples, key, start, end)
+    refuse_traced("el_integral_test", samples, key, start, end, support)
     comparison = _Comparison.of(several_samples(samples, "el_integral_test"), start, end)
     weights = comparison.weights(measure)
-    return comparison.test(lambda local: local @ weights, ordered, key, resamples)
+    return comparison.test(lambda local: local @ weights, ordered, key, resamples, support)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,26 +149,35 @@ class _Comparison:
             return np.diff(self.time, append=self.time[-1])
         raise ValueError(f'measure must be "events", "mass" or "time", not {measure!r}')
 
-    def test(self, summary: Callable[[Array], Array], ordered: bool, key: Array, resamples: int) -> CurveTest:
+    def test(
+        self, summary: Callable[[Array], Array], ordered: bool, key: Array, resamples: int, support: Support
+    ) -> CurveTest:
         """The test whose statistic is a `summary` of the local ones, along their last axis."""
         if not isinstance(ordered, bool | np.bool_):
             raise ValueError(f"ordered must be True or False, not {ordered!r}: the order is that of the samples")
-        tables = [sample.event_table for sample in self.samples]
-        rows = [count_through(table.time, self.time) - 1 for table in tables]
-        clocks = [greenwood_variance(table)[own[0] : own[-1] + 1] for table, own in zip(tables, rows, strict=True)]
-        ticks = [own - own[0] for own in rows]
-        precisions = [1 / clock[own] for clock, own in zip(clocks, ticks, strict=True)]
+        clocks = list(map(self._null_variance, self.samples))
+        precisions = [1 / clock for clock in clocks]
 
         def draw(generator: np.random.Generator, count: int) -> Array:
-            walks = (brownian_motion(generator, count, clock) for clock in clocks)
-            depths = [walk.take(own, axis=1) for walk, own in zip(walks, ticks, strict=True)]
+            if len(clocks) == 2:  # only the difference matters, and it is one Brownian motion
+                depths = [brownian_motion(generator, count, sum(clocks)), 0.0]
+            else:
+                depths = [brownian_motion(generator, count, clock) for clock in clocks]
             return summary(limit_statistics(depths, precisions, ordered))
 
-        draws = resample(draw, len(self.time) * len(tables), key, resamples)
-        local = local_statistics(tables, rows, ordered)
+        draws = resample(draw, len(self.time) * len(self.samples), key, resamples)
+        local = local_statistics(self.samples, self.time, ordered, support)
         statistic = summary(local)
         pvalue = (1 + (draws >= statistic).sum()) / (1 + resamples)
         return CurveTest(statistic, pvalue, self.time, local, self.unmatched_events, Status.OK)
+
+    def _null_variance(self, sample: CensoredData) -> Array:
+        """That of its log Kaplan-Meier at each `time`, if it has the pooled hazard.
+
+        Its own Greenwood variance would stand still between its events, where the true curve goes on falling.
+        """
+        spread = self.pooled.survivors * at_risk_of(sample, self.pooled.time)
+        return divide(self.pooled.events * (spread > 0), spread).cumsum()[self.compared]
 
 
 def _informative(table: EventTable, time: Array) -> Array:

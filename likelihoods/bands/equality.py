@@ -1,22 +1,30 @@
 """The statistic for S₁(t) = … = Sₖ(t) at many times, and its Gaussian limit."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
 
 import numpy as np
 
 from likelihoods.arrays import Array
-from likelihoods.bands.paths import Paths, paths
+from likelihoods.bands.paths import BLOCK, LEAST_TILT, Paths, paths
+from likelihoods.bands.pointwise import fewest_at_risk
 from likelihoods.bands.roots import increasing_root
-from likelihoods.data.tables import EventTable
+from likelihoods.data.observations import CensoredData
+from likelihoods.data.ties import count_through
+from likelihoods.inference.support import Support
 
 
-def local_statistics(tables: Sequence[EventTable], rows: Sequence[Array], ordered: bool) -> Array:
-    """The statistic at times that fall in each table's `rows`, against any other curves or `ordered` ones."""
+def local_statistics(samples: Sequence[CensoredData], time: Array, ordered: bool, support: Support) -> Array:
+    """The statistic at each ascending `time`, against any other curves or `ordered` ones."""
     # The multipliers sum to zero, and none is below minus its sample's first risk set.
-    reach = sum(table.at_risk[0] for table in tables)
-    blocks = zip(*(paths(table, own, reach) for table, own in zip(tables, rows, strict=True)), strict=True)
-    return np.concatenate([_statistic(samples, ordered) for samples in blocks])
+    reach = sum(sample.event_table.at_risk[0] for sample in samples)
+
+    def fits(sample: CensoredData) -> Iterator[_Fits]:
+        blocks = paths(sample.event_table, count_through(sample.event_table.time, time) - 1, reach)
+        return map(_Fits, blocks, np.split(fewest_at_risk(sample, time, support), range(BLOCK, len(time), BLOCK)))
+
+    return np.concatenate([_statistic(block, ordered) for block in zip(*map(fits, samples), strict=True)])
 
 
 def limit_statistics(depths: Sequence[Array], precisions: Sequence[Array], ordered: bool) -> Array:
@@ -32,13 +40,38 @@ def limit_statistics(depths: Sequence[Array], precisions: Sequence[Array], order
     return sum(precision * (depth - mean(0, count)) ** 2 for depth, precision in zip(fitted, precisions, strict=True))
 
 
-def _statistic(samples: Sequence[Paths], ordered: bool) -> Array:
+@dataclass(frozen=True, eq=False)
+class _Fits:
+    """Fits by their depth. The multiplier stops at minus the `fewest` at risk, where a jump does the rest."""
+
+    paths: Paths
+    fewest: Array
+
+    @cached_property
+    def _stop(self) -> Array:
+        """The depth at which the jump begins."""
+        with np.errstate(divide="ignore"):
+            tilt = np.log1p(-np.minimum(self.fewest / self.paths.floor, 1)).clip(min=LEAST_TILT)
+        return np.where(tilt > LEAST_TILT, self.paths.depth(tilt)[0], np.inf)
+
+    def statistic(self, depth: Array) -> Array:
+        tilt, jump = self.paths.tilt_at(np.minimum(depth, self._stop)), (depth - self._stop).clip(min=0)
+        return self.paths.statistic(tilt) - 2 * self.paths.multiplier(tilt) * jump
+
+    def multiplier(self, depth: Array) -> tuple[Array, Array]:
+        """It comes with its slope in the logarithm of `depth`."""
+        tilt = self.paths.tilt_at(np.minimum(depth, self._stop))
+        slope = self.paths.floor * np.exp(tilt) * depth / self.paths.depth(tilt)[1]
+        return self.paths.multiplier(tilt), slope * (depth < self._stop)
+
+
+def _statistic(samples: Sequence[_Fits], ordered: bool) -> Array:
     @cache
     def common(first: int, stop: int) -> Array:
         return _common_depth(samples[first:stop])
 
     def cost(depths: Sequence[Array]) -> Array:
-        return sum(sample.statistic(sample.tilt_at(depth)) for sample, depth in zip(samples, depths, strict=True))
+        return sum(sample.statistic(depth) for sample, depth in zip(samples, depths, strict=True))
 
     count = len(samples)
     equal = cost([common(0, count)] * count)
@@ -48,19 +81,14 @@ def _statistic(samples: Sequence[Paths], ordered: bool) -> Array:
     return np.where(depths[0] < depths[-1], np.maximum(equal - cost(depths), 0), 0)
 
 
-def _common_depth(samples: Sequence[Paths]) -> Array:
+def _common_depth(samples: Sequence[_Fits]) -> Array:
     """The most likely −log S(t) for `samples` to share, which is where their multipliers sum to zero."""
-    estimates, variances = np.stack([sample.estimate for sample in samples], axis=1)
+    estimates, variances = np.stack([sample.paths.estimate for sample in samples], axis=1)
     if len(samples) == 1:
         return estimates[0]
 
     def deficit(log_depth: Array) -> tuple[Array, Array]:
-        value, slope = np.zeros((2, len(log_depth)))
-        for sample in samples:
-            tilt = sample.tilt_at(np.exp(log_depth))
-            depth, depth_slope = sample.depth(tilt)
-            value -= sample.multiplier(tilt)
-            slope -= sample.floor * np.exp(tilt) * depth / depth_slope
+        value, slope = -np.sum([sample.multiplier(np.exp(log_depth)) for sample in samples], axis=0)
         return value, slope
 
     start = np.average(estimates, axis=0, weights=estimates / variances)

@@ -66,7 +66,7 @@ def survival_limits(data: CensoredData, time: Array, quantile: float, support: S
     """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`². Zero once nobody is left."""
     table, order = data.event_table, np.argsort(time, axis=None)
     ascending = np.ravel(time)[order]
-    counts, fewest = count_through(table.time, ascending), _fewest_at_risk(data, ascending, support)
+    counts, fewest = count_through(table.time, ascending), fewest_at_risk(data, ascending, support)
     # Before the first event, only added mass can lower the curve.
     limits = np.array([np.exp(-(quantile**2) / (2 * fewest)), np.ones(len(order))]) * (counts == 0)
     free = prepend(False, table.uncertain)[counts]
@@ -93,7 +93,7 @@ def turning_times(data: CensoredData, start: float, end: float, support: Support
     return prepend(start, time[(time > latest_tie(start)) & (time <= latest_tie(end))])
 
 
-def _fewest_at_risk(data: CensoredData, time: Array, support: Support) -> Array:
+def fewest_at_risk(data: CensoredData, time: Array, support: Support) -> Array:
     """The least number at risk where mass may be added up to each ascending `time`, or `inf` if it may be nowhere."""
     knots = Knots((time[-1:],), flat=True)
     support = choose_support(support, [])

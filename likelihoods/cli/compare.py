@@ -16,7 +16,7 @@ COLUMNS = OPTIONAL_COLUMNS
 EXAMPLE = "likelihoods compare examples/leukemia.csv --group group --reference 2 --restricted-mean 20"
 PLOT = "the curves"
 CURVE_TESTS = {"logrank": "log-rank", "el_integral": "EL integral", "el_supremum": "EL supremum"}
-UNMATCHED = "Events that the EL tests of curves take as censorings, while another group had nobody at risk: {:g}."
+UNMATCHED = "Events that the EL tests of curves take as censorings, while a group had almost nobody at risk: {:g}."
 NO_RATIO = "Left out, since the reference group's value is zero or not known: the ratio of the {}."
 CONTRASTS = {"difference": "minus", "ratio": "over"}
 
@@ -66,7 +66,7 @@ def _curve_tests(samples: list[Any], options: Namespace) -> Record:
     with suppress(lk.UnidentifiedError):
         tests["logrank"] = chi_square(lk.logrank_test(samples))
         for name, verb in [("el_integral", lk.el_integral_test), ("el_supremum", lk.el_supremum_test)]:
-            test = verb(samples, key=options.key)
+            test = verb(samples, key=options.key, support=options.support)
             tests[name] = {"statistic": float(test.statistic), "pvalue": float(test.pvalue)}
             if test.unmatched_events:
                 tests[name]["unmatched_events"] = float(test.unmatched_events)

@@ -8,7 +8,7 @@ from likelihoods.arrays import Array, append, join, namespace, tail_sums
 from likelihoods.data.entries import Entries
 from likelihoods.data.observations import CensoredData, censored
 from likelihoods.data.tables import EventTable, event_rows, tabulate
-from likelihoods.data.ties import count_before, latest_tie
+from likelihoods.data.ties import count_before
 
 
 def pooled_table(samples: Sequence[CensoredData]) -> EventTable:
@@ -30,10 +30,10 @@ def at_risk_of(sample: CensoredData, time: Array) -> Array:
 
 
 def on_shared_follow_up(samples: Sequence[CensoredData]) -> tuple[Sequence[CensoredData], float]:
-    """`samples`, with each event made a censoring if another sample then has nobody at risk but some still to enter.
+    """`samples`, with each event made a censoring if some sample then has almost nobody at risk, but more to enter.
 
-    A curve cannot fall while nobody is at risk, so such events would set apart the curves of equal laws. The second
-    result is their total weight.
+    Its curve can then hardly fall, so such events would set apart the curves of equal laws. The second result is their
+    total weight.
     """
     delayed = [each for each in samples if each.entry is not None]
     if not delayed:
@@ -47,4 +47,7 @@ def on_shared_follow_up(samples: Sequence[CensoredData]) -> tuple[Sequence[Censo
 
 
 def _awaited(sample: CensoredData, time: Array) -> Array:
-    return (at_risk_of(sample, time) == 0) & (time <= latest_tie(sample.event_table.last_time))
+    """Where an event's jump, 1/r, would dwarf the error 1/√R that goes with the largest risk set still to come."""
+    exits, now = sample.table.time, at_risk_of(sample, time)
+    to_come = np.maximum.accumulate(append(at_risk_of(sample, exits), 0.0)[::-1])[::-1]
+    return now * np.maximum(now, 2) < to_come[count_before(exits, time)] * (1 - 1e-9)

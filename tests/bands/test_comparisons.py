@@ -9,8 +9,8 @@ import likelihoods as lk
 from tests.samples import draw
 
 
-def equality(samples, t):
-    return lk.el_test(samples, lk.equal(lk.survival_at(t)))
+def equality(samples, t, support=None):
+    return lk.el_test(samples, lk.equal(lk.survival_at(t)), support=support)
 
 
 def scaled(size, seed, scale=1.0, ties=False, weights=None):
@@ -24,14 +24,16 @@ CASES = {
     "four": [scaled(20, seed, 1.5**seed) for seed in range(4)],
     "far apart": [scaled(60, 5), scaled(60, 6, 20)],
     "one outweighs the other": [scaled(30, 7, 8), scaled(30, 8, weights=np.full(30, 1e4))],
+    "censored after its events": [lk.parse("0.1, 0.2+, 0.2+, 0.3+, 0.4+, 0.5+, 2+, 3+"), scaled(60, 11)],
     "fractional": [scaled(30, seed, weights=np.linspace(0.2, 3, 30)) for seed in (9, 10)],
 }
 
 
 @pytest.mark.parametrize("samples", CASES.values(), ids=CASES)
-def test_each_local_statistic_is_el_tests(key, samples):
-    test = lk.el_supremum_test(samples, key=key, resamples=1)
-    expected = [equality(samples, t).statistic for t in test.time]
+@pytest.mark.parametrize("support", [None, "events"])
+def test_each_local_statistic_is_el_tests(key, samples, support):
+    test = lk.el_supremum_test(samples, key=key, resamples=1, support=support)
+    expected = [equality(samples, t, support).statistic for t in test.time]
     np.testing.assert_allclose(test.local_statistics, expected, rtol=1e-9, atol=1e-11)
     assert test.statistic == test.local_statistics.max()
 
@@ -98,6 +100,21 @@ def test_size_under_the_null(key, test, count, ordered):
         return test(samples, key=jax.random.fold_in(key, seed), ordered=ordered, resamples=99).pvalue <= 0.2
 
     assert np.mean([rejects(seed) for seed in range(250)]) == pytest.approx(0.2, abs=3 * np.sqrt(0.16 / 250))
+
+
+def test_a_small_sample_meets_a_large_one_at_every_time(key):
+    # Between its two events the true curve falls, so there is more than one chance to stray from it.
+    samples = [lk.parse("0.01, 9, 10+, 10+, 10+"), lk.censored(np.linspace(0.02, 8, 400), np.arange(400) < 300)]
+    test = lk.el_supremum_test(samples, key=key, end=2.5)
+    assert test.pvalue > 2 * equality(samples, test.time[test.local_statistics.argmax()]).pvalue
+
+
+@pytest.mark.parametrize("test", [lk.el_supremum_test, lk.el_integral_test])
+def test_lone_early_entrants_are_no_evidence_against_equal_curves(key, test):
+    early = scaled(300, 0)
+    entry = np.where(np.arange(300) == early.time.argmax(), 0, 0.5)
+    late = lk.censored(*(each[early.time > 0.5] for each in (early.time, early.event)), entry=entry[early.time > 0.5])
+    assert test([early, late], key=key, resamples=99).pvalue == 1
 
 
 def test_no_evidence_has_a_p_value_of_one(key, arms):

@@ -56,7 +56,12 @@ def equality(samples, t):
 
 def matched(data, samples):
     """`data`, without the events at which one of `samples` is still to come."""
-    waiting = [(counts(each, data.time)[1] == 0) & (data.time < each.time.max()) for each in samples]
+
+    def awaited(each, t):
+        now, *later = counts(each, np.append(t, each.time[each.time >= t]))[1]
+        return now * max(now, 2) < max(later, default=0) - 1e-9
+
+    waiting = [[awaited(each, t) for t in data.time] for each in samples]
     return lk.censored(data.time, data.event & ~np.any(waiting, axis=0), entry=data.entry, weights=data.weights)
 
 
@@ -104,8 +109,11 @@ def test_far_limits_when_the_fewest_survivors_are_nearly_shared(nudge):
 def test_local_statistics(key, seed):
     one, other = entering(25, seed), entering(15, seed + 7)
     samples = [[one, other], [one, lk.censored(*draw(20, seed)), other], [GAP, STEADY], [other, GAP]][seed % 4]
-    test = lk.el_supremum_test(samples, key=key, resamples=1)
     shared = [matched(each, samples) for each in samples]
+    test = lk.el_supremum_test(samples, key=key, resamples=1)
+    expected = [lk.el_test(shared, lk.equal(lk.survival_at(t))).statistic for t in test.time[::4]]
+    assert_allclose(test.local_statistics[::4], expected, rtol=1e-8, atol=1e-10)
+    test = lk.el_supremum_test(samples, key=key, resamples=1, support="events")
     assert_allclose(test.local_statistics, [equality(shared, t) for t in test.time], rtol=1e-9, atol=1e-11)
     lost = sum(each.weights @ (each.event & ~kept.event) for each, kept in zip(samples, shared, strict=True))
     assert test.unmatched_events == pytest.approx(lost)

@@ -158,7 +158,7 @@ def test_compare_refuses_groups_that_start_apart(saved, report, refusal):
 
 def test_compare_counts_the_events_while_a_group_has_nobody_at_risk(saved, report):
     rows = "time,in,arm\n1,0,a\n2,0,a\n4,0,a\n6,0,a\n9+,0,a\n0.5+,0,b\n5,3,b\n7,3,b\n9+,3,b\n"
-    assert "another group had nobody at risk: 2." in report("compare", saved(rows), "--group arm --entry in")
+    assert "a group had almost nobody at risk: 2." in report("compare", saved(rows), "--group arm --entry in")
 
 
 def test_compare_takes_a_group_with_no_events(saved, record):
