@@ -48,6 +48,8 @@ class Chart(ABC):
     maximum: Array
     """The unconstrained maximiser."""
     bounds: Bounds | None = None
+    loose: bool = False
+    """Whether `maximum` may have entries off their `bounds`, which a constraint can then drive onto them."""
 
     def face(self, x: Array) -> "Chart":
         """The chart in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""
@@ -75,11 +77,6 @@ class Chart(ABC):
     def steadied(self) -> "Chart":
         """A concave chart of the same vector. Its `maximum` is only a start."""
         return self
-
-    @property
-    def warm_ups(self) -> tuple["Chart", ...]:
-        """Easier charts of the same vector, each of whose solutions is a good start for the next."""
-        return ()
 
     @abstractmethod
     def terms(self, x: Array) -> Array:

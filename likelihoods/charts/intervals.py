@@ -1,8 +1,7 @@
 """The F-form of interval-censored data, as a chart.
 
-The mass of an innermost interval, or cell, may lie anywhere in it, so the cell has *atoms* at several places.
-Some masses are zero at a maximum, and moving mass between a cell's atoms costs nothing. A few imaginary events at each
-such atom keep it positive and the likelihood strictly concave; they fade away through the chart's warm-ups.
+The mass of a gap between two ends, or cell, may lie anywhere in it, so the cell has *atoms* at several places.
+Any atom may have no mass, unless it is all that some row covers, and moving mass between a cell's atoms costs nothing.
 """
 
 from dataclasses import dataclass, replace
@@ -10,13 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, prepend, tail_sums
+from likelihoods.arrays import Array, append, divide, prepend, tail_sums
+from likelihoods.charts.barrier import DAMPING
 from likelihoods.charts.chain import chain_expansion
-from likelihoods.charts.chart import Chart, Expansion
+from likelihoods.charts.chart import Bounds, Chart, Expansion
 from likelihoods.charts.masses import Simplex
 from likelihoods.curves.curve import Curve, mass_curve
-from likelihoods.curves.places import Knots, places
 from likelihoods.data.cells import IntervalTable
+from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.tables import EventTable
 
 
@@ -38,10 +38,10 @@ class Cells:
     """Those of the other rows, and with a negative sign those of the entries."""
 
     @classmethod
-    def of(cls, table: IntervalTable, knots: Knots) -> Self:
+    def of(cls, table: IntervalTable, time: Array) -> Self:
+        """With atoms at each `time`."""
         count = len(table.right)
-        time = places(table.left, table.right, knots)
-        stops = time.searchsorted(table.right) + 1
+        stops = time.searchsorted(table.right, "right")
         sizes = np.diff(prepend(0, stops))
         starts = stops - sizes
         atoms = EventTable(time[time < np.inf], None, None, table.last_time, np.bool_(table.open_ended))
@@ -54,7 +54,8 @@ class Cells:
         keys, run = np.unique(keys, return_inverse=True)
         first, stop, weights = keys // (count + 1), keys % (count + 1), np.bincount(run, weights)
         # The last cell's survival is its mass, so its entries offset its own rows.
-        own[-1] += weights[first == count - 1].sum()
+        staying = own[-1] + weights[first == count - 1].sum()
+        own[-1] = staying * (staying > ROUND_OFF * own[-1])
         kept = (weights != 0) & (first < count - 1) & (stop - first < count)
         return cls(atoms, table.left, starts, sizes, own, first[kept], stop[kept], weights[kept])
 
@@ -79,44 +80,61 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class IntervalMasses(Simplex):
-    """Σ w log P(left < X ≤ right) − Σ w log S(entry), with `imagined` events at each atom."""
+    """Σ w log P(left < X ≤ right) − Σ w log S(entry)."""
 
     cells: Cells
-    imagined: Array
     maximum: Array
-    earlier: tuple["IntervalMasses", ...] = ()
+    bounds: Bounds | None = None
+    loose: bool = False
+
+    @classmethod
+    def of(cls, table: IntervalTable, time: Array, masses: Array) -> Self:
+        """With atoms at each `time`, which have those `masses` at the maximum."""
+        cells = Cells.of(table, time)
+        x, side = masses, 1.0 * ((cells.sizes > 1) | (cells.own == 0)).repeat(cells.sizes)
+        if not table.open_ended:
+            x, side = append(x, 0.0), append(side, 0.0)
+        if not side.any():
+            return cls(cells, x)
+        levels, sizes = tail_sums(cells.totals(x)), cells.spans(x)
+        levels = levels.clip(min=levels[levels > 0].min())
+        interior = x + side * levels.repeat(sizes) * (0.1 / side.sum())
+        entering = prepend(table.weights.sum(), 0 * levels[1:]) if table.entering is None else table.entering
+        price = (entering / levels).cumsum().repeat(sizes)
+        return cls(cells, x, Bounds(0 * side, side, interior / interior.sum(), price), bool(side @ x))
 
     @property
     def concave(self) -> bool:
         return (self.cells.weights > 0).all()
 
     def steadied(self) -> Chart:
-        first = (*self.earlier, self)[0]
-        return replace(first, cells=replace(self.cells, weights=self.cells.weights.clip(min=0)))
-
-    @property
-    def warm_ups(self) -> tuple[Chart, ...]:
-        return self.earlier
+        return replace(self, cells=replace(self.cells, weights=self.cells.weights.clip(min=0)))
 
     def terms(self, x: Array) -> Array:
         masses, cells = self.cells.totals(x) / x.sum(), self.cells
-        atoms = self.imagined * np.log(x + (self.imagined == 0))
-        return np.concatenate([cells.own * np.log(masses), cells.weights * np.log(cells.chances(masses)), atoms])
+        return np.concatenate(
+            [cells.own * np.log(masses + (cells.own == 0)), cells.weights * np.log(cells.chances(masses))]
+        )
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         cells, masses = self.cells, self.cells.totals(x)
         sizes, chances = cells.spans(x), cells.chances(masses)
-        pull = cells.weights / chances
-        gradient = (cells.own / masses + cells.at_joints(pull, -pull).cumsum()[:-1]).repeat(sizes)
-        gradient += self.imagined / (x + (x == 0))
+        pull, from_own = cells.weights / chances, divide(cells.own, masses)
+        gradient = (from_own + cells.at_joints(pull, -pull).cumsum()[:-1]).repeat(sizes)
 
         # A row ties its two joints together. The stand-in ties each to the ground, which keeps it a chain.
-        tie, squares = pull / chances, cells.totals(x * x)
-        compliance = 1 / (cells.own / masses**2 + self.imagined[cells.starts] / squares)
+        tie, information = pull / chances, divide(from_own, masses)
+        if extra is None:  # without any, the information need not be definite
+            extra = (
+                0 * x if self.bounds is None else DAMPING * self.bounds.price * divide(self.bounds.side * (x > 0), x)
+            )
+        slack = divide(extra > 0, extra)
+        give = cells.totals(slack)
+        compliance = divide(masses > 0, information + divide(give > 0, give))
         chain = chain_expansion(None, compliance, cells.at_joints(tie, tie)[1:-1], masses, self.concave)
-        shares, slack = x * x / squares.repeat(sizes), x * x * (self.imagined > 0) / (self.imagined + 1e-300)
+        shares = np.where(extra > 0, divide(slack, give.repeat(sizes)), x > 0)
         heaviest = np.maximum.reduceat(
-            np.arange(len(x)) * (x == np.maximum.reduceat(x, cells.starts).repeat(sizes)), cells.starts
+            np.arange(len(x)) * (shares == np.maximum.reduceat(shares, cells.starts).repeat(sizes)), cells.starts
         )
 
         def solve(forces: Array) -> Array:
@@ -132,20 +150,21 @@ class IntervalMasses(Simplex):
             forces = prepend(0.0, cells.at_joints(tie * shifts[cells.stop], tie * shifts[cells.first])[1:-1]).cumsum()
             return (forces + (chain.surplus(change) if chain.surplus else 0)).repeat(sizes)
 
-        inner = (cells.first > 0) & (cells.stop < len(masses))
+        occupied = masses.nonzero()[0]
+        inner = (cells.first > occupied[0]) & (cells.stop <= occupied[-1])
         return Expansion(gradient, solve, surplus if chain.surplus or inner.any() else None)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.cells.atoms, x),)
 
     def unplaced(self, curve: Curve, gradients: Array) -> Curve:
-        """`curve`, with one mass for each cell whose atoms are alike to all `gradients`."""
+        """`curve`, with one mass for each cell whose atoms are alike to all `gradients`, and none that is zero."""
         cells, count = self.cells, len(curve.time)
         cell = np.arange(len(cells.sizes)).repeat(cells.sizes)[:count]
         last = (cells.starts + cells.sizes - 1)[cell]
         differs = ~np.isclose(gradients[:, :count], gradients[:, last], rtol=1e-12, atol=0).all(axis=0)
         alike = np.bincount(cell, differs)[cell] == 0
-        kept = ~alike | (last == np.arange(count))
-        mass = np.where(alike, np.bincount(cell, curve.mass)[cell], curve.mass)[kept]
-        merged = mass_curve(replace(cells.atoms, time=curve.time[kept]), append(mass, curve.leftover))
+        mass = np.where(alike, np.bincount(cell, curve.mass)[cell], curve.mass)
+        kept = (~alike | (last == np.arange(count))) & (mass != 0)
+        merged = mass_curve(replace(cells.atoms, time=curve.time[kept]), append(mass[kept], curve.leftover))
         return replace(merged, left=np.where(alike, cells.left[cell], curve.time)[kept])

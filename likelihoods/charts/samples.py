@@ -51,9 +51,8 @@ class Samples(Chart):
         return self.of(tuple(chart.steadied() for chart in self.charts))
 
     @property
-    def warm_ups(self) -> tuple[Chart, ...]:
-        count = max(len(chart.warm_ups) for chart in self.charts)
-        return tuple(map(self.of, zip(*(chart.warm_ups or (chart,) * count for chart in self.charts), strict=True)))
+    def loose(self) -> bool:  # type: ignore[override]
+        return any(chart.loose for chart in self.charts)
 
     def _blocks(self, *arrays: Array) -> Iterator[tuple[Chart, *tuple[Array, ...]]]:
         """Each chart, with its part of each of `arrays`."""

@@ -12,21 +12,16 @@ from likelihoods.solvers.equations import LinearEquations, RatioEquations, Smoot
 from likelihoods.solvers.structured import End, Solution, constrained_maximum, end_finder, interval_ends
 from likelihoods.status import Status
 
-NUDGE = 1e-10
-"""The share of the way to the estimate by which a hypothesis on the edge is moved inside."""
-
 
 def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: Array, start: object) -> Solution:
     """The maximum with each `active` value equal to its target, or on the side of it that `signs` gives."""
 
-    def attempt(problem: Problem, x: Array, targets: Array = targets) -> Solution:
+    def attempt(problem: Problem, x: Array) -> Solution:
         return constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
 
     solution = attempt(problem, problem.starting_point(start))
     if traced(solution.status):
         return solution
-    if problem.bracketed and solution.status == Status.INFEASIBLE:
-        return _onto_edge(problem, targets, attempt, solution)
     if not problem.has_hazards:
         return solution
     if not isinstance(problem.equations, SmoothEquations):
@@ -38,14 +33,6 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
         solved = solution.status == Status.OK
         starts = rival_starts(problem, solution.curves, solution.multipliers) if solved else random_starts(problem)
     return min([solution, *(attempt(problem, x) for x in starts)], key=_demerit)
-
-
-def _onto_edge(problem: Problem, targets: Array, attempt: Callable[..., Solution], refuted: Solution) -> Solution:
-    """With interval censoring, a hypothesis on the edge can be met if no row needs the masses that it makes zero."""
-    gap = problem.estimate() - targets
-    inside = attempt(problem, problem.chart.maximum, targets + NUDGE * gap)
-    levelled = inside.status == Status.OK and NUDGE * abs(inside.multipliers @ gap) < 1e-6 * (1 + inside.statistic)
-    return inside if levelled else refuted
 
 
 @np.errstate(all="ignore")

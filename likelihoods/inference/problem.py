@@ -186,9 +186,8 @@ class Problem:
             functional = self.functionals[np.cumsum(self.sizes).searchsorted(value, side="right")]
             whose = f"sample {sample}" if len(self.likelihoods) > 1 else "the data"
             wider = '`support="anywhere"` if it is bounded, or ' * (self.support is None)
-            remedy = (
-                f"give {wider}the times that may have mass as `support=`" if self.has_hazards else "ask for another"
-            )
+            takes_support = self.has_hazards or self.bracketed
+            remedy = f"give {wider}the times that may have mass as `support=`" if takes_support else "ask for another"
             return (
                 f"{functional!r} is the same for every curve on the event times of {whose}, so it would seem to be "
                 f'known exactly: {remedy}; `support="events"` accepts that'

@@ -9,6 +9,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, T, append, fixed, join, namespace, select, traced, while_loop
 from likelihoods.data.sample import Sample, of_scheme
+from likelihoods.data.ties import just_after, latest_tie
 from likelihoods.functionals.base import Constraint, Difference, Functional, Quotient, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
 from likelihoods.inference.attempts import best_solution
@@ -177,18 +178,27 @@ def _placed_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> t
 def _bisected_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> Array:
     """Bisect over the curve's times, where the likelihood gives a ladder no bounds to steer by."""
     (samples, form, support, _), quantile = setting, placed.quantile
-    likelihoods = likelihoods_of(samples, form, [quantile.of(placed.sample)], support)
+    likelihoods = likelihoods_of(samples, form, [placed.excess(np.array(np.inf))], support)
     curve = estimates_of(likelihoods)[placed.sample]
-    values = append(curve.time, np.inf if side > 0 else curve.last_time) - quantile.origin
+    times = append(curve.time, np.inf if side > 0 else curve.last_time)
 
-    def rejected(value: Array) -> bool:
+    def rejected(time: Array) -> bool:
+        value = time - quantile.origin
         problem = Problem.on(samples, likelihoods, [placed.excess(np.array(value), side < 0)], form, support)
         found = best_solution(problem, np.zeros(1), np.zeros(1), np.ones(1, bool), None)
         require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "a quantile's search did not converge")
         return found.status != Status.OK or found.statistic > cutoff
 
-    outwards = values[quantile.position(curve) :: side]
-    return outwards[bisect_left(outwards[1:], True, key=rejected)]
+    outwards = times[quantile.position(curve) :: side]
+    outwards = outwards if quantile.age is None else outwards[outwards > latest_tie(quantile.age)]
+    end = outwards[bisect_left(outwards[1:], True, key=rejected)]
+    if side > 0 and is_anywhere(support) and end > latest_tie(curve.last_time):
+        return np.float64(np.inf)  # mass beyond the last time may lie however late
+    # A place just after a left end or the age is reported at it.
+    sample: Any = samples[placed.sample]
+    anchors = np.append(sample.left, quantile.origin)
+    anchors = anchors[(anchors <= end) & (end <= just_after(just_after(anchors)))]
+    return anchors.max(initial=-np.inf if len(anchors) else end) - quantile.origin
 
 
 def _edge(ladder: Ladder, slot: Array, side: int) -> Array:

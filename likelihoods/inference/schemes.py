@@ -23,8 +23,7 @@ from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import UNBOUNDED_START
 from likelihoods.inference.support import Support, is_anywhere, on_events
 from likelihoods.solvers.equations import Equations, SmoothEquations
-from likelihoods.solvers.fading import interval_chart
-from likelihoods.solvers.gaps import constrained_cells
+from likelihoods.solvers.gaps import interval_chart
 from likelihoods.status import Status, refuse_traced, require, worst
 
 COUNTED = (CensoredData, CompetingData)
@@ -77,7 +76,7 @@ def likelihoods_of(
 
     def likelihood(index: int, sample: Any) -> Likelihood:
         if isinstance(sample, IntervalData):
-            return Bracketed(sample, functionals)
+            return Bracketed(sample, _knots_in(samples, index, functionals), support)
         if on_events(support) or (knots := _knots_in(samples, index, functionals)) is None:
             return Counted(sample.event_table, form)
         if is_anywhere(support):
@@ -168,10 +167,12 @@ class Counted(Likelihood):
 
 
 class Bracketed(Likelihood):
-    def __init__(self, sample: IntervalData, functionals: Sequence[Functional]):
-        knots = reduce(Knots.joined, (functional.knots for functional in functionals), Knots(flat=True))
-        refuse_traced("inference from interval-censored data", knots)
-        self.masses = interval_chart(*constrained_cells(sample, knots.flat), knots)
+    def __init__(self, sample: IntervalData, knots: Knots | None, support: Support):
+        if knots is None:
+            knots, support = Knots(flat=True), "events"
+        added = np.zeros(0) if on_events(support) or is_anywhere(support) else support
+        refuse_traced("inference from interval-censored data", knots, added)
+        self.masses = interval_chart(sample, knots, is_anywhere(support), np.asarray(added))
         self.estimates = self.masses.curves(self.masses.maximum)
 
     def chart(self, coordinate: Coordinate) -> Chart:

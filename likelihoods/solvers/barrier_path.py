@@ -20,6 +20,10 @@ FALL = 0.1
 MAX_STAGES, PATIENCE = 40, 6
 """After `PATIENCE` stages a face is tried even if an entry is in doubt, as one with no price to pay always is."""
 ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, 1e-6)
+ON_LOOSE_FACE = Effort(10, 1e-6)
+"""For the face of a `loose` estimate, where steps jam if one of its entries has to reach a bound."""
+NEAR_EDGE = 1e-12
+"""A row that is short of its supremum by this share of its range is at it."""
 
 Solve = Callable[[Chart, Array, Iterate, Effort], Iterate]
 """From a chart, the share of the way from the target to the interior point to aim at, a start, and an effort."""
@@ -53,13 +57,16 @@ def within_bounds(
     if (bounds := chart.bounds) is None:
         return solve(chart, 0.0, start, effort)
     xp = namespace(start.x, chart.maximum, total)
+    # From a loose estimate, a stage may run all the way to an edge or a pole.
+    effort, on_path = (ON_LOOSE_FACE, ON_PATH._replace(steps=effort.steps)) if chart.loose else (effort, ON_PATH)
     counts = bounds.price * bounds.distance(bounds.interior)
     first_share = xp.minimum(1.0, divide(total, counts.sum()))
 
     def advance(path: _Path) -> _Path:
         latest, share = path.latest, first_share * FALL ** (path.stages + 1) * ~path.on_face
-        own = select(path.on_face, select(path.stages == 0, effort, ON_FACE), ON_PATH)
-        stage = chart if latest.x is chart.maximum else barrier_at(chart, equations, latest, share * counts)
+        own = select(path.on_face, select(path.stages == 0, effort, ON_FACE), on_path)
+        plain = latest.x is chart.maximum and not chart.loose
+        stage = chart if plain else barrier_at(chart, equations, latest, share * counts)
         # In a batch, a member that is done must not hold the others up.
         own = own._replace(steps=own.steps * ~path.done)
         solved = solve(stage, share, Iterate(stage.maximum, latest.multipliers, latest.basis), own)
@@ -98,6 +105,23 @@ def barrier_at(chart: Chart, equations: Equations, point: Iterate, counts: Array
 def whole(chart: Chart) -> Chart:
     """`chart` with every entry free to leave its bound."""
     return chart if chart.bounds is None else chart.face(chart.bounds.interior)
+
+
+def reaches_edge(chart: Chart, row: Array) -> Array:
+    """Whether `row @ x` attains its supremum with a finite likelihood, by putting entries on their bounds."""
+    assert chart.bounds is not None
+    bounds, everywhere = chart.bounds, whole(chart)
+    loss = everywhere.from_edge(row)
+    losing = bounds.side * loss < -NEAR_EDGE * abs(loss).max()
+    x = chart.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
+    return at_supremum(chart, row, x) & (abs(chart.terms(x).sum()) < np.inf)
+
+
+def at_supremum(chart: Chart, row: Array, x: Array) -> Array:
+    """Whether no x, on any face, makes `row @ x` larger."""
+    everywhere = whole(chart)
+    loss = everywhere.from_edge(row)
+    return everywhere.supremum(loss) - loss @ x <= NEAR_EDGE * abs(loss).max()
 
 
 def can_gain(chart: Chart, x: Array, gradient: Array, round_off: Array) -> Array:

@@ -1,12 +1,13 @@
 """The maximum under equalities and inequalities, by a search for the constraints that bind."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, namespace, select, when, while_loop
+from likelihoods.arrays import Array, cond, divide, namespace, select, traced, when, while_loop
 from likelihoods.charts import Chart
-from likelihoods.solvers.barrier_path import whole, within_bounds
+from likelihoods.solvers.barrier_path import reaches_edge, whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import ON_EDGE, Target
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
@@ -39,11 +40,27 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
         if stage is chart:
             return found[0] if found else _on_face(stage, equations, targets, imposed, first, effort, MET)
         # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-        aim = targets + nudge * (equations.values(everywhere.maximum) - targets)
+        aim = targets + nudge * cramped() * (equations.values(everywhere.maximum) - targets)
         solved = _on_face(stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, MET))
+        # Right-censored charts keep enough digits to do without a sharper proof, so they need not compile it.
+        if linear and len(targets) > 1 and (chart.loose or not traced(solved.x)):
+            solved = when((nudge > 0) & (solved.status == OK), partial(sharpened, first.x, solved), solved)
         # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
         proved = when(linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), np.False_)
         return solved._replace(status=select(proved, INFEASIBLE, solved.status))
+
+    def cramped() -> Array:
+        # With delayed entry a curve can meet any aim but the target by collapsing, so keep to a target that has room.
+        if chart.concave or not linear:
+            return True
+        rows, offsets = chart.centred(coefficients, targets)
+        above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (1.0 * imposed, -1.0 * imposed))
+        return (imposed.sum() > 1) | (above < 1e-3 * below) | (below < 1e-3 * above)
+
+    def sharpened(before: Array, solved: Iterate) -> Iterate:
+        proof = _growing_part(chart, coefficients, imposed, before, solved)
+        sharp = solved._replace(multipliers=proof, status=INFEASIBLE)
+        return select(refutes(sharp, np.True_), sharp, solved)
 
     def stands(solved: Iterate, on_face: Array) -> Array:
         return select(solved.status == OK, (abs(shortfall(solved.x)) * imposed <= MET).all(), refutes(solved, on_face))
@@ -59,6 +76,8 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
         # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
         gap = offsets - rows @ chart.maximum
         past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ON_EDGE * abs(targets))
+        if chart.loose:
+            past_estimate &= ~reaches_edge(chart, proof @ rows)
         past_edge = proof @ offsets - everywhere.supremum(proof @ rows) > 10 * ON_EDGE * abs(proof) @ abs(targets)
         refuted = Target(offsets, abs(targets), None).refuted_by(proof, everywhere, rows, everywhere.maximum)
         return past_edge | (past_estimate & (refuted | ~on_face))
@@ -66,7 +85,21 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
     zero = np.zeros(len(targets))
     first = Iterate(start, zero, np.outer(zero, zero))
     solved = within_bounds(chart, equations, solve, stands, first, Effort.full(equations))
+    if chart.bounds and chart.loose:  # a constraint can then cost nothing, and round-off must not give that a sign
+        pull = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
+        priced = (pull > MET * chart.bounds.price @ solved.x) | (solved.status != OK)
+        solved = solved._replace(multipliers=solved.multipliers * priced)
     return Attempt(solved, shortfall(solved.x))
+
+
+def _growing_part(chart: Chart, rows: Array, imposed: Array, before: Array, solved: Iterate) -> Array:
+    """The multipliers less the part that stays finite, which would spoil a proof until the masses lost their digits.
+
+    What is left is constant on the entries that are not falling with the pseudo-counts.
+    """
+    rest = chart.face(solved.x * (abs(solved.x) > abs(before) / 2))
+    basis, varying = independent_combinations(rest, rows, imposed)[0], rest.varying_part(rows)
+    return solved.multipliers - (basis @ varying) @ (solved.multipliers @ varying) @ basis
 
 
 def _on_face(

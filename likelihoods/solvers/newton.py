@@ -53,35 +53,20 @@ class Iterate(NamedTuple):
 def newton(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
     """Iterate until the maximum, a sign that there is none, or the end of the `effort`."""
     if chart.concave or isinstance(goal, Level) or not isinstance(equations, LinearEquations):
-        return _through_warm_ups(chart, equations, goal, start, effort)
+        return _from_start(chart, equations, goal, start, effort)
     # Late entry makes it cheap to chase a constraint by letting the curve collapse. If so, first meet it without.
     brief = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS))
-    direct = _through_warm_ups(chart, equations, goal, start, brief)
+    direct = _from_start(chart, equations, goal, start, brief)
     if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
         return direct
     steadied = chart.steadied()
-    guide = _on_one_chart(steadied, equations, goal, start._replace(x=steadied.maximum), effort)
+    guide = _from_start(steadied, equations, goal, start._replace(x=steadied.maximum), effort)
     if guide.status != OK:
         return guide
-    return _through_warm_ups(chart, equations, goal, guide._replace(status=UNCONVERGED, steps=1), effort)
+    return _from_start(chart, equations, goal, guide._replace(status=UNCONVERGED, steps=1), effort)
 
 
-def _through_warm_ups(
-    chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort
-) -> Iterate:
-    if not (warm_ups := chart.warm_ups):
-        return _on_one_chart(chart, equations, goal, start, effort)
-    state, steps = start if start.steps else start._replace(x=warm_ups[0].maximum), 0
-    for stage in (*warm_ups, chart):
-        own = goal._replace(best=stage.terms(stage.maximum)) if isinstance(goal, Level) else goal
-        state = _on_one_chart(stage, equations, own, state._replace(steps=0, status=UNCONVERGED), effort)
-        steps += state.steps
-        if state.status != OK:
-            break
-    return state._replace(steps=steps)
-
-
-def _on_one_chart(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
+def _from_start(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
     if isinstance(equations, LinearEquations) or isinstance(goal, Level):
         return _iterate(chart, equations, goal, start, *effort)
     return _by_penalties(chart, equations, goal, start, effort)

@@ -18,7 +18,7 @@ def short_cut(chart: Chart, row: np.ndarray, target: float) -> tuple[Iterate, fl
     if isinstance(chart, PoissonHazards):
         solved = _by_multiplier(chart, row, target, size)
     else:
-        solved = None if chart.warm_ups else _by_full_steps(chart, row, target, size)
+        solved = None if chart.loose else _by_full_steps(chart, row, target, size)
     return solved and (solved, (target - row.dot(solved.x)) / size)
 
 

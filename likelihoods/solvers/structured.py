@@ -10,7 +10,7 @@ import numpy as np
 from likelihoods.arrays import Array, T, append, fixed, moving_as, namespace, select, traced
 from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
-from likelihoods.solvers.barrier_path import can_gain, whole, within_bounds
+from likelihoods.solvers.barrier_path import NEAR_EDGE, at_supremum, can_gain, whole, within_bounds
 from likelihoods.solvers.constrained import with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import ON_EDGE, VANISHING, Level
@@ -120,20 +120,29 @@ def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[A
                 offset = (jacobian - followed.rows) @ stage.maximum
             goal = fixed(Level(side, cutoff, best if stage is fixed_chart else append(best, 0.0), error, offset))
             solved = newton(stage, followed, goal, first._replace(basis=basis), effort)
-            return select(basis.any(), solved, solved._replace(multipliers=np.zeros(1), status=INFEASIBLE))
+            ended = ~basis.any() | (chart.loose and (solved.multipliers[0] != np.inf) & reached(solved.x))
+            return select(ended, solved._replace(multipliers=np.zeros(1), status=INFEASIBLE), solved)
+
+        def reached(x: Array) -> Array:
+            """Whether `x` is within the level, and at the end of the function's range."""
+            within = 2 * (fixed(best) - fixed_chart.terms(x)).sum() <= cutoff
+            return within & at_supremum(fixed_chart, side * fixed_equations.linearise(x)[1][0], x)
 
         def stands(solved: Iterate, on_face: Array) -> Array:
             row = side * fixed_equations.linearise(solved.x)[1][0]
             at_edge = ~can_gain(fixed_chart, solved.x, row, ON_EDGE * abs(row).max(initial=0))
+            if chart.loose:  # steps may have jammed short of the edge
+                at_edge = reached(solved.x)
             return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[0] == np.inf)
 
         first, effort = Iterate(fixed(start), np.zeros(1), np.zeros((1, 1))), Effort.full(equations)
         solved = within_bounds(fixed_chart, fixed_equations, solve, stands, first, effort, fixed(cutoff))
-        varies = solved.basis.any()
+        varies = solved.basis.any() | chart.loose
         value = equations.values(select(varies, solved.x, fixed_chart.maximum))[0]
         # The level is out of reach when the function's whole range on this side lies within it.
         short = solved.status == INFEASIBLE
-        limit = value * (abs(value) > 1e3 * VANISHING * error) + side * solved.multipliers[0]
+        zero = (NEAR_EDGE**2 if chart.loose else 1e3 * VANISHING) * error
+        limit = value * (abs(value) > zero) + side * solved.multipliers[0]
         status = select(short, OK, solved.status)
         if not traced(value):
             return End(select(short, limit, value), status, *solved[:2])

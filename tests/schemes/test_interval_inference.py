@@ -95,8 +95,11 @@ def test_an_open_start_is_free_for_survival_and_closed_for_means(shift):
     data = lk.interval_censored(np.add([-np.inf, 1, 2], shift), np.add([3, 2, 3], shift), weights=[30, 10, 20])
     assert lk.el_interval(data, lk.survival_at(shift)).low == pytest.approx(np.exp(-chi2.ppf(0.95, 1) / 60))
     assert lk.el_interval(data, lk.quantile(0.01)).low == -np.inf
-    constant = lk.el_interval(data, lk.restricted_mean(shift + 0.5))
+    constant = lk.el_interval(data, lk.restricted_mean(shift + 0.5), support="events")
     assert (constant.low, constant.high) == pytest.approx((shift + 0.5,) * 2)
+    # Anywhere, the mass may come as early as zero or the first finite end, and no earlier.
+    share, span = -np.expm1(-chi2.ppf(0.95, 1) / 60), max(shift + 0.5, 0)
+    assert lk.el_interval(data, lk.restricted_mean(shift + 0.5)).low == pytest.approx(shift + 0.5 - share * span)
     mean, slack = lk.mean().equals(shift + 1.2), lk.survival_at(-100).at_least(0.5)
     assert lk.maximize(data, mean, slack).log_likelihood == pytest.approx(lk.maximize(data, mean).log_likelihood)
 
@@ -141,7 +144,7 @@ def test_a_life_table_has_the_binomial_interval():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_curved_interval_converges_when_a_mass_fades_away(seed):
+def test_a_curved_interval_converges_when_a_mass_vanishes(seed):
     weights = np.random.default_rng(seed).integers(1, 6, (2, 2)) if seed else [[1, 2], [1, 4]]
     first = lk.interval_censored([1, 11], [2, 11], weights=weights[0])
     second = lk.interval_censored([9, 10], [9, 10], weights=weights[1])
@@ -162,10 +165,47 @@ def test_a_hypothesis_on_the_edge_is_met_only_if_no_row_needs_the_mass():
     assert lk.el_test(APART, lk.survival_at(0.5).equals(1)).statistic == pytest.approx(0, abs=1e-7)
     assert lk.el_test(APART, lk.survival_at(1).equals(1)).statistic == np.inf
     assert lk.el_test(APART, lk.mean().equals(6)).statistic == np.inf
+    # The estimate has all its mass in (2, 3], but the rows can do without it.
+    overlapping = lk.interval_censored([0, 2], [3, 5])
+    fit = lk.maximize(overlapping, lk.survival_at([2, 3]).equals([0.5, 0.5]))
+    assert fit.log_likelihood == pytest.approx(2 * np.log(0.5))
 
 
+@pytest.mark.parametrize(("seed", "exact"), [(0, 0), (1, 0), (2, 0.4), (3, 0.4)])
+def test_two_constraints_that_leave_a_row_no_mass_are_impossible(seed, exact):
+    assert not lk.maximize(visits(200, seed, exact), lk.survival_at([0.2, 0.5]).equals([0.9, 0.9])).feasible
+
+
+@pytest.mark.parametrize("value", np.linspace(0.2, 0.48, 8))
+def test_an_inequality_that_some_placing_meets_costs_nothing(value):
+    for hypothesis in lk.survival_at(3).at_least(value), lk.survival_at(3).at_most(value):
+        assert lk.el_test(APART, hypothesis).statistic == pytest.approx(0, abs=1e-12)
+
+
+def test_an_interval_reaches_zero_or_a_pole_if_the_rows_allow_it():
+    data = lk.interval_censored([0, 1, 1], [1, 3, 3], weights=[5, 5, 5])
+    assert lk.el_interval(data, lk.survival_at(2)).low == 0
+    assert lk.el_interval([APART, data], lk.ratio(lk.survival_at(2))).high == np.inf
+
+
+def test_doubly_censored_data_leave_early_and_late_survival_uncertain():
+    time = np.arange(2.0, 12)
+    data = lk.interval_censored([*time, 0, 5], [*time, 7.5, np.inf])
+    early, late, cutoff = lk.survival_at(1), lk.survival_at(20), chi2.ppf(0.95, 1)
+    # Mass before 1 costs each row but the left-censored one, and mass after 20 each but the right-censored one.
+    for functional, near in (early, 1 - 1e-6), (late, 1e-6):
+        assert 2 * 10 < lk.el_test(data, functional.equals(near)).statistic / 1e-6 < 2 * 11
+        interval, pinned = lk.el_interval(data, functional), lk.el_interval(data, functional, support="events")
+        assert -np.expm1(-cutoff / 22) < interval.high - interval.low < -np.expm1(-cutoff / 18)
+        assert pinned.low == pytest.approx(pinned.high)
+    usual = [lk.el_test(data, lk.survival_at(6).equals(0.5), support=each) for each in ("anywhere", "events")]
+    assert usual[0].statistic == pytest.approx(usual[1].statistic)
+    assert usual[0].fit.steps == usual[1].fit.steps
+
+
+@pytest.mark.parametrize("support", [None, "events", [0.01, 0.7, 50]])
 @pytest.mark.parametrize("seed", range(4))
-def test_right_censored_rows_written_as_intervals_give_the_same_answers(seed):
+def test_right_censored_rows_written_as_intervals_give_the_same_answers(seed, support):
     data = entering(30, seed)
     data = data if seed > 1 else lk.censored(data.time, data.event, weights=data.weights)
     same = lk.interval_censored(
@@ -174,9 +214,15 @@ def test_right_censored_rows_written_as_intervals_give_the_same_answers(seed):
     np.testing.assert_allclose(
         lk.maximize(same).curve.survival(data.time), lk.kaplan_meier(data).survival(data.time), atol=1e-9
     )
-    for functional in lk.restricted_mean(2), lk.quantile(0.35), lk.median_residual_life(0.5):
-        first, second = (lk.el_interval(each, functional) for each in (data, same))
-        np.testing.assert_allclose([second.estimate, second.low, second.high], [first.estimate, first.low, first.high])
+    early, late = np.quantile(data.time, [0.02, 0.98])
+    quantiles = lk.quantile(0.02), lk.quantile(0.35), lk.median_residual_life(0.5)
+    for functional in lk.restricted_mean(2), lk.survival_at(early), lk.survival_at(late), *quantiles:
+        first, second = (lk.el_interval(each, functional, support=support) for each in (data, same))
+        np.testing.assert_allclose(
+            [second.estimate, second.low, second.high], [first.estimate, first.low, first.high], atol=1e-12
+        )
+        tests = [lk.el_test(each, functional.equals(0.3), support=support).statistic for each in (data, same)]
+        assert tests[1] == pytest.approx(tests[0])
 
 
 @pytest.mark.parametrize(("seed", "exact"), [*product(range(0, 12, 2), [0]), *product(range(1, 12, 2), [0.1, 0.4])])
@@ -189,10 +235,10 @@ def test_a_constrained_fit_meets_the_optimality_conditions(seed, exact):
     def covered(left, right, at):
         return ((left[:, None] < at) | (left == right)[:, None] & (at == right[:, None])) & (at <= right[:, None])
 
-    # Moving mass to either end of any gap that an event may lie in must not raise the Lagrangian.
+    # Moving mass to either end of any gap (with entry, one that an event may lie in) must not raise the Lagrangian.
     bounded = data.right < np.inf
     ends = np.r_[data.right, data.left + 1e-9, [] if data.entry is None else np.r_[data.entry, data.entry + 1e-9]]
-    ends = ends[covered(data.left[bounded], data.right[bounded], ends).any(axis=0)]
+    ends = ends[covered(data.left[bounded], data.right[bounded], ends).any(axis=0) | (data.entry is None)]
     time, mass = np.append(curve.time, np.inf), np.append(curve.mass, curve.leftover)
     entries = np.zeros(40) if data.entry is None else data.entry, np.full(40, np.inf)
     seen, entered = (covered(*rows, time) @ mass for rows in ((data.left, data.right), entries))
