@@ -159,6 +159,10 @@ def with_inequalities(
         attempt = with_equalities(chart, equations, targets, search.imposed, start)
         solved = attempt.solved._replace(steps=attempt.solved.steps + search.attempt.solved.steps)
         met = solved.status == OK
+        # Where the maximum is not unique a constraint can bind for free, and the sign of its round-off would cycle.
+        worth = abs(solved.multipliers) * (abs(equations.linearise(solved.x)[1]) @ abs(solved.x) + abs(targets))
+        free = met & (signs * solved.multipliers < 0) & (worth < 1e-9 * xp.where(search.imposed, worth, 0.0).max())
+        solved = solved._replace(multipliers=solved.multipliers * ~free)
 
         # Move the duals towards the new multipliers, or along the proof, until one would change sign.
         direction = solved.multipliers - met * search.duals
