@@ -173,7 +173,9 @@ def _causes(sample: CompetingData, knots: Knots) -> Array:
         refuse_traced("`support` with your own function of competing risks", seen)
         named = join([named, np.unique(seen)])
     other = xp.where((seen[:, None] == named).any(axis=1), np.inf, seen).min()
-    return append(named if xp is not np else np.unique(named), other if len(named) else xp.nan_to_num(other, posinf=1))
+    # There are at least two causes, even if only one is named or seen.
+    unseen = xp.where((named == named[:1]).all(), 1.0 + (named == 1).any(), np.inf)
+    return append(named if xp is not np else np.unique(named), xp.where(other < np.inf, other, unseen))
 
 
 def _inserted(

@@ -119,6 +119,13 @@ def test_an_unseen_cause_alone_and_with_overall_survival():
         assert (test.statistic, test.df) == pytest.approx((expected, 2), rel=1e-6)
 
 
+def test_there_is_another_cause_even_if_none_was_seen():
+    data = lk.competing_risks([1, 3, 4], [0, 2, 0])
+    test = lk.el_test(data, lk.incidence_at(3.5, 2).equals(0.1), lk.survival_at(3.5).equals(0.7))
+    second = (lambda t, cause: (t <= 3.5) & (cause == 2), 0.1)
+    assert test.statistic == pytest.approx(on_grid(data, second, (alive_at(3.5), 0.7), causes=(1, 2)), rel=1e-6)
+
+
 def test_with_entry_mass_is_added_from_the_largest_risk_set_on():
     data = lk.censored([2.5, 3, 4, 5, 6], [1, 0, 0, 1, 0], entry=[0, 1, 1, 2, 2])
     grid = grid_of(data)[grid_of(data) > 2]
@@ -153,6 +160,13 @@ def test_an_inequality_adds_mass_only_if_it_binds():
     assert (test.statistic, test.pvalue) == pytest.approx((binomial(0, 5, 0.3), chi2.sf(binomial(0, 5, 0.3), 1) / 2))
     both = lk.el_test(THIN, survival.at_most(0.3), lk.restricted_mean(7).at_least(1))
     assert both.statistic == pytest.approx(on_grid(THIN, (alive_at(5), 0.3)), rel=1e-6)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_bound_that_costs_nothing_to_meet(form):
+    for late, share in np.random.default_rng(0).uniform(0.3, 0.9, (10, 2)):
+        bounds = lk.survival_at(5).equals(late), lk.survival_at(2).at_most(late**share)
+        assert lk.el_test(NONE_OF_5, *bounds, form=form).statistic == pytest.approx(-10 * np.log(late))
 
 
 @pytest.mark.parametrize("support", [[0.5], [4.5, 2, 4.5], [0, 3.25, 20]], ids=str)
