@@ -61,7 +61,8 @@ def constrained_maximum(
         solved, shortfall = with_inequalities(*problem, signs, active, fixed(start))
     independent = rank(solved.basis)
     x, multipliers, log_likelihood, statistic = _solution(chart, flat, targets, solved)
-    statistic = statistic * (independent > 0)
+    # A loose estimate may have been left for a face on which the constraints no longer vary.
+    statistic = statistic * ((independent > 0) | chart.loose)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
     statistic -= fixed(statistic * (statistic < 0))
     multipliers = multipliers * equations.stretch(x, chart.maximum)

@@ -169,6 +169,10 @@ def test_a_hypothesis_on_the_edge_is_met_only_if_no_row_needs_the_mass():
     overlapping = lk.interval_censored([0, 2], [3, 5])
     fit = lk.maximize(overlapping, lk.survival_at([2, 3]).equals([0.5, 0.5]))
     assert fit.log_likelihood == pytest.approx(2 * np.log(0.5))
+    # The estimate has masses of ½ in (1, 2] and at 5. With none in (1, 2], the first two rows have to part.
+    parted = lk.interval_censored([0, 1, 5, 5], [2, 4, 5, 5])
+    between = lk.survival_at(1) - lk.survival_at(2)
+    assert lk.el_test(parted, between.equals(0)).statistic == pytest.approx(4 * np.log(2))
 
 
 @pytest.mark.parametrize(("seed", "exact"), [(0, 0), (1, 0), (2, 0.4), (3, 0.4)])
