@@ -59,7 +59,8 @@ def within_bounds(
     xp = namespace(start.x, chart.maximum, total)
     # From a loose estimate, a stage may run all the way to an edge or a pole.
     effort, on_path = (ON_LOOSE_FACE, ON_PATH._replace(steps=effort.steps)) if chart.loose else (effort, ON_PATH)
-    counts = bounds.price * bounds.distance(bounds.interior)
+    # With late entry a curve can collapse cheaply, unless the first counts are about as many as the real ones.
+    counts = bounds.price * bounds.distance(bounds.interior) * (1 if chart.concave or chart.loose else 300)
     first_share = xp.minimum(1.0, divide(total, counts.sum()))
 
     def advance(path: _Path) -> _Path:

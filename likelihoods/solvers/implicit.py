@@ -10,6 +10,7 @@ from jax import lax
 
 from likelihoods.arrays import Array, divide
 from likelihoods.charts import Chart
+from likelihoods.charts.barrier import Barrier
 from likelihoods.solvers.barrier_path import barrier_at
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
@@ -68,9 +69,14 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
         (chart, equations, targets), (step, change) = problem, changes(offset)
         return chart.terms(x + step).sum() + (multipliers + change) @ (equations.values(x + step) - targets)
 
-    def invert(_: Callable[[Array], Array], load: Array) -> Array:
+    def solve(load: Array) -> Array:
         force = -chart.varying_part(load[:length])
         return jnp.concatenate(here.under(force).step(load[length:], curvature, 1e-12))
+
+    def invert(product: Callable[[Array], Array], load: Array) -> Array:
+        # A barrier's damping costs a solve some digits, which a second one, of the residual, wins back.
+        found = solve(load)
+        return found + solve(load - product(found)) if isinstance(chart, Barrier) else found
 
     conditions = jax.grad(lagrangian)
     _, drift = jax.jvp(partial(conditions, zero), (problem,), (tangents[0],))
