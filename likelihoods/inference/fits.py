@@ -97,7 +97,11 @@ def solve(
         independent = independent and (signs.any() or solution.rank == count)
         if final or (independent and problem.events_suffice(solution.curves, solution.multipliers)):
             break
-    movable = Status.OK if independent and len(samples) == 1 and not signs.any() else problem.require_movable()
+    # A quantile is two bounds. At the first event time no curve can move one of them, but none need.
+    idle = np.False_
+    if statement.tested != constraints:
+        idle = (signs != 0) & (solution.multipliers == 0) & (solution.status == Status.OK)
+    movable = Status.OK if independent and len(samples) == 1 and not signs.any() else problem.require_movable(idle)
     status = worst(statement.status, problem.status, known, movable, solution.status)
     require(
         status != Status.UNCONVERGED,

@@ -174,12 +174,15 @@ class Problem:
         rows = [own & join([depends(index, *each) for each in sized]) for index, own in enumerate(still)]
         return namespace(*rows).array(rows)
 
-    def require_movable(self) -> Array:
-        """Refuse a value that the default support pins, since its interval would have no width from that sample."""
+    def require_movable(self, idle: Array = np.False_) -> Array:
+        """Refuse a value that the default support pins, since its interval would have no width from that sample.
+
+        The answer does not rest on the values that are `idle`.
+        """
         restricted = any(getattr(sample, "entry", None) is not None for sample in self.samples) or not self.has_hazards
         if not (self.sizes and (self.support is None or (is_anywhere(self.support) and restricted))):
             return Status.OK
-        unmoved = self.unmoved(whole(self.chart)) & (self.offsets == 0)
+        unmoved = self.unmoved(whole(self.chart)) & (self.offsets == 0) & ~idle
 
         def message() -> str:
             sample, value = np.argwhere(unmoved)[0]

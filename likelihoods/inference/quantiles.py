@@ -116,6 +116,7 @@ def best_placement(
     status = worst(*(_check_ratio(each, ladders) for each in comparisons))
     values = [fixed(without_gradient(value)) for value in values]
     # No ratio of positive times is negative, and a negative one would turn the inequalities round.
+    negative = [(value < 0) & each.ratio for each, value in zip(comparisons, values, strict=True)] + [False]
     values = [value.clip(min=0) if each.ratio else value for each, value in zip(comparisons, values, strict=True)]
     # The cost is a step function, so it is least where some quantile is at an event time, or all are past them.
     with np.errstate(all="ignore"):
@@ -128,6 +129,7 @@ def best_placement(
     # An infinite value leaves the other quantile free, so it stays at the event time that it came from.
     own = join([ladder.latest for ladder in ladders])
     places = [xp.where(xp.isnan(place), own, place) for place in places]
+    places = [xp.where(never, -1.0, place) for never, place in zip(negative, places, strict=True)]
     signs = [sign] * len(comparisons) + [-sign]
     rungs = [ladder.rung_at(*rest) for ladder, *rest in zip(ladders, places, signs, strict=True)]
 
@@ -195,8 +197,7 @@ def _bisected_end(setting: Setting, placed: Placed, cutoff: Array, side: int) ->
     if side > 0 and is_anywhere(support) and end > latest_tie(curve.last_time):
         return np.float64(np.inf)  # mass beyond the last time may lie however late
     # A place just after a left end or the age is reported at it.
-    sample: Any = samples[placed.sample]
-    anchors = np.append(sample.left, quantile.origin)
+    anchors = np.append(getattr(samples[placed.sample], "left", []), quantile.origin)
     anchors = anchors[(anchors <= end) & (end <= just_after(just_after(anchors)))]
     return anchors.max(initial=-np.inf if len(anchors) else end) - quantile.origin
 

@@ -220,7 +220,7 @@ def test_a_vector_of_one_time_keeps_its_shape(form):
     assert (vector.low.tolist(), vector.high.tolist()) == ([number.low], [number.high])
 
 
-def test_plain_jitted_and_batched_calls_agree():
+def test_plain_and_batched_calls_agree():
     def answers(time, event):
         test = lk.el_test(lk.censored(time, event), lk.restricted_mean(7).equals(3))
         return test.statistic, test.fit.curve.survival(4.5)
@@ -228,7 +228,6 @@ def test_plain_jitted_and_batched_calls_agree():
     events = np.array([THIN.event, 0 * THIN.event, np.arange(8) > 4, np.arange(8) < 3], bool)
     times = np.array([THIN.time, THIN.time, np.ceil(THIN.time / 2) * 2, THIN.time])
     plain = np.array([answers(*rows) for rows in zip(times, events, strict=True)])
-    np.testing.assert_allclose(jax.jit(answers)(times[0], events[0]), plain[0], rtol=1e-8)
     np.testing.assert_allclose(np.transpose(jax.jit(jax.vmap(answers))(times, events)), plain, rtol=1e-8)
 
 
@@ -246,4 +245,6 @@ def test_gradients_are_one_sided_at_a_weight_of_zero(form):
 
     x, step = np.r_[0.2, np.ones(8), np.zeros(6)], 1e-7
     differences = np.transpose([(answers(x + h) - answers(x)) / step for h in step * np.eye(len(x))])
-    np.testing.assert_allclose(jax.jit(jax.jacfwd(answers))(x), differences, rtol=1e-4, atol=1e-5)
+    slopes, jitted = jax.jit(jax.jacfwd(lambda x: (answers(x),) * 2, has_aux=True))(x)
+    np.testing.assert_allclose(jitted, answers(x), rtol=1e-8)
+    np.testing.assert_allclose(slopes, differences, rtol=1e-4, atol=1e-5)
