@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, prepend, pytree
+from likelihoods.arrays import Array, as_floats, divide, prepend, pytree
 from likelihoods.bands.paths import BLOCK, LEAST_TILT, NEGLIGIBLE, Paths, paths
 from likelihoods.bands.roots import increasing_root
 from likelihoods.curves.candidates import anywhere, at_times, origin_of
@@ -12,6 +12,7 @@ from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.pooling import at_risk_of
+from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, just_after, latest_tie
 from likelihoods.functionals.integrals import survival_at
 from likelihoods.functionals.integrands import within_follow_up
@@ -57,13 +58,11 @@ def el_pointwise(
     if data.entry is not None and (low == 1).any():
         # Before any event, a time with nobody at risk may be one of which the data say nothing. This refuses it.
         el_interval(data, survival_at(time[low == 1].max()), level, support=support)
-    if (ended := _can_outlast(data, time, support)).any():
-        high = np.where(ended, el_interval(data, survival_at(data.event_table.last_time), level).high, high)[()]
     return SurvivalIntervals(time[()], curve.survival(time), low, high, level, Status.OK)
 
 
 def survival_limits(data: CensoredData, time: Array, quantile: float, support: Support) -> tuple[Array, Array]:
-    """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`². Zero once nobody is left."""
+    """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`²."""
     table, order = data.event_table, np.argsort(time, axis=None)
     ascending = np.ravel(time)[order]
     counts, fewest = count_through(table.time, ascending), fewest_at_risk(data, ascending, support)
@@ -76,6 +75,8 @@ def survival_limits(data: CensoredData, time: Array, quantile: float, support: S
         shares = np.split(fewest[free], range(BLOCK, free.sum(), BLOCK))
         blocks = zip(paths(table, counts[free] - 1, reach), shares, strict=True)
         limits[:, free] = np.hstack([_limits(block, own, quantile) for block, own in blocks])
+    if (ended := _can_outlast(data, ascending, support)).any():
+        limits[1, ended] = _most_left(table, quantile)
     low, high = limits[:, order.argsort()].reshape(2, *np.shape(time))
     return low, high
 
@@ -111,8 +112,26 @@ def fewest_at_risk(data: CensoredData, time: Array, support: Support) -> Array:
 def _can_outlast(data: CensoredData, time: Array, support: Support) -> Array:
     """Whether at each `time` the estimate is zero, but another curve may have mass later."""
     table, support = data.event_table, choose_support(support, [])
-    latest = np.inf if is_anywhere(support) else -np.inf if on_events(support) else np.max(support, initial=-np.inf)
+    latest = (
+        np.inf if is_anywhere(support) else -np.inf if on_events(support) else as_floats(support).max(initial=-np.inf)
+    )
     return ~table.open_ended & (latest_tie(time) >= table.last_time) & (latest_tie(time) < latest)
+
+
+def _most_left(table: EventTable, quantile: float) -> Array:
+    """The greatest mass beyond a last event. `Paths` need survivors, so this takes the sums of one path directly."""
+    at_risk, survivors, events = table.at_risk, table.survivors, table.events
+
+    def excess(logarithm: Array) -> tuple[Array, Array]:
+        multiplier = np.exp(logarithm)
+        terms = at_risk * np.log1p(multiplier / at_risk) - survivors * np.log1p(divide(multiplier, survivors))
+        statistic = 2 * terms.sum(keepdims=True)
+        slope = 2 * multiplier**2 * (events / (at_risk + multiplier) / (survivors + multiplier)).sum()
+        return np.log(statistic / quantile**2), slope / statistic
+
+    greatest = np.log(at_risk.max()) + NEGLIGIBLE
+    multiplier = np.exp(increasing_root(excess, np.log([quantile**2 / 2]), LEAST_TILT, greatest))
+    return np.prod((survivors + multiplier) / (at_risk + multiplier))
 
 
 def _limits(block: Paths, fewest: Array, quantile: float) -> Array:

@@ -124,3 +124,13 @@ def test_refusals_leave_no_figure(data, options, message):
 def test_matplotlib_is_imported_on_first_use():
     code = "import sys, likelihoods; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("rows", ["2, 3+, 4+, 5+, 7+", "2+, 3+, 4+, 7+", "2, 3+, 4+, 5+, 7"])
+def test_the_limits_hold_before_the_first_event_and_move_at_censorings(rows):
+    data, times = lk.parse(rows), np.arange(0.5, 7)
+    (outline,) = lk.plot_survival(data).collections[0].get_paths()
+    limits = lk.el_pointwise(data, times=times)
+    for edge, outwards in (limits.low, -1e-6), (limits.high, 1e-6):
+        assert outline.contains_points(np.column_stack([times, edge - outwards])).all()
+        assert not outline.contains_points(np.column_stack([times, edge + outwards])).any()
