@@ -11,7 +11,7 @@ from likelihoods.arrays import Array, append, namespace
 from likelihoods.bayes.grid import Grid, hazards
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.ties import count_through, latest_tie
-from likelihoods.functionals.base import Difference, Functional, Quotient, Selection
+from likelihoods.functionals.base import ON_VALUES, Constant, Functional, Operation, Selection
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.integrands import Integrand, past_follow_up
 from likelihoods.functionals.outliving import Outliving
@@ -30,7 +30,9 @@ def named_times(functional: Functional, end: float = np.inf) -> np.ndarray:
     match functional:
         case Selection():
             return named_times(functional.inner, end)
-        case Difference() | Quotient():
+        case Constant():
+            return np.zeros(0)
+        case Operation():
             return np.r_[named_times(functional.first, end), named_times(functional.second, end)]
         case Integral() if not callable(functional.argument):
             return namespace(functional.argument).ravel(functional.argument)
@@ -57,7 +59,9 @@ def bracket_for(functional: Functional, grids: Sequence[Grid]) -> Bracket:
         case Selection():
             inner = bracket_for(functional.inner, [grids[index] for index in functional.samples])
             return lambda paths: inner([paths[index] for index in functional.samples])
-        case Difference() | Quotient():
+        case Constant():
+            return lambda _: (functional.value[..., None],) * 2
+        case Operation():
             return _pair(functional, grids)
         case Integral():
             return _integral(functional, grids[0])
@@ -72,14 +76,14 @@ def _extremes(corners: Array) -> tuple[np.ndarray, np.ndarray]:
     return np.min(corners, axis=0), np.max(corners, axis=0)
 
 
-def _pair(pair: Difference | Quotient, grids: Sequence[Grid]) -> Bracket:
+def _pair(pair: Operation, grids: Sequence[Grid]) -> Bracket:
     first, second = bracket_for(pair.first, grids), bracket_for(pair.second, grids)
-    combine = np.divide if isinstance(pair, Quotient) else np.subtract
+    combine = ON_VALUES[pair.symbol]
 
     def bracket(paths: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         left, right = first(paths), second(paths)
         require(
-            combine is np.subtract or ((right[0] != 0) | (right[1] != 0)).all(),
+            pair.symbol != "/" or ((right[0] != 0) | (right[1] != 0)).all(),
             Status.UNIDENTIFIED,
             lambda: f"{pair!r} is not defined: its denominator is zero, or underflows, in some posterior draws",
         )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import Array, pytree
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, functional_surface
-from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import el_interval
@@ -57,7 +57,7 @@ def el_profile(
     >>> el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean(), [2, 7, 10]).statistic.round(4)
     array([   inf, 0.5487, 0.7902])
     """
-    samples = concrete_samples(data, "el_profile")
+    samples, functional = concrete_samples(data, "el_profile"), by_position(data, functional)
     widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support)
     refuse_traced("a search with traced functionals", widest)
 

@@ -10,7 +10,7 @@ from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
 from likelihoods.charts.barrier import Barrier
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
-from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.problem import Problem, Samples
 from likelihoods.inference.support import Support, choose_support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
@@ -63,7 +63,7 @@ def el_region(
     >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
     ((65, 2), array([ True, False]))
     """
-    samples = concrete_samples(data, "el_region")
+    samples, functionals = concrete_samples(data, "el_region"), by_position(data, functionals)
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
     problem = Problem.of(samples, pair, form, choose_support(support, pair))
     refuse_traced("a search with traced functionals", problem.equations)

@@ -1,15 +1,16 @@
 """What a functional is, the constraints on one, and the ways to make one from others."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace
-from likelihoods.curves.curve import DUST, Curve
+from likelihoods.arrays import Array, T, namespace
+from likelihoods.curves.curve import DUST, Coordinate, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.linear import Linear
@@ -20,8 +21,10 @@ from likelihoods.status import Status, UnidentifiedError, nan_unless_ok, refuse_
 class Functional(HoldsFunctions, ABC):
     """A number, or a vector of them, that is computed from one curve for each sample.
 
-    Call it on curves for its value. `f - g` and `f / g` are functionals too.
+    Call it on curves for its value. Functionals add, subtract, multiply and divide, with each other and with numbers.
     """
+
+    __array_ufunc__ = None  # so that NumPy leaves `array * functional` to the reflected operators
 
     @property
     def forms(self) -> frozenset[str]:
@@ -46,6 +49,10 @@ class Functional(HoldsFunctions, ABC):
     def linear(self, curves: Sequence[Curve]) -> Linear | None:
         """Its coefficients on the times of `curves`, if it has any. They spare the solver autodiff."""
         return None
+
+    def among(self, labels: Sequence[Hashable]) -> Self:
+        """The same for a list of the samples that have those `labels`."""
+        return self
 
     def check(self, samples: int) -> None:
         if not self.accepts(samples):
@@ -89,18 +96,39 @@ class Functional(HoldsFunctions, ABC):
         """The constraint that it is `value` or less."""
         return Constraint(self, numbers("the hypothesised value", value), -1)
 
-    def of(self, *samples: int) -> "Functional":
-        """Its value in those of a list of samples, counting from 0."""
-        if not all(isinstance(index, int | np.integer) and index >= 0 for index in samples):
-            raise ValueError(f"`of` takes positions in the list of samples, counting from 0, not {samples}")
+    def of(self, *samples: Hashable) -> "Functional":
+        """Its value in those samples: positions in a list, counting from 0, or labels in a dict."""
+        if not all(each >= 0 if _is_position(each) else isinstance(each, Hashable) for each in samples):
+            raise ValueError(f"`of` takes positions in the list of samples, counting from 0, or labels, not {samples}")
         self.check(len(samples))
         return Selection(self, samples)
 
-    def __sub__(self, other: "Functional") -> "Functional":
-        return Difference(self, other) if isinstance(other, Functional) else NotImplemented
+    def __add__(self, other: "Functional | ArrayLike") -> "Functional":
+        return Operation(self, "+", _operand(other))
 
-    def __truediv__(self, other: "Functional") -> "Functional":
-        return Quotient(self, other) if isinstance(other, Functional) else NotImplemented
+    def __radd__(self, other: ArrayLike) -> "Functional":
+        return Operation(_operand(other), "+", self)
+
+    def __sub__(self, other: "Functional | ArrayLike") -> "Functional":
+        return Operation(self, "-", _operand(other))
+
+    def __rsub__(self, other: ArrayLike) -> "Functional":
+        return Operation(_operand(other), "-", self)
+
+    def __mul__(self, other: "Functional | ArrayLike") -> "Functional":
+        return Operation(self, "*", _operand(other))
+
+    def __rmul__(self, other: ArrayLike) -> "Functional":
+        return Operation(_operand(other), "*", self)
+
+    def __truediv__(self, other: "Functional | ArrayLike") -> "Functional":
+        return Operation(self, "/", _operand(other))
+
+    def __rtruediv__(self, other: ArrayLike) -> "Functional":
+        return Operation(_operand(other), "/", self)
+
+    def __neg__(self) -> "Functional":
+        return Operation(_operand(-1), "*", self, name=f"-{self!r}")
 
 
 class Hypothesis(ABC):
@@ -109,6 +137,10 @@ class Hypothesis(ABC):
     @abstractmethod
     def constraints(self, samples: int) -> tuple["Constraint", ...]:
         """Its constraints on that many samples."""
+
+    def among(self, labels: Sequence[Hashable]) -> Self:
+        """The same for a list of the samples that have those `labels`."""
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +154,9 @@ class Constraint(Hypothesis):
     def constraints(self, samples: int) -> tuple["Constraint", ...]:
         return (self,)
 
+    def among(self, labels: Sequence[Hashable]) -> Self:
+        return replace(self, functional=self.functional.among(labels))
+
     def __repr__(self) -> str:
         return f"{self.functional!r}.{('equals', 'at_least', 'at_most')[self.sign]}({self.value})"
 
@@ -132,10 +167,37 @@ def check_functional(functional: Any) -> Functional:
     return functional
 
 
+def by_position(data: Any, asked: T) -> T:
+    """A functional or hypothesis, or a list of them, with positions in place of any labels of the dict `data`."""
+    if not isinstance(data, dict):
+        return asked
+    if isinstance(asked, list | tuple):
+        return type(asked)(by_position(data, each) for each in asked)
+    return asked.among(list(data)) if isinstance(asked, Functional | Hypothesis) else asked
+
+
+def _is_position(sample: Any) -> bool:
+    return isinstance(sample, int | np.integer)
+
+
+def _position(sample: Any, labels: Sequence[Hashable]) -> int:
+    if sample not in labels:
+        if not _is_position(sample):
+            raise ValueError(f"no sample has the label {sample!r}: choose from {', '.join(map(repr, labels))}")
+        return sample
+    if _is_position(sample) and labels.index(sample) != sample:
+        raise ValueError(
+            f"`of({sample})` is a position, but {sample} is also the label of sample {labels.index(sample)}: "
+            "give the samples as a list, or label them with text"
+        )
+    return labels.index(sample)
+
+
 @dataclass(frozen=True, eq=False)
 class Selection(Functional):
     inner: Functional
-    samples: tuple[int, ...]
+    samples: tuple[Any, ...]
+    """Positions, once `among` has replaced any labels."""
 
     @property
     def forms(self) -> frozenset[str]:
@@ -149,7 +211,12 @@ class Selection(Functional):
         return self.inner.parts([samples[index] for index in self.samples])
 
     def accepts(self, samples: int) -> bool:
+        if not all(map(_is_position, self.samples)):
+            raise ValueError(f"{self!r} picks by label: give a dict of samples, or else positions, counting from 0")
         return max(self.samples) < samples
+
+    def among(self, labels: Sequence[Hashable]) -> Self:
+        return replace(self, samples=tuple(_position(sample, labels) for sample in self.samples))
 
     def evaluate(self, curves: Sequence[Curve]) -> Array:
         return self.inner.evaluate([curves[index] for index in self.samples])
@@ -159,12 +226,63 @@ class Selection(Functional):
         return inner and inner.moved_to(self.samples)
 
     def __repr__(self) -> str:
-        return f"{self.inner!r}.of({', '.join(map(str, self.samples))})"
+        return (
+            f"{self.inner!r}.of({', '.join(str(each) if _is_position(each) else repr(each) for each in self.samples)})"
+        )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _Pair(Functional):
+@dataclass(frozen=True, eq=False)
+class Constant(Functional):
+    """A number in an expression."""
+
+    value: Array
+
+    @property
+    def forms(self) -> frozenset[str]:
+        return frozenset()
+
+    @property
+    def knots(self) -> Knots:
+        return Knots(flat=True)
+
+    def parts(self, samples: Sequence[int]) -> Iterator[tuple[Functional, Sequence[int]]]:
+        return iter(())
+
+    def accepts(self, samples: int) -> bool:
+        return True
+
+    def evaluate(self, curves: Sequence[Curve]) -> Array:
+        return self.value
+
+    def linear(self, curves: Sequence[Curve]) -> Linear:
+        return Linear(Coordinate.MASS, (), self.value.ravel(), self.finite())
+
+    def finite(self) -> Array:
+        finite = (abs(self.value) < np.inf).all()
+        return require(finite, Status.INVALID, lambda: f"a number in a functional must be finite, not {self.value}")
+
+    def __repr__(self) -> str:
+        return str(self.value)
+
+
+def _operand(other: Any) -> Functional:
+    if isinstance(other, Functional):
+        return other
+    constant = Constant(numbers("what a functional is combined with", other))
+    constant.finite()
+    return constant
+
+
+ON_VALUES = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_ON_COEFFICIENTS = {"+": Linear.plus, "-": Linear.minus, "*": Linear.times, "/": Linear.over}
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Functional):
+    """The sum, difference, product or ratio of two functionals."""
+
     first: Functional
+    symbol: str
     second: Functional
     samples: int | None = None
     """The only number of samples that it takes, where a longer list would be a mistake."""
@@ -186,30 +304,23 @@ class _Pair(Functional):
     def accepts(self, samples: int) -> bool:
         return self.samples in (None, samples) and self.first.accepts(samples) and self.second.accepts(samples)
 
+    def among(self, labels: Sequence[Hashable]) -> Self:
+        if self.samples is not None:  # a comparison takes the samples in order, whatever their labels
+            return self
+        return replace(self, first=self.first.among(labels), second=self.second.among(labels))
 
-class Difference(_Pair):
+    @np.errstate(invalid="ignore")  # two quantiles past follow-up have no difference or ratio
     def evaluate(self, curves: Sequence[Curve]) -> Array:
-        with np.errstate(invalid="ignore"):  # two quantiles past follow-up have no difference
-            return self.first.evaluate(curves) - self.second.evaluate(curves)
-
-    def linear(self, curves: Sequence[Curve]) -> Linear | None:
-        first = self.first.linear(curves)
-        return first and first.minus(self.second.linear(curves))
-
-    def __repr__(self) -> str:
-        return self.name or f"({self.first!r} - {self.second!r})"
-
-
-class Quotient(_Pair):
-    def evaluate(self, curves: Sequence[Curve]) -> Array:
+        if self.symbol != "/":
+            return ON_VALUES[self.symbol](self.first.evaluate(curves), self.second.evaluate(curves))
         divisor, status = self._divisor(curves)
-        with np.errstate(invalid="ignore"):
-            return nan_unless_ok(status, self.first.evaluate(curves) / divisor)
+        return nan_unless_ok(status, self.first.evaluate(curves) / divisor)
 
     def linear(self, curves: Sequence[Curve]) -> Linear | None:
         first = self.first.linear(curves)
-        ratio = first and first.over(self.second.linear(curves))
-        return ratio and ratio.unless(self._divisor(curves)[1])
+        second = first and self.second.linear(curves)
+        both = first and second and _ON_COEFFICIENTS[self.symbol](first, second)
+        return both.unless(self._divisor(curves)[1]) if both and self.symbol == "/" else both
 
     def _divisor(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
         divisor = self.second.evaluate(curves)
@@ -221,4 +332,4 @@ class Quotient(_Pair):
         return namespace(divisor).where(divisor != 0, divisor, 1.0)[()], status
 
     def __repr__(self) -> str:
-        return self.name or f"({self.first!r} / {self.second!r})"
+        return self.name or f"({self.first!r} {self.symbol} {self.second!r})"

@@ -2,14 +2,7 @@
 
 from dataclasses import dataclass
 
-from likelihoods.functionals.base import (
-    Constraint,
-    Difference,
-    Functional,
-    Hypothesis,
-    Quotient,
-    check_functional,
-)
+from likelihoods.functionals.base import Constraint, Functional, Hypothesis, Operation, check_functional
 
 
 def difference(functional: Functional) -> Functional:
@@ -19,7 +12,7 @@ def difference(functional: Functional) -> Functional:
     >>> float(difference(lk.mean())(*curves).round(9))
     3.0
     """
-    return Difference(check_functional(functional).of(0), functional.of(1), 2, f"difference({functional!r})")
+    return Operation(check_functional(functional).of(0), "-", functional.of(1), 2, f"difference({functional!r})")
 
 
 def ratio(functional: Functional) -> Functional:
@@ -29,7 +22,7 @@ def ratio(functional: Functional) -> Functional:
     >>> float(ratio(lk.mean())(*curves).round(9))
     2.5
     """
-    return Quotient(check_functional(functional).of(0), functional.of(1), 2, f"ratio({functional!r})")
+    return Operation(check_functional(functional).of(0), "/", functional.of(1), 2, f"ratio({functional!r})")
 
 
 def equal(functional: Functional) -> Hypothesis:

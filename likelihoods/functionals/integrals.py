@@ -12,7 +12,7 @@ from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.data.ties import latest_tie
-from likelihoods.functionals.base import Functional, Quotient
+from likelihoods.functionals.base import Functional, Operation
 from likelihoods.functionals.integrands import (
     Integrand,
     at_times,
@@ -175,4 +175,4 @@ def mean_residual_life(
     start, horizon = numbers("age", age), numbers("tau", np.inf if tau is None else tau)
     ordered = require((horizon >= start).all(), Status.INVALID, lambda: "tau must not be before age")
     total = mean(leftover=leftover) if tau is None else restricted_mean(nan_unless_ok(ordered, horizon))
-    return Quotient(total - restricted_mean(start), survival_at(start), name=f"mean_residual_life({start})")
+    return Operation(total - restricted_mean(start), "/", survival_at(start), name=f"mean_residual_life({start})")

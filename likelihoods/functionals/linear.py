@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,48 +26,91 @@ Terms = tuple[Term, ...]
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """A functional that is linear in `coordinate`, or a ratio of two such."""
+    """The sum of `terms` that are linear in `coordinate` and an `offset`, over any `denominator` of the same kind.
+
+    Arithmetic gives `None` where the result has no such form.
+    """
 
     coordinate: Coordinate
     terms: Terms
+    """A number has none, and its `coordinate` means nothing."""
     offset: Array
-    """What each value adds to its terms: zero, or the infinity that log(1 − h) gives a jump of one."""
+    """One for each value. It is infinite where log(1 − h) meets a jump of one."""
     status: Array = Status.OK
-    denominator: Terms = ()
+    denominator: "Linear | None" = None
 
-    def moved_to(self, samples: Sequence[int]) -> Self:
+    @property
+    def added(self) -> Array:
+        """What the values add to the solver's equations. Those of a ratio hold its offsets, which must be finite."""
+        if self.denominator is None:
+            return self.offset
+        xp = namespace(self.offset, self.denominator.offset)
+        return xp.where(xp.isfinite(self.offset) & xp.isfinite(self.denominator.offset), 0.0, np.nan)
+
+    def moved_to(self, samples: Sequence[int]) -> "Linear":
         """The same, with its samples at those positions of a longer list."""
-        terms, denominator = (
-            tuple(Term(samples[term.sample], *term[1:]) for term in part) for part in (self.terms, self.denominator)
-        )
-        return replace(self, terms=terms, denominator=denominator)
+        terms = tuple(Term(samples[term.sample], *term[1:]) for term in self.terms)
+        return replace(self, terms=terms, denominator=self.denominator and self.denominator.moved_to(samples))
 
-    def unless(self, status: Array) -> Self:
+    def unless(self, status: Array) -> "Linear":
         return replace(self, status=worst(self.status, status))
 
-    def minus(self, other: Self | None) -> Self | None:
-        if other is None or not self._combines_with(other):
+    @np.errstate(invalid="ignore")
+    def plus(self, other: "Linear") -> "Linear | None":
+        if not self.terms and other.terms:
+            return other.plus(self)
+        if self.denominator and not other.terms:
+            total = self._numerator().plus(self.denominator._scaled(other.offset))
+            return total and total._with(self.denominator).unless(other.status)
+        if not self._combines_with(other):
             return None
-        terms = self.terms + tuple(term._replace(rows=-term.rows, scale=-term.scale) for term in other.terms)
-        with np.errstate(invalid="ignore"):
-            return replace(self, terms=terms, offset=self.offset - other.offset).unless(other.status)
+        offset, status = self.offset + other.offset, worst(self.status, other.status)
+        return Linear(self.coordinate, self.terms + other.terms, offset, status)
 
-    def over(self, other: Self | None) -> Self | None:
-        if other is None or not self._combines_with(other):
-            return None
-        xp = namespace(self.offset, other.offset)
-        offset = xp.where((self.offset == 0) & (other.offset == 0), 0.0, np.nan)
-        return replace(self, offset=offset, denominator=other.terms).unless(other.status)
+    def minus(self, other: "Linear") -> "Linear | None":
+        return self.plus(other._scaled(np.array([-1.0])))
 
-    def _combines_with(self, other: Self) -> bool:
-        return self.coordinate is other.coordinate and not (self.denominator or other.denominator)
+    def times(self, other: "Linear") -> "Linear | None":
+        if other.terms:
+            return None if self.terms else other.times(self)
+        return self._scaled(other.offset).unless(other.status)
+
+    def over(self, other: "Linear") -> "Linear | None":
+        if not other.terms:
+            return self._scaled(1 / (other.offset + (other.offset == 0))).unless(other.status)
+        if other.denominator and not self.terms:
+            inverse = other.denominator.over(other._numerator())
+            return inverse and inverse.times(self)
+        return self._with(other) if self._combines_with(other) else None
+
+    def _with(self, denominator: "Linear") -> "Linear":
+        zero, status = (
+            np.zeros(len(self.offset)) + np.zeros(len(denominator.offset)),
+            worst(self.status, denominator.status),
+        )
+        below = replace(denominator, offset=denominator.offset + zero)
+        return Linear(denominator.coordinate, self.terms, self.offset + zero, status, below)
+
+    def _numerator(self) -> "Linear":
+        return replace(self, denominator=None)
+
+    @np.errstate(invalid="ignore")
+    def _scaled(self, factor: Array) -> "Linear":
+        terms = tuple(term._replace(rows=factor[:, None] * term.rows, scale=factor * term.scale) for term in self.terms)
+        scaled = Linear(self.coordinate, terms, factor * self.offset, self.status)
+        return scaled if self.denominator is None else scaled._with(self.denominator)
+
+    def _combines_with(self, other: "Linear") -> bool:
+        alike = self.coordinate is other.coordinate or not (self.terms and other.terms)
+        return alike and not (self.denominator or other.denominator)
 
     @np.errstate(invalid="ignore")  # a time of −∞ is refused later
     def matrix(self, terms: Terms, curves: Sequence[Curve]) -> Array:
         """`terms` as rows over the coordinates of all of `curves`, end to end."""
-        extra = self.coordinate is Coordinate.MASS
-        blocks = []
+        extra, blocks = self.coordinate is Coordinate.MASS, []
         for sample, curve in enumerate(curves):
             own = [term.rows for term in terms if term.sample == sample]
-            blocks.append(sum(own[1:], own[0]) if own else np.zeros((len(self.offset), len(curve.time) + extra)))
+            if len(self.offset) not in map(len, own):
+                own.append(np.zeros((len(self.offset), len(curve.time) + extra)))
+            blocks.append(sum(own[1:], own[0]))
         return join(blocks)

@@ -60,9 +60,9 @@ def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array, End | None
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
         # If the denominator may be zero, the ratio may be as large as it likes, of either sign.
-        row = equations.denominators[0]
-        both_signs = (everywhere.supremum(row) > 0) & (everywhere.supremum(-row) > 0)
-        unlimited = unlimited | cond(both_signs, lambda: _cost_of_zero(problem, row) <= cutoff, lambda: np.False_)
+        row, zero = equations.denominators[0], -equations.constants[0]
+        both_signs = (everywhere.supremum(row) > zero) & (everywhere.supremum(-row) > -zero)
+        unlimited = unlimited | cond(both_signs, lambda: _cost_of(problem, row, zero) <= cutoff, lambda: np.False_)
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
         row = equations.rows[0]
         limits = namespace(row, chart.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
@@ -103,9 +103,9 @@ def _furthest_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
     return np.array(ends), (np.array(statuses) == Status.OK).all()
 
 
-def _cost_of_zero(problem: Problem, row: Array) -> Array:
+def _cost_of(problem: Problem, row: Array, value: Array) -> Array:
     chart = problem.chart
     solution = constrained_maximum(
-        chart, LinearEquations(row[None]), np.zeros(1), None, np.ones(1, bool), chart.maximum
+        chart, LinearEquations(row[None]), value[None], None, np.ones(1, bool), chart.maximum
     )
     return select(solution.status == Status.OK, solution.statistic, np.inf)

@@ -9,7 +9,7 @@ import numpy as np
 from likelihoods.arrays import Array, join, namespace, select
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
-from likelihoods.functionals.base import Constraint, Hypothesis
+from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
 from likelihoods.inference.ordering import ordered_maximum
@@ -59,7 +59,7 @@ def maximize(
             if start is not None:
                 raise ValueError(f"{ordering!r} takes no start: its maximum is found without one")
             return ordered_maximum(as_samples(data, repr(ordering)), ordering, form, support)[0]
-        given = constraints_of(constraints, len(samples))
+        given = constraints_of(by_position(data, constraints), len(samples))
         support = choose_support(support, [constraint.functional for constraint in given])
         if isinstance(data, IntervalData) and not constraints and start is None and form in (None, "f", "binomial"):
             return turnbull(data)
@@ -145,9 +145,10 @@ def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple
     """The solver's targets, which of them it needs, and the status of the rest: those with an infinity."""
     values, offsets = _values(constraints, problem.sizes), problem.offsets
     xp = namespace(values, offsets)
-    finite = xp.isfinite(values) & (offsets == 0)
+    finite = xp.isfinite(values) & xp.isfinite(offsets)
     if xp is np and finite.all():
-        return values, finite, Status.OK
+        return values - offsets, finite, Status.OK
     holds = (values == offsets) | (signs_of(constraints, problem) == xp.where(offsets > values, 1, -1))
     status = select((finite | holds).all(), Status.OK.value, Status.INFEASIBLE.value)
-    return xp.where(finite, values, 0.0), finite, select(xp.isnan(values).any(), Status.INVALID.value, status)
+    targets = xp.where(finite, values, 0.0) - xp.where(finite, offsets, 0.0)
+    return targets, finite, select(xp.isnan(values).any(), Status.INVALID.value, status)

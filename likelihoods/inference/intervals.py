@@ -10,7 +10,7 @@ import numpy as np
 from likelihoods.arrays import STATIC, Array, namespace, pytree, select, special
 from likelihoods.data.columns import probability
 from likelihoods.data.intervals import IntervalData
-from likelihoods.functionals.base import Constraint, Functional, check_functional
+from likelihoods.functionals.base import Constraint, Functional, by_position, check_functional
 from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.inference.attempts import best_ends
@@ -67,7 +67,7 @@ def el_interval(
     7.373 (4.354, 9.467)
     """
     require_double_precision()
-    samples = as_samples(data, "el_interval", ALL_SCHEMES)
+    samples, functional = as_samples(data, "el_interval", ALL_SCHEMES), by_position(data, functional)
     form = choose_form(form_for(samples, form), [check_functional(functional)])
     functional.check(len(samples))
     chosen = choose_support(support, [functional])

@@ -115,7 +115,7 @@ class Problem:
         chart = _joint_chart(likelihoods, coordinate)
         if len(linear) == len(parts) and wanted <= {coordinate} and (likelihoods[0].linear or not parts):
             equations = _linear_equations(linear, estimates, len(chart.maximum))
-            offsets = join([part.offset for part in linear] or [np.zeros(0)])
+            offsets = join([part.added for part in linear] or [np.zeros(0)])
             sizes = tuple(len(part.offset) for part in linear)
         else:
             equations, sizes = _smooth_equations(functionals, chart)
@@ -182,7 +182,7 @@ class Problem:
         restricted = any(getattr(sample, "entry", None) is not None for sample in self.samples) or not self.has_hazards
         if not (self.sizes and (self.support is None or (is_anywhere(self.support) and restricted))):
             return Status.OK
-        unmoved = self.unmoved(whole(self.chart)) & (self.offsets == 0) & ~idle
+        unmoved = self.unmoved(whole(self.chart)) & (abs(self.offsets) < np.inf) & ~idle
 
         def message() -> str:
             sample, value = np.argwhere(unmoved)[0]
@@ -206,7 +206,7 @@ class Problem:
         for part, stop in zip(self.linear, accumulate(self.sizes), strict=True):
             own = slice(stop - len(part.offset), stop)
             weighted += [(weights[0][own], term) for term in part.terms]
-            weighted += [(weights[1][own], term) for term in part.denominator]
+            weighted += [(weights[1][own], term) for term in part.denominator.terms] if part.denominator else []
         for index, (sample, curve) in enumerate(zip(self.samples, curves, strict=True)):
             terms = [each for each in weighted if each[1].sample == index]
             if terms and not events_suffice(sample, curve, self.coordinate, terms):
@@ -291,9 +291,12 @@ def _linear_equations(parts: Sequence[Linear], estimates: tuple[Curve, ...], len
     rows = join([part.matrix(part.terms, estimates) for part in parts] or [np.zeros((0, length))], axis=0)
     if not any(part.denominator for part in parts):
         return LinearEquations(rows)
-    denominators = join([part.matrix(part.denominator, estimates) for part in parts], axis=0)
-    constants = join([np.full(len(part.offset), float(not part.denominator)) for part in parts])
-    return RatioEquations(rows, denominators, constants)
+    denominators = join(
+        [part.matrix(part.denominator.terms if part.denominator else (), estimates) for part in parts], axis=0
+    )
+    constants = join([part.denominator.offset if part.denominator else np.ones(len(part.offset)) for part in parts])
+    intercepts = join([part.offset if part.denominator else np.zeros(len(part.offset)) for part in parts])
+    return RatioEquations(rows, denominators, constants, intercepts)
 
 
 def _smooth_equations(functionals: Sequence[Functional], chart: Chart) -> tuple[Equations, tuple[int, ...]]:

@@ -10,7 +10,7 @@ import numpy as np
 from likelihoods.arrays import Array, T, append, fixed, join, namespace, select, traced, while_loop
 from likelihoods.data.sample import Sample, of_scheme
 from likelihoods.data.ties import just_after, latest_tie
-from likelihoods.functionals.base import Constraint, Difference, Functional, Quotient, Selection
+from likelihoods.functionals.base import Constraint, Functional, Operation, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
 from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.ladder import Costs, Ladder, TooFewPoints, settle
@@ -98,10 +98,10 @@ def recognise(functional: Functional, samples: Sequence[int]) -> Placed | Compar
             return Roc(samples[0], Placed(functional.threshold, samples[1]))
         case Selection():
             return recognise(functional.inner, [samples[index] for index in functional.samples])
-        case Difference() | Quotient():
+        case Operation(symbol="-" | "/"):
             first, second = recognise(functional.first, samples), recognise(functional.second, samples)
             if isinstance(first, Placed) and isinstance(second, Placed) and first.sample != second.sample:
-                return Comparison(first, second, isinstance(functional, Quotient))
+                return Comparison(first, second, functional.symbol == "/")
     return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import field
 import numpy as np
 
 from likelihoods.arrays import Array, pytree, select
-from likelihoods.functionals.base import Hypothesis
+from likelihoods.functionals.base import Hypothesis, by_position
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
@@ -69,7 +69,7 @@ def el_test(
         fit, statistic = ordered_maximum(samples, ordering, form, support)
         return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit, fit.status)
 
-    given = constraints_of(constraints, len(samples))
+    given = constraints_of(by_position(data, constraints), len(samples))
     current_status = has_current_status_limit(samples, given, "el_test", calibration)
     support = choose_support(support, [constraint.functional for constraint in given])
     statement = state(samples, given, form, support)

@@ -1,7 +1,7 @@
 """Intervals from the observed information."""
 
 from likelihoods.arrays import Array, namespace, pytree
-from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.problem import Problem, Samples, as_samples
 from likelihoods.inference.schemes import COUNTED, Modelled, form_for
@@ -36,10 +36,14 @@ def wald_interval(
     """
     quantile, valid = normal_quantile(level)
     samples = as_samples(data, "wald_interval", (*COUNTED, Modelled))
-    problem = Problem.of(samples, [check_functional(functional)], form_for(samples, form), "events")
+    problem = Problem.of(samples, [check_functional(by_position(data, functional))], form_for(samples, form), "events")
     variance = problem.variances()
     xp = namespace(variance)
-    error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * (problem.offsets == 0)
+    error = (
+        xp.sqrt(xp.where(variance > 0, variance, 1.0))
+        * (variance > 0)
+        * namespace(problem.offsets).isfinite(problem.offsets)
+    )
     status = worst(valid, problem.status)
     estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (problem.estimate(), error))
     return WaldInterval(estimate, error, estimate - quantile * error, estimate + quantile * error, level, status)

@@ -58,12 +58,14 @@ class RatioEquations(Equations):
     denominators: Array
     constants: Array
     """What is added to each denominator: one for a function that is not a ratio."""
+    intercepts: Array
+    """What is added to each numerator."""
 
     def _divisors(self, x: Array) -> Array:
         return self.denominators @ x + self.constants
 
     def values(self, x: Array) -> Array:
-        return self.numerators @ x / self._divisors(x)
+        return (self.numerators @ x + self.intercepts) / self._divisors(x)
 
     def linearise(self, x: Array) -> tuple[Array, Array]:
         values = self.values(x)
@@ -73,7 +75,8 @@ class RatioEquations(Equations):
         rows = self.numerators - targets[:, None] * self.denominators
         # What is left of a ratio that every curve shares is round-off, and not a direction to move in.
         rows = rows - fixed(rows * (abs(rows) < 1e-12 * abs(self.numerators)))
-        return LinearEquations(rows / self._divisors(reference)[:, None]), targets * self.constants
+        divisors = self._divisors(reference)
+        return LinearEquations(rows / divisors[:, None]), (targets * self.constants - self.intercepts) / divisors
 
     def linear_multipliers(self, x: Array, multipliers: Array) -> tuple[Array, Array]:
         """Those of the numerators and of the denominators that make the same Lagrangian's gradient at `x`."""
