@@ -5,7 +5,7 @@ Any atom may have no mass, unless it is all that some row covers, and moving mas
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,10 +26,8 @@ class Cells:
 
     atoms: EventTable
     left: Array
-    starts: Array
-    """The first atom of each cell."""
-    sizes: Array
-    """The number of atoms in each."""
+    cell: Array
+    """That of each entry of x. Data with no infinite cell have a leftover of zero, which joins the last."""
     own: Array
     """For each cell, the weight of the rows that cover it alone."""
     first: Array
@@ -41,9 +39,7 @@ class Cells:
     def of(cls, table: IntervalTable, time: Array) -> Self:
         """With atoms at each `time`."""
         count = len(table.right)
-        stops = time.searchsorted(table.right, "right")
-        sizes = np.diff(prepend(0, stops))
-        starts = stops - sizes
+        cell = append(table.right.searchsorted(time[time < np.inf]), count - 1)
         atoms = EventTable(time[time < np.inf], None, None, table.last_time, np.bool_(table.open_ended))
 
         alone = table.stop - table.first == 1
@@ -57,15 +53,11 @@ class Cells:
         staying = own[-1] + weights[first == count - 1].sum()
         own[-1] = staying * (staying > ROUND_OFF * own[-1])
         kept = (weights != 0) & (first < count - 1) & (stop - first < count)
-        return cls(atoms, table.left, starts, sizes, own, first[kept], stop[kept], weights[kept])
-
-    def spans(self, x: Array) -> Array:
-        """The number of entries of `x` in each cell."""
-        return np.diff(append(self.starts, len(x)))
+        return cls(atoms, table.left, cell, own, first[kept], stop[kept], weights[kept])
 
     def totals(self, x: Array) -> Array:
-        """The sum over each cell's atoms. Data with no infinite cell have a leftover of zero, which joins the last."""
-        return np.add.reduceat(x, self.starts, axis=-1)
+        """The sum over each cell's atoms."""
+        return np.bincount(self.cell, x)
 
     def chances(self, masses: Array) -> Array:
         """The total of `masses` in each row, from whichever end keeps more digits."""
@@ -76,6 +68,35 @@ class Cells:
     def at_joints(self, at_first: Array, at_stop: Array) -> Array:
         size = len(self.own) + 1
         return np.bincount(self.first, at_first, size) + np.bincount(self.stop, at_stop, size)
+
+
+class _Flow(NamedTuple):
+    """How the atoms of each cell share a change in its mass, when only a diagonal information resists them."""
+
+    starts: Array
+    sizes: Array
+    slack: Array
+    """The inverse of that information, or zero for a lone atom that has none."""
+    give: Array
+    """Its total in each cell."""
+    shares: Array
+    heaviest: Array
+
+    @classmethod
+    def of(cls, cell: Array, information: Array) -> Self:
+        starts = prepend(True, cell[1:] != cell[:-1]).nonzero()[0]
+        sizes, slack = np.diff(append(starts, len(cell))), divide(information > 0, information)
+        give = np.add.reduceat(slack, starts)
+        shares: Array = np.where(information > 0, divide(slack, give.repeat(sizes)), 1.0)
+        largest = shares == np.maximum.reduceat(shares, starts).repeat(sizes)
+        return cls(starts, sizes, slack, give, shares, np.maximum.reduceat(np.arange(len(cell)) * largest, starts))
+
+    def solve(self, chain: Expansion, forces: Array) -> Array:
+        # Mass flows almost freely within a cell, so round-off must spare the force on its heaviest atom.
+        uneven = forces - forces[:, self.heaviest].repeat(self.sizes, axis=1)
+        average = np.add.reduceat(uneven * self.shares, self.starts, axis=1)
+        steps = chain.solve(forces[:, self.heaviest] + average).repeat(self.sizes, axis=1) * self.shares
+        return steps + self.slack * (uneven - average.repeat(self.sizes, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,16 +112,17 @@ class IntervalMasses(Simplex):
     def of(cls, table: IntervalTable, time: Array, masses: Array) -> Self:
         """With atoms at each `time`, which have those `masses` at the maximum."""
         cells = Cells.of(table, time)
-        x, side = masses, 1.0 * ((cells.sizes > 1) | (cells.own == 0)).repeat(cells.sizes)
+        x, shared = masses, np.bincount(cells.cell[: len(masses)]) > 1
+        side = 1.0 * (shared | (cells.own == 0))[cells.cell]
         if not table.open_ended:
-            x, side = append(x, 0.0), append(side, 0.0)
+            x, side[-1] = append(x, 0.0), 0.0
         if not side.any():
             return cls(cells, x)
-        levels, sizes = tail_sums(cells.totals(x)), cells.spans(x)
+        levels = tail_sums(cells.totals(x))
         levels = levels.clip(min=levels[levels > 0].min())
-        interior = x + side * levels.repeat(sizes) * (0.1 / side.sum())
+        interior = x + side * levels[cells.cell] * (0.1 / side.sum())
         entering = prepend(table.weights.sum(), 0 * levels[1:]) if table.entering is None else table.entering
-        price = (entering / levels).cumsum().repeat(sizes)
+        price = (entering / levels).cumsum()[cells.cell]
         return cls(cells, x, Bounds(0 * side, side, interior / interior.sum(), price), bool(side @ x))
 
     @property
@@ -118,39 +140,37 @@ class IntervalMasses(Simplex):
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         cells, masses = self.cells, self.cells.totals(x)
-        sizes, chances = cells.spans(x), cells.chances(masses)
-        pull, from_own = cells.weights / chances, divide(cells.own, masses)
-        gradient = (from_own + cells.at_joints(pull, -pull).cumsum()[:-1]).repeat(sizes)
+        chances, from_own = cells.chances(masses), divide(cells.own, masses)
+        pull = cells.weights / chances
+        gradient = (from_own + cells.at_joints(pull, -pull).cumsum()[:-1]).take(cells.cell)
 
+        # Steps are among the atoms that have mass, which may be few of them.
+        free, occupied = (x != 0).nonzero()[0], (masses != 0).nonzero()[0]
+        held = masses.take(occupied)
+        information, flow = from_own.take(occupied) / held, None
+        if extra is None and self.bounds and self.bounds.side @ x:  # without any, the information need not be definite
+            extra = DAMPING * self.bounds.price * divide(self.bounds.side * (x > 0), x)
+        if extra is not None:
+            flow = _Flow.of(cells.cell.take(free), extra.take(free))
+            information += divide(flow.give > 0, flow.give)
         # A row ties its two joints together. The stand-in ties each to the ground, which keeps it a chain.
-        tie, information = pull / chances, divide(from_own, masses)
-        if extra is None:  # without any, the information need not be definite
-            extra = (
-                0 * x if self.bounds is None else DAMPING * self.bounds.price * divide(self.bounds.side * (x > 0), x)
-            )
-        slack = divide(extra > 0, extra)
-        give = cells.totals(slack)
-        compliance = divide(masses > 0, information + divide(give > 0, give))
-        chain = chain_expansion(None, compliance, cells.at_joints(tie, tie)[1:-1], masses, self.concave)
-        shares = np.where(extra > 0, divide(slack, give.repeat(sizes)), x > 0)
-        heaviest = np.maximum.reduceat(
-            np.arange(len(x)) * (shares == np.maximum.reduceat(shares, cells.starts).repeat(sizes)), cells.starts
-        )
+        tie = pull / chances
+        stiffness = np.add.reduceat(cells.at_joints(tie, tie), occupied + 1)[:-1]
+        chain = chain_expansion(None, 1 / information, stiffness, held, self.concave)
 
         def solve(forces: Array) -> Array:
-            # Mass flows almost freely within a cell, so round-off must spare the force on its heaviest atom.
-            uneven = forces - forces[:, heaviest].repeat(sizes, axis=1)
-            average = cells.totals(uneven * shares)
-            steps = chain.solve(forces[:, heaviest] + average).repeat(sizes, axis=1) * shares
-            return steps + slack * (uneven - average.repeat(sizes, axis=1))
+            steps, forces = np.zeros(forces.shape), forces.take(free, axis=1)
+            steps[:, free] = chain.solve(forces) if flow is None else flow.solve(chain, forces)
+            return steps
 
         def surplus(step: Array) -> Array:
             change = cells.totals(step)
             shifts = np.r_[0.0, tail_sums(change[1:]), 0.0]
             forces = prepend(0.0, cells.at_joints(tie * shifts[cells.stop], tie * shifts[cells.first])[1:-1]).cumsum()
-            return (forces + (chain.surplus(change) if chain.surplus else 0)).repeat(sizes)
+            if chain.surplus:
+                forces[occupied] += chain.surplus(change[occupied])
+            return forces.take(cells.cell)
 
-        occupied = masses.nonzero()[0]
         inner = (cells.first > occupied[0]) & (cells.stop <= occupied[-1])
         return Expansion(gradient, solve, surplus if chain.surplus or inner.any() else None)
 
@@ -160,8 +180,8 @@ class IntervalMasses(Simplex):
     def unplaced(self, curve: Curve, gradients: Array) -> Curve:
         """`curve`, with one mass for each cell whose atoms are alike to all `gradients`, and none that is zero."""
         cells, count = self.cells, len(curve.time)
-        cell = np.arange(len(cells.sizes)).repeat(cells.sizes)[:count]
-        last = (cells.starts + cells.sizes - 1)[cell]
+        cell = cells.cell[:count]
+        last = np.bincount(cell).cumsum()[cell] - 1
         differs = ~np.isclose(gradients[:, :count], gradients[:, last], rtol=1e-12, atol=0).all(axis=0)
         alike = np.bincount(cell, differs)[cell] == 0
         mass = np.where(alike, np.bincount(cell, curve.mass)[cell], curve.mass)

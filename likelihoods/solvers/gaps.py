@@ -84,9 +84,9 @@ def _on_atoms(
     right = np.where(late, gaps.right, np.minimum(just_after(gaps.left), gaps.right))
     own = places(left[chosen], right[chosen], knots)
     cell = gaps.right.searchsorted(own)
-    time = np.union1d(own, added)
-    shares = np.zeros(len(time))
-    shares[time.searchsorted(own)] = masses[cell] / np.bincount(cell)[cell]
+    shares, added = masses[cell] / np.bincount(cell)[cell], np.unique(added)
+    added = added[append(own, np.nan)[own.searchsorted(added)] != added]
+    time, shares = np.insert(own, own.searchsorted(added), added), np.insert(shares, own.searchsorted(added), 0.0)
 
     kept, cell = chosen.copy(), gaps.right.searchsorted(added)
     kept[cell], left = True, np.where(chosen, left, np.inf)
