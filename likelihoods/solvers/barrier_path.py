@@ -115,7 +115,7 @@ def reaches_edge(chart: Chart, row: Array) -> Array:
     loss = everywhere.from_edge(row)
     losing = bounds.side * loss < -NEAR_EDGE * abs(loss).max()
     x = chart.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
-    return at_supremum(chart, row, x) & (abs(chart.terms(x).sum()) < np.inf)
+    return at_supremum(chart, row, x) & _possible(chart, x)
 
 
 def at_supremum(chart: Chart, row: Array, x: Array) -> Array:
@@ -137,7 +137,13 @@ def _optimal(chart: Chart, equations: Equations, solved: Iterate) -> Array:
     jacobian = equations.linearise(solved.x)[1]
     gradient = chart.expand(solved.x).gradient
     round_off = 1e-9 * (chart.bounds.price + abs(gradient)) + 1e-13 * abs(solved.multipliers) @ abs(jacobian)
-    return ~can_gain(chart, solved.x, gradient + solved.multipliers @ jacobian, round_off)
+    optimal = ~can_gain(chart, solved.x, gradient + solved.multipliers @ jacobian, round_off)
+    return optimal & _possible(chart, solved.x) if chart.loose else optimal
+
+
+def _possible(chart: Chart, x: Array) -> Array:
+    """Whether `x` has any likelihood, which on a face of a loose chart it need not."""
+    return abs(chart.terms(x).sum()) < np.inf
 
 
 def _no_gap(chart: Chart, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:

@@ -64,7 +64,8 @@ def constrained_maximum(
     # A loose estimate may have been left for a face on which the constraints no longer vary.
     statistic = statistic * ((independent > 0) | chart.loose)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
-    statistic -= fixed(statistic * (statistic < 0))
+    # Where a loose estimate meets the constraints at no cost, it can leave it above zero too.
+    statistic -= fixed(statistic * (statistic < chart.loose * ON_EDGE * (1 + abs(log_likelihood))))
     multipliers = multipliers * equations.stretch(x, chart.maximum)
     residual = abs(shortfall * active).max(initial=0)
     if chart.bounds and signs is None:  # some may have been redundant only on the face

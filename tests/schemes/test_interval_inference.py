@@ -177,13 +177,16 @@ def test_a_hypothesis_on_the_edge_is_met_only_if_no_row_needs_the_mass():
 
 @pytest.mark.parametrize(("seed", "exact"), [(0, 0), (1, 0), (2, 0.4), (3, 0.4)])
 def test_two_constraints_that_leave_a_row_no_mass_are_impossible(seed, exact):
-    assert not lk.maximize(visits(200, seed, exact), lk.survival_at([0.2, 0.5]).equals([0.9, 0.9])).feasible
+    for values in [0.9, 0.9], [0.5, 0]:
+        assert not lk.maximize(visits(200, seed, exact), lk.survival_at([0.2, 0.5]).equals(values)).feasible
+    assert not lk.maximize(current_status(12, seed), lk.survival_at([0.01, 0.02]).equals([0.5, 0])).feasible
 
 
 @pytest.mark.parametrize("value", np.linspace(0.2, 0.48, 8))
 def test_an_inequality_that_some_placing_meets_costs_nothing(value):
     for hypothesis in lk.survival_at(3).at_least(value), lk.survival_at(3).at_most(value):
-        assert lk.el_test(APART, hypothesis).statistic == pytest.approx(0, abs=1e-12)
+        assert lk.el_test(APART, hypothesis).pvalue == 1
+    assert lk.el_test(visits(30, int(100 * value), 0.2), lk.restricted_mean(1).at_least(0.1)).pvalue == 1
 
 
 def test_an_interval_reaches_zero_or_a_pole_if_the_rows_allow_it():
