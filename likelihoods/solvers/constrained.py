@@ -9,7 +9,7 @@ from likelihoods.arrays import Array, cond, divide, namespace, select, traced, w
 from likelihoods.charts import Chart
 from likelihoods.solvers.barrier_path import reaches_edge, whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import ON_EDGE, Target
+from likelihoods.solvers.goals import ON_EDGE, Target, without_round_off
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.shortcuts import short_cut
 from likelihoods.solvers.system import common_scale, independent_combinations, rank
@@ -99,7 +99,8 @@ def _growing_part(chart: Chart, rows: Array, imposed: Array, before: Array, solv
     """
     rest = chart.face(solved.x * (abs(solved.x) > abs(before) / 2))
     basis, varying = independent_combinations(rest, rows, imposed)[0], rest.varying_part(rows)
-    return solved.multipliers - (basis @ varying) @ (solved.multipliers @ varying) @ basis
+    proof = solved.multipliers - (basis @ varying) @ (solved.multipliers @ varying) @ basis
+    return without_round_off(proof, rows)
 
 
 def _on_face(

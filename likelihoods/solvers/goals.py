@@ -14,6 +14,12 @@ VANISHING = 1e-60
 """An interval's end this near zero, in standard errors, is zero. One as many times further away is infinite."""
 
 
+def without_round_off(multipliers: Array, rows: Array) -> Array:
+    """`multipliers`, with zeros for the rows that count for next to nothing beside the others."""
+    share = abs(multipliers) * abs(rows).max(axis=1, initial=0)
+    return multipliers * (share > 1e-9 * share.max(initial=0))
+
+
 class Target(NamedTuple):
     """Values that the constraints must take."""
 
@@ -34,8 +40,7 @@ class Target(NamedTuple):
         """
         if self.start is not None:
             return False, multipliers
-        share = abs(multipliers) * abs(here.jacobian).max(axis=1, initial=0)
-        proof = multipliers * (share > 1e-9 * share.max(initial=0))
+        proof = without_round_off(multipliers, here.jacobian)
         return self.refuted_by(proof, chart, here.jacobian, here.x) & proof.any(), proof
 
     def refuted_by(self, proof: Array, chart: Chart, rows: Array, inside: Array) -> Array:
