@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace, pytree, traced
+from likelihoods.arrays import Array, fixed, namespace, pytree, traced
 from likelihoods.data.columns import column
 from likelihoods.data.labels import Labels
 from likelihoods.data.observations import CensoredData, check_sample
@@ -39,7 +39,7 @@ def partial_loglik(log_risk: ArrayLike, data: CensoredData, *, ties: str = "efro
 
 @partial(jax.jit, static_argnames="ties")
 def _partial_form(log_risk: Array, weights: Array, sets: RiskSets, ties: str) -> Array:
-    log_risk = jnp.where(weights == 0, 0, log_risk)
+    log_risk = jnp.where((weights == 0) & ~jnp.isfinite(log_risk), 0, log_risk)
     log_risk, barrier = confine(log_risk, jnp.isfinite(log_risk))
     return Denominators.of(sets, Draws.of(sets, ties), log_risk, weights).log_likelihood + barrier
 
@@ -65,13 +65,17 @@ class Draws:
     @classmethod
     def of(cls, sets: RiskSets, ties: str) -> Self:
         xp, size = namespace(sets.own, sets.events), len(sets.time)
-        if ties == "breslow" or size == 0 or (xp is np and np.count_nonzero(sets.own < size) == size):
+        untied = xp is np and np.count_nonzero(sets.own < size) == np.count_nonzero(sets.events)
+        if ties == "breslow" or size == 0 or untied:
             return cls(np.arange(size), sets.events, None, np.arange(size))
         tied = sum_by(sets.own, xp.ones(len(sets.own)), size).astype(int)
         point = np.arange(size).repeat(tied) if xp is np else jnp.sort(sets.own)
-        count, starts = xp.maximum(pick(tied, point), 1), tied.cumsum() - tied
-        gone = (np.arange(len(point)) - pick(starts, point)) * (point < size) / count
-        return cls(point, pick(sets.events, point) / count, gone, starts)
+        starts = tied.cumsum() - tied
+        if sets.idle is not None:
+            tied -= sum_by(sets.own, 1.0 * sets.idle, size).astype(int)
+        count, rank = xp.maximum(pick(tied, point), 1), np.arange(len(point)) - pick(starts, point)
+        part = ((point < size) & (rank < count)) / count
+        return cls(point, pick(sets.events, point) * part, rank * part, starts)
 
     def by_time(self, values: Array) -> Array:
         """The weighted sums of (..., draws) `values` at each time."""
@@ -92,7 +96,7 @@ class Denominators:
     peak: Array
     """The largest log risk at each time."""
     mass: Array
-    """Each draw's risk, over exp(`peak`)."""
+    """Each draw's risk, over exp(`peak`), or one if nobody is at risk."""
     survivors_share: Array
     log_likelihood: Array
 
@@ -106,6 +110,22 @@ class Denominators:
         failing = Pools.of(Spans(sets.own, sets.own + event, size, 1), log_risk, weights)
         peak = xp.maximum(surviving.peak, failing.peak)
         staying, leaving = (pick(pool.mass * xp.exp(pool.peak - peak), draws.point) for pool in (surviving, failing))
-        mass = xp.where(draws.weights == 0, 1, staying + leaving * (1 if draws.gone is None else 1 - draws.gone))
+        mass = staying + leaving * (1 if draws.gone is None else 1 - draws.gone)
+        if sets.idle is not None:
+            mass += _idle_risk(sets, draws, log_risk, weights, peak)
+            # An event with nobody else at risk says nothing, whatever weight it is given.
+            event &= pick(surviving.mass + failing.mass, sets.own) != 0
+        mass = xp.where(mass == 0, 1, mass)
         value = (weights * xp.where(event, log_risk - pick(peak, sets.own), 0)).sum() - draws.weights @ xp.log(mass)
         return cls(surviving, failing, peak, mass, staying / mass, value)
+
+
+def _idle_risk(sets: RiskSets, draws: Draws, log_risk: Array, weights: Array, peak: Array) -> Array:
+    """What the rows of weight zero add to each draw's mass: nothing, but with the derivative that pools leave out."""
+    limits, held = jnp.finfo(peak.dtype), fixed(log_risk)
+    reach = np.log(limits.max) / 3
+    unit = jnp.minimum(jnp.where(sets.idle, held, limits.min).max(), peak.max(initial=limits.min) + reach)
+    risk = weights * sets.idle * jnp.exp(jnp.where(sets.idle, log_risk - unit, 0).clip(max=reach))
+    factor = jnp.exp((unit - peak).clip(max=2 * reach))
+    at_risk, failing = (pick(total * factor, draws.point) for total in sets.totals_and_events(risk))
+    return at_risk if draws.gone is None else at_risk - draws.gone * failing

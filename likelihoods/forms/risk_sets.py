@@ -64,7 +64,7 @@ class Spans:
 class RiskSets:
     """The m distinct event times of each stratum, end to end, and the n rows, which are in input order.
 
-    Traced data have spare times at the very end, with no events and nobody at risk. A row of weight zero is in no set.
+    Traced data have spare times at the very end, with no events. A row of weight zero is in no set unless `idle`.
     """
 
     time: Array
@@ -76,16 +76,23 @@ class RiskSets:
     """The times at which each row is at risk."""
     own: Array
     """The position in `time` of each row's event, or m if it has none."""
+    idle: Array | None
+    """With traced weights, the rows of weight zero, which keep their sets and times so that it has a derivative."""
     nested: bool = field(metadata=STATIC)
     """Whether there is neither entry nor a second stratum, so that each set holds the next."""
 
     @classmethod
     def of(cls, data: CensoredData, stratum: Array | None = None, strata: int = 1) -> Self:
         """`stratum` numbers each row's stratum from 0 to `strata - 1`."""
-        table = data.event_table.events_first()
+        idle = data.weights == 0 if data.padded and traced(data.weights) else None
+        table = data.event_table.events_first() if idle is None else data.event_table
         xp = jnp if traced(data.time, data.weights, table.time, stratum) else np
-        time, counted = xp.asarray(table.time), data.weights != 0
-        known, event = (table.events != 0).sum(), data.event & counted
+        time = xp.asarray(table.time)
+        if idle is None:
+            counted, known = data.weights != 0, (table.events != 0).sum()
+        else:
+            counted, known = True, 1 + (time < time[-1]).sum()
+        event = data.event & counted
         stop = xp.minimum(_rank(time, data.time), known)
         first = xp.zeros_like(stop) if data.entry is None else xp.minimum(_rank(time, data.entry), stop - event)
         starts = xp.asarray([0, known])
@@ -103,7 +110,7 @@ class RiskSets:
             time = time[keys % stride]
         own, spans = xp.where(event, stop - 1, len(time)), Spans.between(first * counted, stop * counted, len(time))
         events = table.events if stratum is None else sum_by(own, data.weights, len(time))
-        return cls(time, events, starts, spans, own, stratum is None and data.entry is None)
+        return cls(time, events, starts, spans, own, idle, stratum is None and data.entry is None)
 
     def totals(self, values: Array) -> Array:
         """From (..., n) values of the rows to (..., m) sums over each risk set. Weights are not applied."""

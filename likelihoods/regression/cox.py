@@ -22,6 +22,7 @@ from likelihoods.regression.ascent import Ascent, ascend, covariance_at, reached
 from likelihoods.regression.coefficients import CoefficientTest
 from likelihoods.regression.cox_model import CoxModel
 from likelihoods.regression.design import Design
+from likelihoods.regression.implicit import differentiable_maximum, for_search
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, nan_unless_ok, require, worst
@@ -84,12 +85,12 @@ class CoxFit(Regression):
         sets, code = self.model.sets, self.stratum_code(stratum)
         log_risk = self.parameters @ self.subject(covariates) + number("offset", offset)
         with np.errstate(all="ignore"):
-            log_hazard = self.model.log_baseline(self.parameters) + log_risk
-        xp, (start, stop) = namespace(log_hazard), sets.starts[code : code + 2]
+            jumps = self.model.hazard(self.parameters, log_risk)
+        xp, (start, stop) = namespace(jumps, sets.time), sets.starts[code : code + 2]
         points = start + np.arange(stop - start if xp is np else len(sets.time))
-        time = xp.where(points < stop, xp.asarray(sets.time)[points], self.last_time[code])
-        # A jump of e to the 600 is as final as a larger one, and its sums stay finite.
-        hazard = xp.exp(xp.where(points < stop, log_hazard[points].clip(max=600), -np.inf))
+        time = xp.asarray(sets.time)[points]
+        time = xp.where((points < stop) & (time <= self.last_time[code]), time, self.last_time[code])
+        hazard = xp.where(points < stop, xp.asarray(jumps)[points], 0)
         table = EventTable(time, None, None, self.last_time[code], self.open_ended[code])
         curve = exponential_curve(table, nan_unless_ok(self.status, hazard))
         return replace(curve, levels=nan_unless_ok(self.status, curve.levels))
@@ -155,25 +156,25 @@ def cox(
     model = CoxModel(design.columns, offsets, weights, weights * data.event, sets, Draws.of(sets, check_ties(ties)))
 
     with np.errstate(all="ignore"):
-        ascent, determined = _maximise(
-            model, design, " within the risk sets" + " of each stratum" * (groups is not None)
-        )
+        among = " within the risk sets" + " of each stratum" * (groups is not None)
+        ascent, determined = _maximise(*for_search((model, design)), among)
         status = worst(some, finite, design.status, determined, reached(ascent, design.names, SEPARATED))
-        covariance = model_covariance = covariance_at(ascent.point)
+        parameters, point = differentiable_maximum(model, ascent.parameters, ascent.point)
+        covariance = model_covariance = covariance_at(point)
         if robust := bool(robust) or clusters is not None:
-            influence, enough = _by_cluster(covariance @ model.score_residuals(ascent.parameters), clusters, weights)
+            influence, enough = _by_cluster(covariance @ model.score_residuals(parameters), clusters, weights)
             covariance, status = influence @ influence.T, worst(status, enough)
 
     units = design.scale * design.scale[:, None]
     return CoxFit(
         design.names,
-        nan_unless_ok(status, ascent.parameters / design.scale),
+        nan_unless_ok(status, parameters / design.scale),
         nan_unless_ok(status, covariance / units),
-        nan_unless_ok(status, ascent.point.value),
+        nan_unless_ok(status, point.value),
         ascent.steps,
         status,
         model,
-        nan_unless_ok(status, ascent.parameters),
+        nan_unless_ok(status, parameters),
         np.eye(len(design.names)) / design.scale,
         design,
         nan_unless_ok(status, model_covariance / units),

@@ -1,8 +1,13 @@
 """The partial likelihood of a linear log risk: its derivatives, residuals and baseline hazard."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
 import numpy as np
 
-from likelihoods.arrays import Array, cond, namespace, pytree
+from likelihoods.arrays import Array, cond, namespace, pytree, traced
 from likelihoods.forms.partial import Denominators, Draws
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import pick, sum_by
@@ -32,7 +37,18 @@ class CoxModel:
     def log_risk(self, parameters: Array) -> Array:
         return combination(parameters, self.columns) + self.offset
 
+    def log_likelihood(self, parameters: Array) -> Array:
+        """The value of `expand`, at less cost to differentiate."""
+        return Denominators.of(self.sets, self.draws, self.log_risk(parameters), self.weights).log_likelihood
+
     def expand(self, parameters: Array) -> Point:
+        return (_expansion if traced(parameters, *self._inputs) else CoxModel._by_moments)(self, parameters)
+
+    @property
+    def _inputs(self) -> tuple[Array, ...]:
+        return self.columns, self.offset, self.weights
+
+    def _by_moments(self, parameters: Array) -> Point:
         log_risk = self.log_risk(parameters)
         with np.errstate(all="ignore"):
             point, accurate = self._by_raw_moments(log_risk)
@@ -68,8 +84,19 @@ class CoxModel:
         risks = Denominators.of(self.sets, self.draws, self.log_risk(parameters), self.weights)
         return namespace(risks.mass).log(self.draws.by_time(1 / risks.mass)) - risks.peak
 
+    def hazard(self, parameters: Array, log_risk: Array) -> Array:
+        """The same jumps for a subject with `log_risk`, which have a derivative even where they are zero."""
+        risks = Denominators.of(self.sets, self.draws, self.log_risk(parameters), self.weights)
+        xp, occupied = namespace(risks.mass, log_risk), risks.surviving.mass + risks.failing.mass != 0
+        # A jump of e to the 600 is as final as a larger one, and its sums stay finite.
+        relative = xp.exp(xp.where(occupied, log_risk - risks.peak, -np.inf).clip(max=600))
+        return self.draws.by_time(1 / risks.mass) * relative
+
     def score_residuals(self, parameters: Array) -> Array:
         """Each row's part of the gradient, with its weight, in the shape of `columns`."""
+        return (_residuals if traced(parameters, *self._inputs) else CoxModel._pooled_residuals)(self, parameters)
+
+    def _pooled_residuals(self, parameters: Array) -> Array:
         _, risks, failing_mean, gap = self._by_pooling(self.log_risk(parameters))
         share, sets = risks.survivors_share, self.sets
         centre = failing_mean + gap * self.draws.by_time(share) / (sets.events + (sets.events == 0))
@@ -136,6 +163,43 @@ class CoxModel:
         gradient = (self.columns - pick(failing_mean, sets.own)) @ self.observed - gap @ self.draws.by_time(share)
         information = among_survivors + among_failures + (gap * self.draws.by_time(share * (1 - share))) @ gap.T
         return Point(risks.log_likelihood, gradient, information), risks, failing_mean, gap
+
+
+def _expansion_by_autodiff(model: CoxModel, parameters: Array) -> Point:
+    def score(at: Array) -> tuple[Array, tuple[Array, Array]]:
+        value, gradient = jax.value_and_grad(model.log_likelihood)(at)
+        return gradient, (value, gradient)
+
+    hessian, (value, gradient) = jax.jacfwd(score, has_aux=True)(parameters)
+    return Point(value, gradient, -hessian)
+
+
+def _residuals_by_autodiff(model: CoxModel, parameters: Array) -> Array:
+    """A row's residual is the derivative of the score in the logarithm of its weight."""
+    sets, draws = model.sets, model.draws
+    # Each draw's part of the events at its time, which is one over their number.
+    part = 1.0
+    if draws.gone is not None:
+        tied = sum_by(draws.point, 1.0 * (draws.weights != 0), len(sets.time))
+        part = (draws.weights != 0) | (np.arange(len(draws.point)) == pick(draws.starts, draws.point))
+        part = part / pick(tied, draws.point).clip(min=1)
+
+    def log_likelihood(weights: Array, at: Array) -> Array:
+        shared = replace(draws, weights=part * pick(sets.event_totals(weights), draws.point))
+        return replace(model, weights=weights, draws=shared).log_likelihood(at)
+
+    return model.weights * jax.jacfwd(jax.grad(log_likelihood), 1)(model.weights, parameters).T
+
+
+def _differentiated_as(function: Callable[..., Any], equal: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, with the derivatives of an `equal` one. Means of empty pools keep digits, but have no derivative."""
+    made, compiled = jax.custom_jvp(function), jax.jit(equal)
+    made.defjvp(lambda primals, tangents: (made(*primals), jax.jvp(compiled, primals, tangents)[1]))
+    return made
+
+
+_expansion = _differentiated_as(jax.jit(CoxModel._by_moments), _expansion_by_autodiff)
+_residuals = _differentiated_as(jax.jit(CoxModel._pooled_residuals), _residuals_by_autodiff)
 
 
 def _secant_update(inverse: Array, step: Array, fall: Array) -> Array:

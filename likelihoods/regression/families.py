@@ -28,7 +28,6 @@ class Solution(NamedTuple):
     point: Point
     steps: Array
     status: Array
-    design: Design
     fitted: Array
     """The estimates for the design's columns, from which the family predicts."""
     unit: Array
@@ -39,7 +38,15 @@ class Family(ABC):
     """A cumulative hazard with a few parameters. Its predictions have a row for each subject in `columns`."""
 
     @abstractmethod
-    def solve(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> Solution: ...
+    def read(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> tuple[Rows, Design]:
+        """The checked input."""
+
+    @abstractmethod
+    def solve(self, rows: Rows, design: Design) -> Solution: ...
+
+    @abstractmethod
+    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> Model:
+        """The model of a solution that has `fitted` and `unit`, in the same parameters, for other input."""
 
     @abstractmethod
     def names(self, covariates: tuple[str, ...]) -> tuple[str, ...]: ...
@@ -116,7 +123,3 @@ def natural_unit(point: Point, total: Array, otherwise: Array) -> Array:
 
 def typical_weight(weights: Array) -> Array:
     return weights.sum() / (weights != 0).sum()
-
-
-def without_rows(design: Design) -> Design:
-    return replace(design, columns=np.zeros((len(design.names), 0)))

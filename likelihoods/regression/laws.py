@@ -38,8 +38,11 @@ def _extreme(z: Array) -> Hazard:
 
 def _logistic(z: Array) -> Hazard:
     xp = namespace(z)
-    excess = xp.log1p(xp.exp(-abs(z)))
-    cumulative, log = xp.maximum(z, 0) + excess, xp.minimum(z, 0) - excess
+    # The parts must take the same side at zero, or their derivatives would not add up.
+    above = z.clip(min=0) if xp is np else xp.where(z > 0, z, 0)
+    below = z.clip(max=0) if xp is np else xp.where(z > 0, 0, z)
+    excess = xp.log1p(xp.exp(below - above))
+    cumulative, log = above + excess, below - excess
     rate, survival = xp.exp(log), xp.exp(-cumulative)
     return Hazard(cumulative, rate, log, survival, -rate * survival)
 

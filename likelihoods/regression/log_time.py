@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, join, namespace, traced
+from likelihoods.arrays import Array, append, fixed, join, namespace, traced
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import TIE_TOLERANCE
 from likelihoods.regression.ascent import Ascent, Point, ascend, covariance_at, reached
+from likelihoods.regression.design import Design
 from likelihoods.regression.families import (
     INTERCEPT,
     Family,
@@ -46,9 +47,15 @@ class LogTime(Family):
     def names(self, covariates: tuple[str, ...]) -> tuple[str, ...]:
         return (INTERCEPT, *covariates) + (LOG_SCALE,) * self.free_scale
 
-    def solve(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> Solution:
+    def read(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> tuple[Rows, Design]:
         rows = Rows.of(data, logarithm=True)
-        design = design_for(rows, covariates, formula)
+        return rows, design_for(rows, covariates, formula)
+
+    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> LogTimeModel:
+        spells = rows.spells(with_intercept(design.columns))
+        return LogTimeModel.of(spells, self.law, self.free_scale).standardised(*self._split(fitted))
+
+    def solve(self, rows: Rows, design: Design) -> Solution:
         spells = rows.spells(with_intercept(design.columns))
         refuse_recession(spells, design.names, free_scale=self.free_scale)
         model = LogTimeModel.of(spells, self.law, self.free_scale)
@@ -63,12 +70,16 @@ class LogTime(Family):
         model, size = model.standardised(shift, growth), len(found.parameters)
         fitted, unit = append(coefficients, xp.log(scale))[:size], append(scale * np.ones(len(start)), 1.0)[:size]
         origin, status = np.zeros(size), worst(rows.status, design.status, status)
-        return Solution(self, model, origin, model.expand(origin), found.steps, status, design, fitted, unit)
+        return Solution(self, model, origin, model.expand(origin), found.steps, status, fitted, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         (location, scale), xp = self._location(fitted, columns), namespace(fitted, columns, time)
         # The limits at the ends are those of a log time that is huge but finite.
-        log_time = xp.log(time.clip(min=0)).clip(-1e100, 1e100)
+        inside = (time > 0) & (time < np.inf)
+        log_time = xp.where(inside, xp.log(xp.where(inside, time, 1)), xp.where(time > 0, 1e100, -1e100))
+        # They have no derivative, and must not spoil those at other times.
+        if xp is not np:
+            location, scale = (xp.where(inside, each, fixed(each)) for each in (location, scale))
         z = (log_time - location) / scale
         hazard = self.law.hazard(z)
         # log h − log t, in an order that keeps the exponential's constant hazard at the ends.

@@ -7,11 +7,13 @@ import numpy as np
 
 from likelihoods.arrays import STATIC, Array, append, namespace, pytree
 from likelihoods.regression.ascent import Point
-from likelihoods.regression.laws import Law, log_chance
+from likelihoods.regression.laws import EXTREME, Law, log_chance
 from likelihoods.regression.spells import Spells, Terms
 
 NARROW = 1e-5
 """A window over which log f changes by less than this has the chance f times its width, to a relative 1e-11."""
+FURTHEST = 200.0
+"""The error of a row of weight zero is taken to be no larger than this, so that its terms stay finite."""
 
 
 class _Change(NamedTuple):
@@ -52,9 +54,9 @@ class LogTimeModel:
         """The same likelihood, with its origin at `coefficients` and `scale` as its unit."""
 
         def moved(terms: Terms) -> Terms:
-            centre, counted = coefficients @ terms.columns, (terms.weights != 0) / scale
-            left = None if terms.left is None else (terms.left - centre) * counted
-            return replace(terms, time=(terms.time - centre) * counted, left=left)
+            centre, shrink = coefficients @ terms.columns, 1 / scale
+            left = None if terms.left is None else (terms.left - centre) * shrink
+            return replace(terms, time=(terms.time - centre) * shrink, left=left)
 
         exits, width = self.spells.exits, None if self.width is None else self.width / scale
         constant = self.constant - (exits.weights @ exits.event if exits else 0) * namespace(scale).log(scale)
@@ -67,12 +69,14 @@ class LogTimeModel:
 
     def concave(self, parameters: Array) -> Point:
         """The expansion with the information of (β/σ, 1/σ), in which all but the entries' terms are concave."""
-        xp = namespace(parameters, self.constant, *(terms.time for terms in self.spells if terms))
+        arrays = (array for terms in self.spells if terms for array in (terms.time, terms.weights))
+        xp = namespace(parameters, self.constant, *arrays)
         coefficients, log_scale = (parameters[:-1], parameters[-1]) if self.free_scale else (parameters, 0.0)
         precision, (exits, entries, windows) = xp.exp(-log_scale), self.spells
 
         def error(terms: Terms) -> Array:
-            return (terms.time - coefficients @ terms.columns) * precision
+            z = (terms.time - coefficients @ terms.columns) * precision
+            return z if xp is np else xp.where(terms.weights == 0, z.clip(-FURTHEST, FURTHEST), z)
 
         points = []
         with np.errstate(all="ignore"):
@@ -101,11 +105,18 @@ class LogTimeModel:
 
     def _within(self, right: Array, width: Array, closed: Array) -> _Change:
         """log(F(right) − F(right − width)), or log F(right) where the window is not `closed`."""
-        xp, left = namespace(right, width, closed), right - width
+        xp = namespace(right, width, closed)
+        if xp is not np:
+            # An end at which S underflows might as well be nearer, where the hazard has a finite derivative.
+            beyond = (right - width < FURTHEST / 2) & (right > FURTHEST) & (self.law == EXTREME)
+            right, width = xp.where(beyond, FURTHEST, right), xp.where(beyond, FURTHEST - (right - width), width)
+        left = right - width
         ends, below = (self.law.hazard(left), self.law.hazard(right)), self.law.log_cdf(right)
-        from_below = below + log_chance(xp.where(closed, below - self.law.log_cdf(left), np.inf))
-        from_above = log_chance(ends[1].cumulative - ends[0].cumulative) - ends[0].cumulative
-        value = xp.where(closed & (left > 0), from_above, from_below)
+        narrow = closed & (width * (1 + abs(ends[1].slope - ends[1].rate)) < NARROW)
+        # The choices come before the logarithm, where one that is not taken would spoil the derivative.
+        upper = closed & (left > 0)
+        gap = xp.where(upper, ends[1].cumulative - ends[0].cumulative, below - self.law.log_cdf(left))
+        value = log_chance(xp.where(closed & ~narrow, gap, np.inf)) + xp.where(upper, -ends[0].cumulative, below)
 
         # The density at each end as a signed share of the chance, and the same for the density's slope.
         low, high = (sign * xp.exp(end.log - end.cumulative - value) for sign, end in zip((-1, 1), ends, strict=True))
@@ -120,10 +131,9 @@ class LogTimeModel:
             falls * left + rises * right - shift * stretch,
             falls * left**2 + rises * right**2 - stretch**2,
         )
-        narrow = closed & (width * (1 + abs(ends[1].slope - ends[1].rate)) < NARROW)
         if xp is np and not narrow.any():
             return wide
-        middle = self._at(right - width / 2, True, -xp.log(width))
+        middle = self._at(xp.where(narrow, right - width / 2, 0), True, -xp.log(xp.where(narrow, width, 1)))
         return _Change(*(xp.where(narrow, *pair) for pair in zip(middle, wide, strict=True)))
 
 

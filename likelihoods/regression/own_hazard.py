@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -50,7 +50,8 @@ class _OwnModel:
     cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
-        return Point(*(np.asarray(part)[()] for part in _expand(self, parameters)))
+        parts = _expand(self, parameters)
+        return Point(*(parts if traced(parts) else (np.asarray(part)[()] for part in parts)))
 
     def log_likelihood(self, parameters: Array) -> Array:
         def cumulative(time: Array, x: Array) -> Array:
@@ -102,21 +103,27 @@ class OwnHazard(Family):
     def to_raw_columns(self, design: Design, size: int) -> Array:
         return np.eye(size)
 
-    def solve(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> Solution:
+    def read(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> tuple[Rows, Design]:
         design, start = _raw_design(covariates, formula, len(data.weights)), np.array(self.start)
         self._check_arguments(len(design.names))
         error, at_zero = self._tried(jnp.asarray(start), jnp.asarray(design.columns[:, 0]))
-        refuse_traced("parametric with own_hazard", data.weights, design.columns, at_zero)
+        refuse_traced("parametric with own_hazard", *vars(data).values(), design.columns, at_zero)
         if error.get():
             raise ValueError(f"cumulative_hazard reads past the end of its parameters or covariates: {error.get()}")
-        rows = Rows.of(data, -np.inf if at_zero > 0 else 0.0)
+        return Rows.of(data, -np.inf if at_zero > 0 else 0.0), design
+
+    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> "_InUnits":
+        return _InUnits(_OwnModel(rows.spells(design.columns), cast(Snapshot, self.snapshot)), fitted, unit)
+
+    def solve(self, rows: Rows, design: Design) -> Solution:
+        start = np.array(self.start)
         snapshot = Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0])
         model = _OwnModel(rows.spells(design.columns), snapshot)
         found, unit = self._search(model, start, rows.weights)
         origin, (value, gradient, information) = found.parameters, found.point
         point = Point(value, gradient * unit, information * unit * unit[:, None])
         scaled, family = _InUnits(model, origin, unit), replace(self, snapshot=snapshot)
-        return Solution(family, scaled, np.zeros(len(unit)), point, found.steps, Status.OK, design, origin, unit)
+        return Solution(family, scaled, np.zeros(len(unit)), point, found.steps, Status.OK, origin, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         values = _hazards(self.snapshot, fitted, columns, time)

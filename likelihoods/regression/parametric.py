@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, check_size, namespace, pytree
+from likelihoods.arrays import STATIC, Array, as_floats, check_size, namespace, pytree, traced
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
@@ -16,7 +16,8 @@ from likelihoods.data.sample import of_scheme
 from likelihoods.inference.intervals import Interval
 from likelihoods.regression.ascent import Model, covariance_at
 from likelihoods.regression.design import Design
-from likelihoods.regression.families import Family, Mapped, with_intercept, without_rows
+from likelihoods.regression.families import Family, Mapped, with_intercept
+from likelihoods.regression.implicit import differentiable_maximum, for_search
 from likelihoods.regression.log_time import FAMILIES, LOG_SCALE, LogTime, Tied, bounded
 from likelihoods.regression.log_time_model import LogTimeModel
 from likelihoods.regression.own_hazard import OwnHazard
@@ -186,13 +187,19 @@ def parametric(
     require_double_precision()
     chosen = _family(family)
     (sample := _one_hazard(data, cause)).check_aligned(covariates=covariates)
-    found = chosen.solve(sample, covariates, formula)
-    to_raw = chosen.to_raw_columns(found.design, len(found.fitted))
+    rows, design = chosen.read(sample, covariates, formula)
+    found = chosen.solve(*for_search((rows, design)))
+    if traced(rows, design):
+        model = found.family.model(rows, design, found.fitted, found.unit)
+        parameters, point = differentiable_maximum(model, found.parameters, found.point)
+        fitted = found.fitted + found.unit * (parameters - found.parameters)
+        found = found._replace(model=model, parameters=parameters, point=point, fitted=fitted)
+    to_raw = chosen.to_raw_columns(design, len(found.fitted))
     basis = to_raw * found.unit
     numbers = to_raw @ found.fitted, basis @ covariance_at(found.point) @ basis.T, found.point.value
     estimates, covariance, log_likelihood = (nan_unless_ok(found.status, value) for value in numbers)
     return ParametricFit(
-        names=chosen.names(found.design.names),
+        names=chosen.names(design.names),
         estimates=estimates,
         covariance=covariance,
         log_likelihood=log_likelihood,
@@ -202,7 +209,7 @@ def parametric(
         parameters=found.parameters,
         basis=basis,
         family=found.family,
-        design=without_rows(found.design),
+        design=design,
         fitted=found.fitted,
     )
 

@@ -13,6 +13,7 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_before, earliest_tie
 from likelihoods.regression.ascent import Point, covariance_at, reached
+from likelihoods.regression.design import Design
 from likelihoods.regression.families import (
     INTERCEPT,
     Family,
@@ -24,6 +25,7 @@ from likelihoods.regression.families import (
     with_intercept,
 )
 from likelihoods.regression.laws import log_chance
+from likelihoods.regression.log_time_model import FURTHEST
 from likelihoods.regression.recession import recession, refuse_recession
 from likelihoods.regression.spells import Rows
 from likelihoods.status import Status, refuse_traced, require, worst
@@ -39,8 +41,11 @@ class _Exposure:
 
     def shares(self, parameters: Array) -> Array:
         """The cumulative hazard in each piece."""
-        xp, count = namespace(parameters, self.columns, self.time), len(self.columns)
-        shares = self.time * xp.exp(-parameters[:count] @ self.columns)
+        xp, count = namespace(parameters, self.columns, self.time, self.weights), len(self.columns)
+        log_rate = -parameters[:count] @ self.columns
+        if traced(self.weights):
+            log_rate = xp.where(self.weights == 0, log_rate.clip(-FURTHEST, FURTHEST), log_rate)
+        shares = self.time * xp.exp(log_rate)
         shares *= xp.exp(-prepend(0.0, parameters[count:]))[:, None]
         return shares
 
@@ -67,8 +72,8 @@ class _PiecewiseModel:
         if self.windows is None:
             return Point(value, gradient, information)
         shares, weights = self.windows.shares(parameters), self.windows.weights
-        xp, total = namespace(shares, weights), shares.sum(0) + (weights == 0)
-        odds = total / xp.expm1(total.clip(max=700))
+        xp, total = namespace(shares, weights), shares.sum(0)
+        odds = total * xp.exp(-total) / -xp.expm1(-total)
         first, second = self.windows.moments(shares / total, -weights * odds)
         slopes = xp.concatenate([self.windows.columns, shares[1:] / total])
         second = second + (slopes * (weights * odds * (odds + total))) @ slopes.T
@@ -88,9 +93,14 @@ class PiecewiseExponential(Family):
     def names(self, covariates: tuple[str, ...]) -> tuple[str, ...]:
         return INTERCEPT, *covariates, *self.pieces[1:]
 
-    def solve(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> Solution:
+    def read(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> tuple[Rows, Design]:
         rows = Rows.of(data)
-        design = design_for(rows, covariates, formula)
+        return rows, design_for(rows, covariates, formula)
+
+    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> _PiecewiseModel:
+        return self._model(rows, with_intercept(design.columns))[0]
+
+    def solve(self, rows: Rows, design: Design) -> Solution:
         columns, weight = with_intercept(design.columns), typical_weight(rows.weights)
         refuse_recession(rows.spells(columns), design.names, free_scale=False)
         model, events, exposure = self._model(rows, columns)
@@ -113,7 +123,7 @@ class PiecewiseExponential(Family):
             determined, Status.UNIDENTIFIED, lambda: f"the likelihood has no maximum of its own. {_TOO_FINE}"
         )
         status = worst(rows.status, design.status, status, ridge)
-        return Solution(self, model, found.parameters, found.point, found.steps, status, design, found.parameters, unit)
+        return Solution(self, model, found.parameters, found.point, found.steps, status, found.parameters, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)
@@ -123,7 +133,7 @@ class PiecewiseExponential(Family):
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:
         rates, lengths = self._rates(fitted, columns)[..., None], np.diff([0, *self.breaks, np.inf])[:, None]
         xp = namespace(rates, cumulative)
-        before = xp.concatenate([0 * rates[:, :1], (rates * lengths)[:, :-1].cumsum(1)], axis=1)
+        before = xp.concatenate([0 * rates[:, :1], (rates[:, :-1] * lengths[:-1]).cumsum(1)], axis=1)
         return ((cumulative - before) / rates).clip(0, lengths).sum(1)
 
     def _rates(self, fitted: Array, columns: Array) -> Array:
@@ -134,11 +144,15 @@ class PiecewiseExponential(Family):
     def _time_in_pieces(self, start: Array, end: Array) -> Array:
         check_size("the time in each piece", len(self.breaks) + 1, np.size(end))
         xp, edges = namespace(start, end), np.array([0, *self.breaks, np.inf])[:, None]
-        return (xp.minimum(end, edges[1:]) - xp.maximum(start, edges[:-1])).clip(min=0)
+        if xp is np:
+            return (np.minimum(end, edges[1:]) - np.maximum(start, edges[:-1])).clip(min=0)
+        # A time on a break moves within the piece that it ends, where `minimum` would share its derivative out.
+        length = xp.where(end <= edges[1:], end, edges[1:]) - xp.where(start > edges[:-1], start, edges[:-1])
+        return xp.where(length > 0, length, 0)
 
     def _model(self, rows: Rows, columns: Array) -> tuple[_PiecewiseModel, Array, Array]:
         """The model, and roughly the events and the time at risk in each piece."""
-        xp, counted = namespace(columns, rows.left, rows.weights), rows.weights != 0
+        xp, counted = namespace(columns, rows.left, rows.weights), rows.counted
         start, end = 0.0 if rows.entry is None else rows.entry, xp.where(counted, rows.left, 0)
         survived = _Exposure(columns * counted, rows.weights, self._time_in_pieces(start, end))
         exact, piece = rows.weights * rows.exact, count_before(np.array(self.breaks), end)

@@ -1,11 +1,11 @@
 """The rows of any censoring scheme, as the three kinds of term in a continuous likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, pytree
+from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
 from likelihoods.data.cells import known_survival
 from likelihoods.data.columns import check_rows
 from likelihoods.data.intervals import IntervalData
@@ -42,7 +42,7 @@ class Spells(NamedTuple):
         return [terms for terms in (self.exits, self.windows) if terms is not None]
 
 
-@dataclass(frozen=True)
+@pytree
 class Rows:
     """Each event lies in (left, right], or at `left` if that is `exact`. Lifetimes start at `origin`."""
 
@@ -52,8 +52,10 @@ class Rows:
     entry: Array | None
     weights: Array
     """Zero for a row that says nothing."""
-    origin: float
-    may_be_bounded: bool
+    usable: Array
+    """The rows that would have a term if they had weight."""
+    origin: float = field(metadata=STATIC)
+    may_be_bounded: bool = field(metadata=STATIC)
     status: Array
 
     @classmethod
@@ -64,22 +66,32 @@ class Rows:
         if isinstance(data, CensoredData):
             left, exact, name = data.time, data.event, "time"
             right = namespace(left, exact).where(exact, left, np.inf)
-            valid = check_rows(name, left, (left >= origin) | idle, remedy)
+            begun = left >= origin
+            valid = check_rows(name, left, begun | idle, remedy)
         else:
             left, right, name = known_survival(data.left, data.entry), data.right, "right"
             exact = right <= latest_tie(data.left)
-            valid = check_rows("left", data.left, (data.left >= origin) | (data.left == -np.inf) | idle, remedy)
-        valid &= check_rows(
-            name, right, (right > origin) | idle | (exact & (right == origin) & (not logarithm)), remedy
-        )
+            begun = (data.left >= origin) | (data.left == -np.inf)
+            valid = check_rows("left", data.left, begun | idle, remedy)
+        possible = (right > origin) | (exact & (right == origin) & (not logarithm))
+        valid &= check_rows(name, right, possible | idle, remedy)
         start = origin if data.entry is None else data.entry.clip(min=origin)
-        weights = data.weights * ((right < np.inf) | (left > start))
+        informative = (right < np.inf) | (left > start)
+        weights, usable = data.weights * informative, informative & begun & possible
         status = worst(
             require(valid & (weights.sum() >= 0), Status.INVALID, lambda: "the data are not valid"),
             require(((right < np.inf) & ~idle).any(), Status.UNIDENTIFIED, lambda: _NO_EVENTS),
             require(((left > start) & ~idle).any(), Status.UNIDENTIFIED, lambda: _NO_SURVIVAL),
         )
-        return cls(left, right, exact, data.entry, weights, origin, isinstance(data, IntervalData), status)
+        return cls(left, right, exact, data.entry, weights, usable, origin, isinstance(data, IntervalData), status)
+
+    def reweighted(self, weights: Array) -> Self:
+        return replace(self, weights=weights * self.usable)
+
+    @property
+    def counted(self) -> Array:
+        """The rows that have terms. A traced weight of zero keeps its own, so that it has a derivative."""
+        return self.usable if traced(self.weights) else self.weights != 0
 
     def spells(self, columns: Array) -> Spells:
         """The terms, for subjects who have `columns`."""
@@ -94,7 +106,7 @@ class Rows:
         return Spells(exits, entries, windows)
 
     def _terms(self, kept: Array, columns: Array, time: Array, **others: Array) -> Terms | None:
-        fields, kept = {"weights": self.weights, "time": time, **others}, kept & (self.weights != 0)
+        fields, kept = {"weights": self.weights, "time": time, **others}, kept & self.counted
         if (xp := namespace(kept)) is not np:
             usual = xp.where(self.right < np.inf, self.right, self.left)
             usual = xp.where(self.weights > 0, usual, -np.inf).max()
