@@ -29,6 +29,11 @@ TARGETS = {
         2,
     ),
 }
+ENTRIES = {
+    "the curve": None,
+    "the curve, entering from 0 to 1": lambda rng, shape: rng.uniform(0, 1, shape),
+    "the curve, one entering 0.5 before the rest": lambda rng, shape: 0.5 * (np.indices(shape)[1] > 0),
+}
 
 
 def interval_covers(method: str, name: str) -> Callable:
@@ -53,24 +58,34 @@ def interval_covers(method: str, name: str) -> Callable:
 def intervals(method: str, name: str, n: int, replicates: int) -> tuple[np.ndarray, np.ndarray]:
     covers, rows = interval_covers(method, name), draw((replicates, TARGETS[name][2], n), seed=n)
     keys = jax.random.split(jax.random.key(n), replicates)
-    # A batch takes as many steps as its slowest member, and the resamples of one data set are a batch already.
-    batch = None if method == "calibrated EL" else 100
-    return jax.jit(lambda *each: jax.lax.map(lambda one: covers(*one), each, batch_size=batch))(keys, *rows)
+    if method == "calibrated EL":  # only resampling repays the compiling
+        return jax.jit(lambda *each: jax.lax.map(lambda one: covers(*one), each))(keys, *rows)
+    return one_by_one(covers, keys, *rows)
 
 
-def band_covers(key: jax.Array, time: np.ndarray, event: np.ndarray) -> tuple[bool, lk.Status]:
-    try:
-        band = lk.el_band(lk.censored(time, event), key=key)
-    except lk.UnidentifiedError:
-        return False, lk.Status.UNIDENTIFIED
+def one_by_one(covers: Callable, *columns: np.ndarray) -> np.ndarray:
+    def answer(*row: np.ndarray) -> tuple[bool, lk.Status]:
+        try:
+            return covers(*row)
+        except lk.UnidentifiedError:
+            return False, lk.Status.UNIDENTIFIED
+
+    return np.transpose(list(map(answer, *columns)))
+
+
+def band_covers(key: jax.Array, time: np.ndarray, event: np.ndarray, entry: np.ndarray | None = None) -> tuple:
+    band = lk.el_band(lk.censored(time, event, entry=entry), key=key)
     # The truth falls between the band's steps, so it must be inside at both ends of each.
-    steps = np.append(band.time, band.end)
+    steps = np.append(band.time, band.end) - (0 if entry is None else entry.min())
     return ((np.exp(-steps[:-1]) <= band.high) & (band.low <= np.exp(-steps[1:]))).all(), band.status
 
 
-def bands(n: int, replicates: int) -> np.ndarray:
-    keys = jax.random.split(jax.random.key(n), replicates)
-    return np.transpose(list(map(band_covers, keys, *draw((replicates, n), seed=n))))
+def bands(n: int, replicates: int, entries: Callable | None) -> np.ndarray:
+    keys, (time, event) = jax.random.split(jax.random.key(n), replicates), draw((replicates, n), seed=n)
+    if entries is None:
+        return one_by_one(band_covers, keys, time, event)
+    entry = entries(np.random.default_rng(0), time.shape)
+    return one_by_one(band_covers, keys, entry + time, event, entry)
 
 
 def cell(covered: np.ndarray, statuses: np.ndarray) -> str:
@@ -84,9 +99,10 @@ def cell(covered: np.ndarray, statuses: np.ndarray) -> str:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 10_000
+    count = int(sys.argv[1]) if sys.argv[1:] else 2000
     print("| target | method |", *(f"n = {n} |" for n in SIZES), "\n|---|---|---|---|---|")
     for target in TARGETS:
         for way in "EL", "calibrated EL", "Wald":
             print(f"| {target} | {way} |", *(f"{cell(*intervals(way, target, n, count))} |" for n in SIZES), flush=True)
-    print("| the curve | EL band |", *(f"{cell(*bands(n, count))} |" for n in SIZES))
+    for target, entries in ENTRIES.items():
+        print(f"| {target} | EL band |", *(f"{cell(*bands(n, count, entries))} |" for n in SIZES), flush=True)
