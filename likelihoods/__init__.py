@@ -23,6 +23,7 @@ from likelihoods.curves.conversions import (
     hazard_to_survival,
     mass_to_hazard,
     mass_to_survival,
+    step_curve,
     survival_to_hazard,
     survival_to_mass,
 )
@@ -57,6 +58,7 @@ from likelihoods.functionals.incidences import incidence_at, time_lost
 from likelihoods.functionals.integrals import mean, mean_residual_life, restricted_mean, survival_at
 from likelihoods.functionals.ordering import stochastically_larger
 from likelihoods.functionals.outliving import outliving
+from likelihoods.functionals.parameters import coefficient, parameter
 from likelihoods.functionals.quantiles import median_residual_life, quantile, roc_point
 from likelihoods.functionals.smooth import functional
 from likelihoods.inference.calibration import Bootstrap, bootstrap
@@ -64,6 +66,8 @@ from likelihoods.inference.fits import maximize
 from likelihoods.inference.intervals import Interval, el_interval
 from likelihoods.inference.tests import RatioTest, el_test
 from likelihoods.inference.wald import WaldInterval, wald_interval
+from likelihoods.models.domains import positive, probability, simplex
+from likelihoods.models.model import Model, model
 from likelihoods.plots.coefficients import plot_coefficients
 from likelihoods.plots.constrained import plot_constrained
 from likelihoods.plots.convergence import plot_convergence
@@ -75,7 +79,7 @@ from likelihoods.regression.cox import CoxFit, cox
 from likelihoods.regression.own_hazard import own_hazard
 from likelihoods.regression.parametric import ParametricFit, parametric
 from likelihoods.regression.piecewise import piecewise_exponential
-from likelihoods.regression.subjects import Subject, coefficient, subject
+from likelihoods.regression.subjects import Subject, subject
 from likelihoods.simulation.draws import (
     draw_censored,
     draw_competing_risks,
@@ -113,6 +117,7 @@ __all__ = [
     "Interval",
     "IntervalData",
     "LogRankTest",
+    "Model",
     "Objective",
     "ParameterTest",
     "ParametricFit",
@@ -187,11 +192,13 @@ __all__ = [
     "mean",
     "mean_residual_life",
     "median_residual_life",
+    "model",
     "nelson_aalen",
     "objective",
     "observed_information",
     "outliving",
     "own_hazard",
+    "parameter",
     "parametric",
     "parse",
     "partial_loglik",
@@ -204,7 +211,9 @@ __all__ = [
     "plot_region",
     "plot_survival",
     "poisson_loglik",
+    "positive",
     "posterior_of",
+    "probability",
     "quantile",
     "rank_regression",
     "ratio",
@@ -214,7 +223,9 @@ __all__ = [
     "reweighted_posterior",
     "risk_table",
     "roc_point",
+    "simplex",
     "simulate",
+    "step_curve",
     "stochastically_larger",
     "subject",
     "subsurvival_loglik",

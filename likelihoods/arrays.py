@@ -139,7 +139,8 @@ def when(condition: Array, compute: Callable[[], T], otherwise: T) -> T:
     """`cond` for rare work with no derivative. A batch skips it unless a member needs it, where `cond` never would."""
     if not isinstance(condition, Tracer):
         return compute() if condition else otherwise
-    return lax.while_loop(lambda state: state[0], lambda _: (np.False_, compute()), (condition, otherwise))[1]
+    first: Any = condition, otherwise
+    return lax.while_loop(lambda state: state[0], lambda _: (np.False_, compute()), first)[1]
 
 
 def select(condition: Array, if_true: T, if_false: T) -> T:

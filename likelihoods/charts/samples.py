@@ -40,6 +40,9 @@ class Samples(Chart):
         charts = tuple(chart.with_events(*parts) for chart, *parts in self._blocks(counts, maximum))
         return type(self)(charts, maximum, self.bounds)
 
+    def moved(self, x: Array, step: Array) -> Array:
+        return join([chart.moved(*parts) for chart, *parts in self._blocks(x, step)])
+
     def reduced(self, x: Array, gradient: Array) -> Array:
         return join([chart.reduced(*parts) for chart, *parts in self._blocks(x, gradient)])
 

@@ -71,6 +71,33 @@ def survival_to_hazard(survival: ArrayLike) -> Array:
     return _from_survival(survival).hazard
 
 
+def step_curve(time: ArrayLike, mass: ArrayLike) -> Curve:
+    """The curve with those masses. What they leave of one lies beyond every time.
+
+    Parameters
+    ----------
+    time : array
+        In ascending order. The last is the end of follow-up.
+    mass : array
+        One for each time.
+
+    Examples
+    --------
+    >>> step_curve([1, 2, 4], [0.5, 0.25, 0.25]).survival([1, 3])
+    array([0.5 , 0.25])
+    """
+    times = column("time", time).astype(float)
+    if not len(times):
+        raise ValueError("time is empty: a curve needs at least one")
+    masses = column("mass", mass, len(times)).astype(float)
+    ordered = namespace(times).isfinite(times) & (times >= prepend(-np.inf, times[:-1]))
+    valid = check_rows("time", times, ordered, "times must be finite and ascending") & _check_masses(masses)
+    leftover = leftover_mass(masses)
+    leftover = leftover * (leftover > _round_off(masses))
+    table = EventTable(times, None, None, times[-1], leftover > 0)
+    return mass_curve(table, _nan_unless(valid, append(masses, leftover)))
+
+
 def is_mass(mass: Array) -> Array:
     """Whether `mass` is nowhere negative and totals at most one, allowing for round-off."""
     return (mass >= 0).all() & (mass.sum() <= 1 + _round_off(mass))
@@ -98,9 +125,12 @@ def _from_hazard(values: ArrayLike) -> Curve:
 
 def _from_mass(values: ArrayLike) -> Curve:
     mass = column("mass", values).astype(float)
+    return mass_curve(_ANYWHERE, _nan_unless(_check_masses(mass), append(mass, leftover_mass(mass))))
+
+
+def _check_masses(mass: Array) -> Array:
     good = (mass >= 0) & (mass.cumsum() <= 1 + _round_off(mass))
-    valid = check_rows("mass", mass, good, "masses must not be negative, and must total at most one")
-    return mass_curve(_ANYWHERE, _nan_unless(valid, append(mass, leftover_mass(mass))))
+    return check_rows("mass", mass, good, "masses must not be negative, and must total at most one")
 
 
 def _from_survival(values: ArrayLike) -> Curve:

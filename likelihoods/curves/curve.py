@@ -62,7 +62,7 @@ class Curve(Tabular):
     left: Array | None = field(default=None, kw_only=True)
     """With interval censoring, each mass lies somewhere in (left, time], or at `time` if the two are equal."""
     coef: dict[str, Array] | None = field(default=None, kw_only=True)
-    """For a subject of a Cox fit, the coefficients that go with this curve."""
+    """For a model, or a subject of a Cox fit, the parameters that go with this curve."""
 
     @property
     def leftover(self) -> Array:
@@ -156,8 +156,14 @@ class Curve(Tabular):
                 "Survival curve", {"left": self.left, **columns, "survival": survival}, notes=[note], batch=batch
             )
         if self.cause is None:
+            numbers = [value for value in (self.coef or {}).values() if np.ndim(value) == len(batch)]
             columns |= {"cumulative_hazard": self.hazard.cumsum(-1), "survival": survival}
-            return Table("Survival curve", columns, {"coef": list((self.coef or {}).values())}, batch=batch)
+            return Table(
+                "Survival curve",
+                columns,
+                {"coef": numbers},
+                batch=batch,
+            )
         incidence = np.zeros(self.mass.shape)
         for cause in np.unique(self.cause):
             np.copyto(incidence, (self.mass * (self.cause == cause)).cumsum(-1), where=self.cause == cause)
@@ -166,6 +172,12 @@ class Curve(Tabular):
         survival = np.maximum.accumulate(settled[..., ::-1], axis=-1)[..., ::-1]
         columns = named(self, "time", "cause") | columns | {"incidence": incidence, "survival": survival}
         return Table("Curve of competing risks", columns, batch=batch)
+
+
+def parameters_alone(parameters: dict[str, Array], curve: Curve | None = None) -> Curve:
+    """`curve` with `parameters`. A model with no curve gives functionals an empty one, which ends before it starts."""
+    none = np.zeros(0)
+    return replace(curve or Curve(none, none, none, np.ones(1), np.float64(-np.inf), np.True_), coef=parameters)
 
 
 def step_function(time: Array, levels: Array, t: ArrayLike) -> Array:

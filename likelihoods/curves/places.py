@@ -34,7 +34,7 @@ class Knots(NamedTuple):
 
     def joined(self, other: "Knots") -> "Knots":
         pairs: Any = zip(self, other, strict=True)
-        return Knots(*(a and b if isinstance(a, bool) else a + b for a, b in pairs))
+        return Knots._make(a and b if isinstance(a, bool) else a + b for a, b in pairs)
 
 
 def flattened(times: Sequence[Array]) -> Array:

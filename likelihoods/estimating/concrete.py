@@ -6,14 +6,17 @@ import numpy as np
 
 from likelihoods.data.columns import numbers
 from likelihoods.data.observations import CensoredData
+from likelihoods.data.sample import Source
 from likelihoods.inference.problem import Samples, as_samples
 from likelihoods.inference.schemes import COUNTED
 from likelihoods.status import refuse_traced
 
 
-def concrete_samples(data: Samples, verb: str) -> tuple[CensoredData, ...]:
-    samples = as_samples(data, verb, COUNTED)
-    refuse_traced("a search with traced data", [sample.event_table for sample in samples])
+def concrete_samples(data: Samples, verb: str, *others: type[Source]) -> tuple[CensoredData, ...]:
+    samples = as_samples(data, verb, (*COUNTED, *others))
+    refuse_traced(
+        "a search with traced data", [sample.event_table for sample in samples if isinstance(sample, COUNTED)]
+    )
     return samples
 
 

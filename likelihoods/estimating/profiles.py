@@ -13,6 +13,7 @@ from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.problem import Samples
+from likelihoods.inference.schemes import Modelled
 from likelihoods.inference.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
@@ -57,7 +58,7 @@ def el_profile(
     >>> el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean(), [2, 7, 10]).statistic.round(4)
     array([   inf, 0.5487, 0.7902])
     """
-    samples, functional = concrete_samples(data, "el_profile"), by_position(data, functional)
+    samples, functional = concrete_samples(data, "el_profile", Modelled), by_position(data, functional)
     widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support)
     refuse_traced("a search with traced functionals", widest)
 
@@ -66,7 +67,7 @@ def el_profile(
     def span() -> tuple[float, float]:
         if np.isfinite([low, high]).all():
             return low, high
-        if len(samples) > 1 or not isinstance(functional, Quantile):
+        if len(samples) > 1 or isinstance(samples[0], Modelled) or not isinstance(functional, Quantile):
             raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
         return low, samples[0].event_table.last_time - functional.origin
 

@@ -12,6 +12,7 @@ from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.problem import Problem, Samples
+from likelihoods.inference.schemes import Modelled, form_for
 from likelihoods.inference.support import Support, choose_support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
@@ -63,9 +64,9 @@ def el_region(
     >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
     ((65, 2), array([ True, False]))
     """
-    samples, functionals = concrete_samples(data, "el_region"), by_position(data, functionals)
+    samples, functionals = concrete_samples(data, "el_region", Modelled), by_position(data, functionals)
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
-    problem = Problem.of(samples, pair, form, choose_support(support, pair))
+    problem = Problem.of(samples, pair, form_for(samples, form), choose_support(support, pair))
     refuse_traced("a search with traced functionals", problem.equations)
     if sum(problem.sizes) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {sum(problem.sizes)}")

@@ -1,6 +1,7 @@
 """Maximum likelihood, with or without constraints."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
 from likelihoods.inference.ordering import ordered_maximum
 from likelihoods.inference.problem import Problem, Samples, as_samples, problems
-from likelihoods.inference.schemes import ALL_SCHEMES, form_for
+from likelihoods.inference.schemes import ALL_SCHEMES, Modelled, form_for
 from likelihoods.inference.support import Support, choose_support, on_events
 from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
@@ -53,6 +54,10 @@ def maximize(
     samples = as_samples(data, "maximize", ALL_SCHEMES)
     form = form_for(samples, form)
     if isinstance(solver, str) and solver == "newton":
+        if penalty is not None and isinstance(samples[0], Modelled):
+            options: Any = {"form": form, "start": start, "support": support}
+            fit = maximize([samples[0].penalised(penalty), *samples[1:]], *constraints, **options)
+            return replace(fit, log_likelihood=fit.log_likelihood + select(fit.feasible, penalty(fit.parameters), 0.0))
         if penalty is not None or form in PAIRED_FORMS:
             raise ValueError(f'{"a penalty" if penalty else f"form={form!r}"} needs solver="lbfgs"')
         if ordering := lone_ordering(constraints):
@@ -76,6 +81,8 @@ class Outcome(NamedTuple):
     statistic: Array
     rank: Array
     problem: Problem
+    on_boundary: Array
+    """Whether the hypothesis holds a model's parameter on the edge of its domain."""
 
 
 def solve(
@@ -112,16 +119,18 @@ def solve(
     if slopes := statement.slopes:
         sized = zip(constraints, problem.sizes, strict=True)
         multipliers = multipliers * join([slopes.get(each, 1.0) + np.zeros(size) for each, size in sized])
+    curves, first = blank_unless_ok(status, problem.reported(solution.curves)), problem.likelihoods[0]
     fit = Fit(
-        blank_unless_ok(status, problem.reported(solution.curves)),
+        curves if first.has_curve else (),
         select(impossible, -np.inf, nan_unless_ok(status, solution.log_likelihood)),
         nan_unless_ok(status, multipliers),
-        solution.steps,
+        solution.steps + first.steps,
         nan_unless_ok(status, solution.residual),
         status,
+        parameters=curves[0].coef,
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
-    return Outcome(fit, statistic, solution.rank, problem)
+    return Outcome(fit, statistic, solution.rank, problem, first.has_edges and solution.held)
 
 
 def signs_of(constraints: Sequence[Constraint], problem: Problem) -> np.ndarray:

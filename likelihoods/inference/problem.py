@@ -180,6 +180,8 @@ class Problem:
         The answer does not rest on the values that are `idle`.
         """
         restricted = any(getattr(sample, "entry", None) is not None for sample in self.samples) or not self.has_hazards
+        if self.likelihoods[0].has_edges:  # its curves are where its author put them
+            return Status.OK
         if not (self.sizes and (self.support is None or (is_anywhere(self.support) and restricted))):
             return Status.OK
         unmoved = self.unmoved(whole(self.chart)) & (abs(self.offsets) < np.inf) & ~idle

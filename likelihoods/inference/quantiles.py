@@ -158,7 +158,8 @@ def quantile_ends(setting: Setting, subject: Placed | Comparison | Roc, cutoff: 
     def both(setting: Setting) -> list[tuple[Array, Array]]:
         return [ends[type(subject)](setting, subject, fixed(cutoff), side) for side in (-1, 1)]
 
-    samples, parts = setting.samples, [subject] if isinstance(subject, Placed) else subject[:2]
+    samples = setting.samples
+    parts: Any = [subject] if isinstance(subject, Placed) else subject[:2]
     found = both(setting) if isinstance(subject, Roc) else setting.search(both, cutoff, *map(Placed.numbers, parts))
     (low, below), (high, above) = found
     return without_gradient(low, samples, cutoff), without_gradient(high, samples, cutoff), worst(below, above)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import starmap
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,10 +32,17 @@ GRID = 256
 
 
 class Modelled(Source, ABC):
-    """Someone under a fitted model, who stands in for a sample, and shares the likelihood with any others."""
+    """A model, or someone under a fitted one, that stands in for a sample and brings its own likelihood."""
+
+    form: ClassVar[str] = "f"
+    """The only one that it takes."""
 
     @abstractmethod
-    def together(self, subjects: Sequence[Any]) -> "Likelihood": ...
+    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> "Likelihood":
+        """The one likelihood of all `subjects`, among which it is."""
+
+    def penalised(self, penalty: Callable[..., Array]) -> "Modelled":
+        raise ValueError("a penalty needs a sample, or a `model` of your own")
 
 
 ALL_SCHEMES = (*COUNTED, IntervalData, Modelled)
@@ -46,7 +53,12 @@ class Likelihood(ABC):
     """The unconstrained maximiser, on the points where a constrained one may have mass."""
     linear = True
     """Whether its charts are coordinates of the curves."""
+    has_curve = True
+    has_edges = False
+    """Whether a hypothesis that holds a parameter on its bound changes the statistic's limit."""
     status: Array = Status.OK
+    steps: Array = 0
+    """Those that its maximum took."""
 
     @abstractmethod
     def chart(self, coordinate: Coordinate) -> Chart: ...
@@ -70,7 +82,7 @@ def likelihoods_of(
     """Independent likelihoods, whose curves are one for each of `samples`, and may have mass on that `support`."""
     for sample in samples:
         if isinstance(sample, Modelled):
-            return (sample.together(samples),)
+            return (sample.together(samples, functionals),)
         if form == "poisson":
             of_scheme(sample, "the Poisson form", CensoredData)
 
@@ -140,9 +152,12 @@ def form_for(samples: Sequence[Any], form: str | None) -> str | None:
     """`form`, unless a model leaves no choice."""
     if not isinstance(samples[0], Modelled):
         return form
-    if form not in (None, "poisson"):
-        raise ValueError(f"a subject of a Cox fit has only the Poisson form, not form={form!r}")
-    return "poisson"
+    if form not in (None, own := samples[0].form):
+        whose = (
+            "a subject of a Cox fit has only the Poisson form" if own == "poisson" else "a model has its own likelihood"
+        )
+        raise ValueError(f"{whose}, not form={form!r}")
+    return own
 
 
 class Counted(Likelihood):

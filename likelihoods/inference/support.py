@@ -58,7 +58,8 @@ def fewest_at_risk(sample: Any) -> np.ndarray:
     table = sample.event_table
     if not table.delayed:
         return table.at_risk
-    entered = lifetimes_of(sample).entries.entered_before(table.time)
+    entries: Any = lifetimes_of(sample).entries
+    entered = entries.entered_before(table.time)
     entrants, survivors = entered - prepend(0.0, entered[:-1]), prepend(0.0, table.survivors[:-1])
     fewest, most = table.at_risk - entrants, table.at_risk.max()
     # The risk set is at its largest no earlier than the first gap in which it can be as large as at any event.

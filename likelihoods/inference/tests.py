@@ -17,7 +17,7 @@ from likelihoods.inference.problem import Problem, Samples, as_samples, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, form_for
 from likelihoods.inference.support import Support, choose_support, is_anywhere
 from likelihoods.solvers.fit import Fit
-from likelihoods.status import HasStatus, Status, worst
+from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -76,12 +76,28 @@ def el_test(
     outcome = solve(samples, statement, form, support)
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
     pvalue, df = (current_status_tail(statistic), 1) if current_status else _limit(statement, outcome, support)
+    if outcome.on_boundary is not False:
+        pvalue, limited = _on_boundary(pvalue, df, outcome.on_boundary & (statistic < np.inf))
+        status = worst(status, limited)
     if calibration is not None:
         resampled, sparse, calibrated = check_calibration(calibration).statistics(samples, given, form, support)
         share = resampled_pvalue(resampled, statistic)
         pvalue = select(calibrated == Status.OK, select(sparse & (pvalue > share), pvalue, share), np.nan)
         status = worst(status, calibrated)
     return RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled)
+
+
+def _on_boundary(pvalue: Array, df: Array, held: Array) -> tuple[Array, Array]:
+    """One parameter on its bound can be estimated on one side only, so half of the statistics are zero."""
+    status = require(
+        ~held | (df == 1),
+        Status.UNIDENTIFIED,
+        lambda: (
+            "the hypothesis holds a parameter on the boundary of its domain, where the chi-square limit fails: test "
+            "that constraint alone, or write it with `at_most` or `at_least`"
+        ),
+    )
+    return nan_unless_ok(status, select(held & (pvalue < 1), pvalue / 2, pvalue)), status
 
 
 def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Array, Array]:

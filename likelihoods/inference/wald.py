@@ -5,7 +5,7 @@ from likelihoods.functionals.base import Functional, by_position, check_function
 from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.problem import Problem, Samples, as_samples
 from likelihoods.inference.schemes import COUNTED, Modelled, form_for
-from likelihoods.status import HasStatus, nan_unless_ok, worst
+from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -45,5 +45,8 @@ def wald_interval(
         * namespace(problem.offsets).isfinite(problem.offsets)
     )
     status = worst(valid, problem.status)
+    if problem.likelihoods[0].has_edges:
+        message = f"the estimate of {functional!r} is on the boundary, and has no standard error: use `el_interval`"
+        status = worst(status, require((variance > 0).all(), Status.UNIDENTIFIED, lambda: message))
     estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (problem.estimate(), error))
     return WaldInterval(estimate, error, estimate - quantile * error, estimate + quantile * error, level, status)

@@ -1,5 +1,6 @@
 """What every fitted likelihood with coefficients offers: standard errors, ratio tests and profile intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -7,10 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.functionals.base import Functional
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import Interval, normal_quantile
+from likelihoods.inference.schemes import Likelihood
+from likelihoods.models.domains import Domain
+from likelihoods.models.likelihood import ModelLikelihood, OwnModel
+from likelihoods.models.maximum import centred
 from likelihoods.regression.ascent import Model, Point, ascend, covariance_at
 from likelihoods.regression.coefficients import Coefficients, CoefficientTest
+from likelihoods.regression.fitted_model import FittedLikelihood
 from likelihoods.status import Status, require
 
 UNBOUNDED = 300.0
@@ -20,9 +27,10 @@ LEVEL = 1e-6
 
 
 @pytree
-class Regression(Coefficients):
+class Regression(Coefficients, OwnModel):
     """A maximum in `parameters`, a change in which changes the user's `estimates` by `basis` times as much."""
 
+    scheme: ClassVar[str] = "a regression's"
     concave: ClassVar[bool] = False
     """Whether the likelihood is, so that every profile falls without limit and any start finds it."""
 
@@ -41,6 +49,18 @@ class Regression(Coefficients):
     def standard_error(self) -> Array:
         """Of each of the estimates."""
         return self.covariance.diagonal(axis1=-2, axis2=-1) ** 0.5
+
+    def likelihood(self, functionals: Sequence[Functional]) -> Likelihood:
+        """The fit's own, which the verbs for any model take."""
+        self._check_single()
+        self.refuse_curves(functionals, "use `coefficient`, or for a Cox fit a `subject`")
+        if getattr(self, "robust", False):
+            raise ValueError(
+                "the likelihood ratio does not hold for a robust fit: use its `wald_test` or `wald_interval`"
+            )
+        own = FittedLikelihood(self.model, self.estimates - self.basis @ self.parameters, self.basis, self.names)
+        with np.errstate(all="ignore"):
+            return ModelLikelihood(centred(own, Domain.real(len(self.names)), self.parameters), self.status, 0, False)
 
     def test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
         """The likelihood-ratio test that the named estimates are `value`. By default, those of all covariates."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, join
 from likelihoods.charts.chart import Chart
-from likelihoods.curves.curve import Coordinate, Curve
+from likelihoods.curves.curve import Coordinate
 from likelihoods.data.columns import number
 from likelihoods.data.tables import EventTable
 from likelihoods.forms.partial import Draws
@@ -27,13 +27,14 @@ class Subject(Modelled):
 
     scheme: ClassVar[str] = "Cox-model"
     instead: ClassVar[str] = "use `maximize`, `el_test`, `el_interval` or `wald_interval`"
+    form: ClassVar[str] = "poisson"
 
     fit: CoxFit
     columns: Array
     stratum: int
     offset: Array
 
-    def together(self, subjects: Sequence[Any]) -> Likelihood:
+    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> Likelihood:
         if not all(isinstance(each, Subject) and each.fit is self.fit for each in subjects):
             raise ValueError("a subject of a Cox fit can be listed only with other subjects of the same fit")
         return _Joint(subjects)
@@ -63,34 +64,6 @@ def subject(fit: CoxFit, covariates: Any = None, *, stratum: Any = None, offset:
     if not np.isfinite(made.offset):
         raise ValueError(f"offset must be finite, not {made.offset}")
     return made
-
-
-def coefficient(name: str) -> Functional:
-    """A coefficient of the Cox fit that the subjects come from, so that a hypothesis can join it with their curves.
-
-    >>> fit = lk.cox(lk.parse("1, 2, 3, 4+, 5, 6+"), {"treated": [0, 1, 0, 1, 1, 0]})
-    >>> int(lk.el_test(subject(fit, [1]), coefficient("treated").equals(0), lk.survival_at(3).equals(0.5)).df)
-    2
-    """
-    return Coefficient(name)
-
-
-@dataclass(frozen=True)
-class Coefficient(Functional):
-    name: str
-
-    def accepts(self, samples: int) -> bool:
-        return True
-
-    def evaluate(self, curves: Sequence[Curve]) -> Array:
-        if (coef := curves[0].coef) is None:
-            raise ValueError(f"{self!r} needs a subject of a Cox fit in place of the data: see `subject`")
-        if self.name not in coef:
-            raise ValueError(f"there is no coefficient {self.name!r}: give one of {list(coef)}")
-        return coef[self.name]
-
-    def __repr__(self) -> str:
-        return f"coefficient({self.name!r})"
 
 
 class _Joint(Likelihood):

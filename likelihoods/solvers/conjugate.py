@@ -1,34 +1,38 @@
-"""Conjugate gradients for the curvature that nonlinear constraints add to a Newton system."""
+"""Conjugate gradients, for an information that is known only by its products."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from likelihoods.arrays import Array, select, while_loop
 
-MAX_STEPS = 200
+MAX_STEPS = 500
 
 
 class _Search(NamedTuple):
     step: Array
     direction: Array
     pushed: Array
-    """The information times `direction`, which so needs no product with the information."""
+    """The preconditioner's matrix times `direction`, which so needs no product with that matrix."""
     residual: Array
     energy: Array
     steps: Array
 
 
-def curved_response(
-    respond: Callable[[Array], tuple[Array, Array]], curvature: Callable[[Array], Array], force: Array, tolerance: float
+def conjugate_gradients(
+    respond: Callable[[Array], tuple[Array, Array]],
+    product: Callable[[Array, Array], Array],
+    force: Array,
+    tolerance: Callable[[Array], Array],
 ) -> Array:
-    """Solve (information − curvature) step = force, among the steps that keep the constraints' values.
+    """Solve information × step = force, among the steps that keep some constraints' values.
 
-    `respond` is the preconditioner: it solves that without the curvature, and also returns the part of the
-    force that the constraints do not take up.
+    `respond` is the preconditioner: it solves that with a stand-in, and also returns the part of the force that the
+    constraints do not take up. `product` multiplies a direction by the information, given its product with the
+    stand-in. `tolerance` gives the relative error to aim for from the first response's energy.
     """
 
     def iterate(state: _Search) -> _Search:
-        image = state.pushed - curvature(state.direction)
+        image = product(state.direction, state.pushed)
         bending = state.direction @ image
         length = state.energy / bending
         response, residual = respond(state.residual - length * image)
@@ -48,5 +52,5 @@ def curved_response(
 
     direction, residual = respond(force)
     start = _Search(0 * direction, direction, residual, residual, direction @ residual, 0)
-    enough = tolerance**2 * abs(start.energy)
+    enough = tolerance(start.energy) ** 2 * abs(start.energy)
     return while_loop(lambda state: (state.energy > enough) & (state.steps < MAX_STEPS), iterate, start).step

@@ -47,6 +47,8 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
             solved = when((nudge > 0) & (solved.status == OK), partial(sharpened, first.x, solved), solved)
         # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
         proved = when(linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), np.False_)
+        if not linear:  # there is no proof, but the likelihood is then still falling when the aim runs out of digits
+            proved = (nudge > 0) & (nudge < ON_EDGE) & (abs(solved.multipliers @ (aim - targets)) > 1e-4)
         return solved._replace(status=select(proved, INFEASIBLE, solved.status))
 
     def cramped() -> Array:

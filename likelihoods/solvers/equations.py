@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import field
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -107,6 +108,10 @@ class SmoothEquations(Equations):
     def curvature(self, x: Array, multipliers: Array) -> Curvature:
         return lambda direction: _call(_hessian_product, self, x, multipliers, direction)
 
+    def hessian(self, x: Array, multipliers: Array) -> Array:
+        """The matrix that `curvature` multiplies by."""
+        return _call(_hessian, self, x, multipliers)
+
 
 @jax.jit
 def _linearise(equations: SmoothEquations, x: Array) -> tuple[Array, Array]:
@@ -115,6 +120,12 @@ def _linearise(equations: SmoothEquations, x: Array) -> tuple[Array, Array]:
 
 
 _hessian_product = jax.jit(Equations.hessian_product)
+
+
+@jax.jit
+def _hessian(equations: SmoothEquations, x: Array, multipliers: Array) -> Array:
+    # A few columns at a time, since each takes as much memory as the function does.
+    return jax.lax.map(partial(equations.hessian_product, x, multipliers), np.eye(len(x)), batch_size=min(len(x), 16))
 
 
 def _call(compiled: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,6 +1,7 @@
 """What every solver returns, and what every solver needs."""
 
-from dataclasses import replace
+from dataclasses import field, replace
+from functools import partial
 
 import jax
 import numpy as np
@@ -23,18 +24,32 @@ class Fit(HasStatus, Tabular):
     residual: Array
     """What the solver left unmet: the constraints' relative error, or a general optimiser's gradient."""
     status: Array
+    parameters: dict[str, Array] | None = field(default=None, kw_only=True)
+    """Those of a model or a regression, by name."""
 
     @property
     def curve(self) -> Curve:
         """The curve of a fit that has only one."""
         if len(self.curves) != 1:
-            raise ValueError(f"this fit has {len(self.curves)} curves: use `.curves`")
+            raise ValueError(
+                f"this fit has {len(self.curves)} curves: use `.{'curves' if self.curves else 'parameters'}`"
+            )
         return self.curves[0]
 
     def _table(self) -> Table:
         title = "Maximum of the likelihood"
         if np.ndim(self.status):
             return Table(title, named(self, "log_likelihood", "steps", "residual"))
+        if not self.curves:
+            rows = [
+                (name + "".join(f"[{i}]" for i in at), value)
+                for name, each in (self.parameters or {}).items()
+                for at, value in np.ndenumerate(each)
+            ]
+            columns: dict[str, Array] = dict(
+                zip(("parameter", "value"), map(list, zip(*rows, strict=True)), strict=True)
+            )
+            return Table(title, columns, named(self, "log_likelihood", "multipliers"))
         parts = [curve._table().columns for curve in self.curves]
         shared = [name for name in parts[0] if all(name in part for part in parts)]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in shared}
@@ -47,9 +62,9 @@ def blank_unless_ok(status: Array, curves: tuple[Curve, ...]) -> tuple[Curve, ..
     """`curves`, or curves of NaN where `status` says that they are no answer."""
     if namespace(status) is np and status == Status.OK:
         return curves
-    numbers = "mass", "hazard", "levels"
+    numbers, blank = ("mass", "hazard", "levels", "coef"), partial(nan_unless_ok, status)
     return tuple(
-        replace(curve, **{name: nan_unless_ok(status, getattr(curve, name)) for name in numbers}) for curve in curves
+        replace(curve, **{name: jax.tree.map(blank, getattr(curve, name)) for name in numbers}) for curve in curves
     )
 
 

@@ -180,7 +180,7 @@ def _backtrack(chart: Chart, equations: Equations, here: System, shift: Array, s
     noise = 1e-15 * (abs(before).sum() + price * norm(abs(here.basis) @ abs(here.values)))
 
     def too_long(length: Array) -> Array:
-        trial = here.x + length * step
+        trial = chart.moved(here.x, length * step)
         unmet = norm(shift - here.basis @ (equations.values(trial) - here.values))
         gain = (chart.terms(trial) - before).sum() + price * (norm(shift) - unmet)
         return ~(gain > -noise) & (length > 1e-20)

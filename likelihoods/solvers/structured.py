@@ -46,6 +46,8 @@ class Solution(NamedTuple):
     steps: Array
     residual: Array
     status: Array
+    held: Array
+    """Whether equalities are met by holding entries on their bounds."""
 
 
 @compiled_if_traced
@@ -55,7 +57,9 @@ def constrained_maximum(
     """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives."""
     flat, targets = equations.flattened(targets, chart.maximum)
     problem = fixed((chart, flat, targets))
-    if signs is None:
+    if len(targets) == 0 and start is chart.maximum:
+        solved, shortfall = Iterate(start, targets, np.zeros((0, 0)), 0, OK), targets
+    elif signs is None:
         solved, shortfall = with_equalities(*problem, active, fixed(start))
     else:
         solved, shortfall = with_inequalities(*problem, signs, active, fixed(start))
@@ -68,6 +72,7 @@ def constrained_maximum(
     statistic -= fixed(statistic * (statistic < chart.loose * ON_EDGE * (1 + abs(log_likelihood))))
     multipliers = multipliers * equations.stretch(x, chart.maximum)
     residual = abs(shortfall * active).max(initial=0)
+    on_face = independent
     if chart.bounds and signs is None:  # some may have been redundant only on the face
         everywhere = whole(problem[0])
         independent = rank(independent_combinations(everywhere, problem[1].linearise(everywhere.maximum)[1], active)[0])
@@ -80,6 +85,7 @@ def constrained_maximum(
         solved.steps,
         residual,
         solved.status,
+        on_face < independent,
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from likelihoods.arrays import Array, divide, namespace
 from likelihoods.charts.chart import Chart, Curvature
-from likelihoods.solvers.conjugate import curved_response
+from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root, principal_directions
 from likelihoods.solvers.equations import Equations
 
@@ -104,7 +104,8 @@ class System(NamedTuple):
         if curvature is None:
             return self.response + self.move(change), change
         move = self.move(shift)
-        step = move + curved_response(self._held, curvature, self.force + curvature(move), tolerance)
+        force = self.force + curvature(move)
+        step = move + conjugate_gradients(self._held, lambda d, held: held - curvature(d), force, lambda _: tolerance)
         return step, change - self.work(curvature(step))
 
     def _held(self, force: Array) -> tuple[Array, Array]:

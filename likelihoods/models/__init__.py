@@ -1,0 +1,1 @@
+"""Models with a vector of parameters: those that users write, and fitted regressions."""

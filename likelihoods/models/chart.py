@@ -1,0 +1,120 @@
+"""Any smooth log likelihood of parameters with domains, as a chart."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from likelihoods.arrays import STATIC, Array, divide, fixed, namespace, pytree, traced
+from likelihoods.charts.chart import Bounds, Chart, Expansion
+from likelihoods.curves.curve import Curve
+from likelihoods.groups import pick
+from likelihoods.models.domains import Domain
+from likelihoods.models.information import dense_solve, iterative_solve, probed_diagonal
+
+ACCURATE = 1e-10
+"""The relative error of an iterative solve."""
+
+
+class LogLikelihood(ABC):
+    """A function of one vector of parameters, with its derivatives. It is a pytree."""
+
+    @abstractmethod
+    def value(self, parameters: Array) -> Array: ...
+
+    @abstractmethod
+    def derivatives(self, parameters: Array) -> tuple[Array, Array | Callable[[Array], Array]]:
+        """The gradient, and the information: a matrix, or if that would be large, the product with it."""
+
+    @abstractmethod
+    def curve(self, parameters: Array) -> Curve:
+        """What functionals see. Its `coef` has the parameters by name, and it has no times if the model has none."""
+
+
+@pytree
+class Parameters(Chart):
+    """Bounded parameters are entries of x. The rest are `origin + unit * (x - 1)`, so that x has a size of one."""
+
+    log_likelihood: Any
+    domain: Domain
+    origin: Array
+    unit: Array
+    maximum: Array
+    curvature: Array
+    """Roughly, the information of each entry of x that has no bound."""
+    bounds: Bounds | None = field(default=None, kw_only=True)
+    loose: bool = field(default=False, kw_only=True, metadata=STATIC)
+
+    @property
+    def concave(self) -> bool:
+        return False
+
+    @property
+    def free(self) -> Array:
+        return ~self.domain.bounded | (self.maximum > 0)
+
+    def parameters(self, x: Array) -> Array:
+        return namespace(x, self.origin, self.unit).where(self.domain.bounded, x, self.origin + self.unit * (x - 1))
+
+    def face(self, x: Array) -> Self:
+        return replace(self, maximum=self.domain.normalised(x))
+
+    def reduced(self, x: Array, gradient: Array) -> Array:
+        return self.domain.reduced(x, gradient)
+
+    def terms(self, x: Array) -> Array:
+        value = self.log_likelihood.value(self.parameters(inside := self.just_inside(x)))
+        if inside is not x:
+            edge = fixed(self.log_likelihood).value(fixed(self.parameters(x)))
+            value = value + namespace(edge).where(abs(edge) == np.inf, edge, 0.0)
+        return value[None]
+
+    def just_inside(self, x: Array) -> Array:
+        """`x` off its bounds by less than round-off, so that 0 · log 0 has its limit, and a slope."""
+        on_bound = self.domain.bounded & (x == 0)
+        if self.domain.unbounded == len(x) or not (traced(on_bound) or on_bound.any()):
+            return x
+        xp = namespace(on_bound, self.domain.group)
+        return self.domain.normalised(x + on_bound * xp.where(self.domain.group < self.domain.groups, 3e-16, 1e-100))
+
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
+        return self.expansion(x, lambda _: 0 * x if extra is None else extra, lambda _: ACCURATE)
+
+    def expansion(self, x: Array, extra: Callable[[Array], Array], tolerance: Callable[[Array], Array]) -> Expansion:
+        """`expand`, with an `extra` that depends on the gradient, and a `tolerance` that does on a solve's energy."""
+        gradient, information = self.log_likelihood.derivatives(self.parameters(self.just_inside(x)))
+        xp, unit, free = namespace(gradient, x, self.unit), self.unit, self.free
+        added = extra(gradient := gradient * unit)
+        if not callable(information):
+            matrix = information * unit * unit[:, None] + xp.diag(added)
+            return Expansion(gradient, *dense_solve(self.domain, x, free, matrix))
+
+        def product(step: Array) -> Array:
+            return xp.where(free, unit * information(unit * step), 0.0) + added * step
+
+        own = probed_diagonal(product, self.domain.bounded & free, x, 1) if self.bounds else 0.0
+        diagonal = xp.where(self.domain.bounded, xp.maximum(abs(own), added), abs(self.curvature))
+        return Expansion(gradient, iterative_solve(self.domain, x, free, product, diagonal, tolerance))
+
+    def strain(self, x: Array, step: Array) -> Array:
+        # An entry with no bound may about double its distance from the estimate in one step.
+        return namespace(x, step).where(self.domain.bounded, divide(step, abs(x)), -abs(step) / (1 + abs(x - 1)))
+
+    def supremum(self, row: Array) -> Array:
+        domain, xp = self.domain, namespace(row, self.maximum)
+        unlimited = self.free & (domain.group == domain.groups) & xp.where(domain.bounded, row > 0, row != 0)
+        return xp.where(unlimited.any(), np.inf, self._highest(row).sum())
+
+    def from_edge(self, row: Array) -> Array:
+        return row - pick(self._highest(row), self.domain.group)
+
+    def _highest(self, row: Array) -> Array:
+        return self.domain.highest(namespace(row, self.maximum).where(self.free, row, -np.inf))
+
+    def varying_part(self, rows: Array) -> Array:
+        return self.domain.reduced(self.maximum, rows) * self.free
+
+    def curves(self, x: Array) -> tuple[Curve, ...]:
+        return (self.log_likelihood.curve(self.parameters(x)),)

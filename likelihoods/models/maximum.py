@@ -1,0 +1,173 @@
+"""The unconstrained maximum of a model, and the reasons why there may be none."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, divide, fixed, namespace, pytree, select, traced
+from likelihoods.charts.chart import Bounds, Expansion
+from likelihoods.models.chart import LogLikelihood, Parameters
+from likelihoods.models.domains import Domain
+from likelihoods.models.information import probed_diagonal, random_signs
+from likelihoods.solvers.constrained import with_equalities
+from likelihoods.solvers.equations import LinearEquations
+from likelihoods.solvers.goals import Target
+from likelihoods.solvers.implicit import differentiable
+from likelihoods.solvers.newton import OK, UNCONVERGED, Effort, Iterate, newton
+from likelihoods.solvers.structured import compiled_if_traced
+from likelihoods.status import Status, require, worst
+
+APPROACH = Effort(200, 1e-4)
+STRIDE = 4.0
+"""How many times further than elsewhere one step of the approach may go."""
+SPENT = 1e-7
+"""An entry on its way to zero is as good as there once the log likelihood has less than this to gain from it."""
+INFLATED = 1e10
+"""A variance this many times the one that the other parameters would leave is not told from an infinite one."""
+PROBES = 16
+
+
+@pytree
+class _Approach(Parameters):
+    """The same with steps in the logarithms of the bounded entries, which cross orders of magnitude and never a bound.
+
+    An entry's wish to fall counts as information, as it does in those logarithms (Coleman and Li's scaling).
+    """
+
+    def relaxed(self, x: Array) -> tuple[Expansion, Array, Array]:
+        """The expansion, the Newton step, and which entries it leaves alone because they are as good as at zero."""
+
+        def wish(gradient: Array) -> Array:
+            return divide((-self.reduced(x, gradient)).clip(min=0) * self.domain.bounded, abs(x))
+
+        expansion = self.expansion(x, wish, lambda energy: (abs(energy) ** 0.5 / 10).clip(1e-3, 0.1))
+        step = expansion.solve(expansion.gradient[None])[0]
+        spent = self.domain.bounded & (step < -0.3 * x) & (x * abs(self.reduced(x, expansion.gradient)) < SPENT)
+        return expansion, step, spent
+
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
+        expansion, step, spent = self.relaxed(x)
+        return Expansion(expansion.gradient, lambda _: (step * ~spent)[None])
+
+    def moved(self, x: Array, step: Array) -> Array:
+        xp, bounded = namespace(x, step), self.domain.bounded
+        moved = xp.where(bounded, x * xp.exp(divide(step * bounded, abs(x))), x + step)
+        return select(xp.isfinite(moved).all(), self.domain.normalised(moved), x)  # to say where it ran to
+
+    def strain(self, x: Array, step: Array) -> Array:
+        return -abs(super().strain(x, step)) / STRIDE
+
+
+class Found(NamedTuple):
+    chart: Parameters
+    steps: Array
+    status: Array
+    unbounded: Array
+    """The entries in which the likelihood rises for ever."""
+    undetermined: Array
+
+
+def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: Callable[[Array], str]) -> Found:
+    """The chart at the maximum that is reached from `start`, as a function of whatever the likelihood depends on."""
+    found = _search(log_likelihood, domain, fixed(start))
+
+    def unbounded() -> str:
+        return (
+            f"the log likelihood has no maximum from this start: it keeps rising as {names(found.unbounded)} runs away"
+        )
+
+    def undetermined() -> str:
+        return (
+            f"the log likelihood does not determine {names(found.undetermined)}: it is flat in some direction, or "
+            "level at a point that is no maximum. Fix or drop a parameter, or move the start"
+        )
+
+    status = worst(
+        require(~found.unbounded.any(), Status.UNIDENTIFIED, unbounded),
+        require(~found.undetermined.any() | (found.status != OK), Status.UNIDENTIFIED, undetermined),
+        require(found.status == OK, Status.UNCONVERGED, lambda: "the maximum was not found: try another start"),
+    )
+    return found._replace(status=status)
+
+
+def centred(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Parameters:
+    """The chart at `parameters`, in whose units an unbounded entry has ten standard errors, given the others."""
+    xp, point = namespace(parameters), fixed(parameters)
+    curvature = _curvature(fixed(log_likelihood), domain, point)
+    unit = xp.where(domain.bounded, 1.0, 10 * _error(curvature) + 1e-3 * abs(point))
+    x = namespace(parameters, unit).where(domain.bounded, parameters, 1 + (parameters - point) / unit)
+    return Parameters(log_likelihood, domain, point, unit, x, curvature * unit**2)
+
+
+def _curvature(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Array:
+    information = log_likelihood.derivatives(parameters)[1]
+    if callable(information):
+        return probed_diagonal(information, ~domain.bounded, 1.0, min(PROBES, domain.unbounded)) + 0 * parameters
+    return namespace(information).where(domain.bounded, 0.0, information.diagonal())
+
+
+def _error(curvature: Array) -> Array:
+    size = abs(curvature)
+    return namespace(size).where((size > 0) & (size < np.inf), size, 1.0) ** -0.5
+
+
+@compiled_if_traced
+def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Found:
+    bounded, still, xp = domain.unbounded < len(start), fixed(log_likelihood), namespace(start)
+    zero, none = np.zeros(0), LinearEquations(np.zeros((0, len(start))))
+    first_curvature = _curvature(still, domain, start)
+    error = _error(first_curvature)
+    unit = xp.where(domain.bounded, 1.0, (1 + abs(start)).clip(error, 1e3 * error))
+    x = xp.where(domain.bounded, start, 1.0)
+    limits = Bounds(0 * x, 1.0 * domain.bounded, x, 0 * x) if bounded else None
+    approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits)
+    near = newton(approach, none, Target(zero, zero, zero), Iterate(x, zero, np.zeros((0, 0))), APPROACH)
+
+    _, _, spent = approach.relaxed(near.x)
+    point = approach.parameters(near.x)
+    chart = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
+    if bounded:
+        chart = replace(chart, bounds=_bounds(chart, start), loose=True)
+    solved = with_equalities(chart, none, zero, np.zeros(0, bool), chart.maximum).solved
+    chart = chart.face(select(solved.status == OK, solved.x, chart.maximum))
+    # Far out, a slope can vanish in round-off. The curvature has then vanished too, against that at the start.
+    level, flat = _examined(chart, first_curvature * chart.unit**2)
+    settled = (solved.status == OK) & level & (abs(chart.terms(chart.maximum)[0]) < np.inf)
+    growth = xp.log(divide(point, abs(start)) + ~domain.bounded)
+    travel = abs(xp.where(domain.bounded, growth * ~(spent & settled), (point - start) / unit))
+    unbounded = (travel > xp.maximum(5.0, travel.max() / 20)) & (flat | ~settled)
+
+    if traced(solved.x):
+        chart = replace(chart, log_likelihood=log_likelihood)
+        chart = replace(chart, maximum=differentiable(chart, none, zero, solved._replace(x=chart.maximum))[0])
+    return Found(chart, near.steps + solved.steps, select(settled, OK, UNCONVERGED), unbounded, flat)
+
+
+def _bounds(chart: Parameters, start: Array) -> Bounds:
+    x, bounded = chart.maximum, chart.domain.bounded
+    xp, on_bound = namespace(x), bounded & (x == 0)
+    interior = chart.domain.normalised(xp.where(on_bound, start / 10, x))
+    slope = abs(chart.reduced(x, chart.expand(x).gradient)) if traced(x) or on_bound.any() else 0.0
+    return Bounds(0 * x, 1.0 * bounded, interior, xp.maximum(slope * on_bound, divide(0.1 * bounded, abs(interior))))
+
+
+def _examined(chart: Parameters, curvature: Array) -> tuple[Array, Array]:
+    """Whether the likelihood is level at `maximum`, and the entries in which it is flat, against `curvature`."""
+    x, free, bounded = chart.maximum, chart.free, chart.domain.bounded
+    xp = namespace(x, curvature)
+    curvature = xp.where(bounded, divide(free, x * x), xp.maximum(abs(curvature), abs(chart.curvature)))
+    # The few entries with no bound must not be lost among a curve's many jumps.
+    share = xp.where(bounded, bounded.sum(), (~bounded).sum()).clip(min=1) ** -0.5
+    load = (random_signs(len(x)) + np.sin(np.arange(len(x))) / 2) * share * curvature**0.5
+    gradient, solve, surplus = chart.expansion(x, lambda _: curvature / INFLATED / 100, lambda _: 1e-3)
+    # On a bound, a slope that still shows at the scale of round-off is that of a logarithm.
+    slope = abs(chart.reduced(x, gradient)) * xp.where(bounded, chart.just_inside(x), divide(1.0, curvature**0.5))
+    response = abs(solve(load[None])[0]) * curvature**0.5
+
+    upturned = (chart.curvature < 0) & (chart.domain.unbounded <= PROBES)
+    saddle = False if surplus is None else surplus(1 + 0 * x).any()
+    inflated = response > xp.where(saddle, response.max() / 2, xp.maximum(INFLATED / 10, response.max() / 1e3))
+    level = slope.max() < 1e-3 + 1e-9 * abs(chart.terms(x)[0])
+    return level, free & (select(upturned.any(), upturned, inflated) | (curvature == 0))

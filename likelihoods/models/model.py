@@ -1,0 +1,178 @@
+"""A log likelihood that a user writes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from likelihoods.arrays import STATIC, Array, pytree, traced
+from likelihoods.curves.curve import Curve, parameters_alone
+from likelihoods.functionals.base import Functional
+from likelihoods.inference.schemes import Likelihood
+from likelihoods.models.chart import LogLikelihood
+from likelihoods.models.domains import Layout
+from likelihoods.models.likelihood import ModelLikelihood, OwnModel
+from likelihoods.models.maximum import maximum
+from likelihoods.pickling import HoldsFunctions
+from likelihoods.programs import Program
+from likelihoods.solvers.equations import SmoothEquations
+from likelihoods.solvers.fit import require_double_precision
+from likelihoods.status import Status, require, worst
+
+DENSE = 300
+"""With more entries than this, the information is never formed."""
+
+Function = Callable[[dict[str, Array]], Any]
+
+
+def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Function | None = None) -> "Model":
+    """A model of your own, which `maximize`, the tests, intervals, profiles and regions take in place of data.
+
+    Parameters
+    ----------
+    log_likelihood : callable
+        From a dict of parameters to one number, in `jax.numpy`. It closes over its data, as they are now.
+    parameters : dict
+        A starting value for each parameter: a number or an array, which is unrestricted, or one that `positive`,
+        `probability` or `simplex` has given a domain. The maximum is the one that is reached from there.
+    curve : callable, optional
+        From the dict of parameters to a `step_curve`. With it, every functional of a curve applies.
+
+    Returns
+    -------
+    Model
+        Its functionals are `parameter` and, with `curve`, those of curves.
+
+    Examples
+    --------
+    >>> import jax.numpy as jnp
+    >>> coin = model(lambda p: 7 * jnp.log(p["q"]) + 13 * jnp.log1p(-p["q"]), {"q": lk.probability(0.5)})
+    >>> interval = lk.el_interval(coin, lk.parameter("q"))
+    >>> print(f"{interval.estimate:.2f} ({interval.low:.3f}, {interval.high:.3f})")
+    0.35 (0.168, 0.568)
+    """
+    require_double_precision()
+    for name, function in {"log_likelihood": log_likelihood, "curve": curve or len}.items():
+        if not callable(function):
+            raise ValueError(f"{name} must be a function of the dict of parameters, not {function!r}")
+    made = Model(log_likelihood, curve, *Layout.of(parameters))
+    made.checked  # noqa: B018
+    return made
+
+
+@dataclass(frozen=True, eq=False)
+class Model(OwnModel, HoldsFunctions):
+    """A log likelihood and its parameters, made by `model`."""
+
+    scheme: ClassVar[str] = "a model's"
+
+    log_likelihood: Function
+    curve: Function | None
+    layout: Layout
+    start: Array
+    status: Array
+
+    @cached_property
+    def checked(self) -> tuple["_Traced", Array]:
+        """The functions as they read now, and whether the search can start."""
+        function = _Traced.of(self)
+        value, gradient = function.log_likelihood.linearise(self.start)
+        infinite = ~(abs(gradient[0]) < np.inf)
+
+        def message() -> str:
+            if not np.isfinite(value[0]):
+                return (
+                    f"the log likelihood is {value[0]} at the start, and must be finite: check the starts and domains"
+                )
+            return (
+                f"the log likelihood's gradient in {self.layout.names(infinite)} is not finite at the start: `where` "
+                "does not hide a NaN or an infinity from a gradient, so make its arguments safe in every row"
+            )
+
+        return function, worst(
+            self.status, require((abs(value[0]) < np.inf) & ~infinite.any(), Status.INVALID, message)
+        )
+
+    def likelihood(self, functionals: Sequence[Functional]) -> Likelihood:
+        if self.curve is None:
+            self.refuse_curves(functionals, "give `model` a `curve`")
+        if "_fitted" in vars(self):
+            return vars(self)["_fitted"]
+        function, valid = self.checked
+        found = maximum(function, self.layout.domain, self.start, self.layout.names)
+        fitted = ModelLikelihood(found.chart, worst(valid, found.status), found.steps, self.curve is not None)
+        if not traced(found):  # a tracer that was kept could outlive its transformation
+            vars(self)["_fitted"] = fitted
+        return fitted
+
+    def penalised(self, penalty: Function) -> Self:
+        """The model whose log likelihood is this one's less `penalty`."""
+        return type(self)(
+            lambda p: self.log_likelihood(p) - penalty(p), self.curve, self.layout, self.start, self.status
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({', '.join(f'{name}: {kind}{list(shape) or str()}' for name, kind, shape in self.layout.entries)})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A traced program cannot be pickled, so the copy traces its functions again."""
+        bare = type(self)(self.log_likelihood, self.curve, self.layout, self.start, self.status)
+        return object.__new__, (type(self),), bare.__getstate__()
+
+
+@pytree
+class _Traced(LogLikelihood):
+    log_likelihood: SmoothEquations
+    constants: list[Array]
+    program: Program = field(metadata=STATIC)
+    structure: Any = field(metadata=STATIC)
+    """`program` and its `constants` give the leaves of the curve, and this puts them together."""
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        def value(x: Array) -> Array:
+            result = jnp.asarray(model.log_likelihood(model.layout.parameters(x)), float)
+            if result.shape:
+                raise ValueError(f"log_likelihood must return one number, not the shape {result.shape}: sum it")
+            return result[None]
+
+        def curve(x: Array) -> Curve:
+            parameters = model.layout.parameters(x)
+            own = None if model.curve is None else model.curve(parameters)
+            if not (model.curve is None or isinstance(own, Curve)):
+                raise ValueError(f"curve must return a `step_curve`, not a {type(own).__name__}")
+            return parameters_alone(parameters, own)
+
+        try:
+            equations = SmoothEquations.trace(value, model.start)
+            program, constants, shapes = Program.trace(curve, model.start, differentiated=True)
+        except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
+            raise ValueError(
+                "a model's functions are differentiated, so they must use `jax.numpy` on the parameters, with `where` "
+                "in place of `if`"
+            ) from error
+        # NumPy's arrays would be copied to the device at every step, and could change under the model.
+        with jax.core.eval_context():
+            equations = jax.tree.map(lambda leaf: leaf if traced(leaf) else jnp.array(leaf), equations)
+        return cls(equations, constants, program, jax.tree.structure(shapes))
+
+    def value(self, parameters: Array) -> Array:
+        return self.log_likelihood.values(parameters)[0]
+
+    def derivatives(self, parameters: Array) -> tuple[Array, Array | Callable[[Array], Array]]:
+        gradient = self.log_likelihood.linearise(parameters)[1][0]
+        if len(parameters) <= DENSE:
+            return gradient, -self.log_likelihood.hessian(parameters, np.ones(1))
+        return gradient, self.log_likelihood.curvature(parameters, -np.ones(1))
+
+    def curve(self, parameters: Array) -> Curve:
+        if traced(self.constants, parameters):
+            return self.structure.unflatten(self.program(self.constants, parameters))
+        with jax.core.eval_context():
+            return self.structure.unflatten([np.asarray(leaf)[()] for leaf in self.program(self.constants, parameters)])

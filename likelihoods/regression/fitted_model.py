@@ -1,0 +1,27 @@
+"""A regression's own likelihood, for the verbs that take any model."""
+
+from dataclasses import field
+from typing import Any
+
+from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.curves.curve import Curve, parameters_alone
+from likelihoods.models.chart import LogLikelihood
+
+
+@pytree
+class FittedLikelihood(LogLikelihood):
+    """`model`, whose estimates are `origin + basis @ parameters`."""
+
+    model: Any
+    origin: Array
+    basis: Array
+    names: tuple[str, ...] = field(metadata=STATIC)
+
+    def value(self, parameters: Array) -> Array:
+        return self.model.expand(parameters).value
+
+    def derivatives(self, parameters: Array) -> tuple[Array, Array]:
+        return self.model.expand(parameters)[1:]
+
+    def curve(self, parameters: Array) -> Curve:
+        return parameters_alone(dict(zip(self.names, self.origin + self.basis @ parameters, strict=True)))
