@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 import tracemalloc
 from resource import RUSAGE_CHILDREN
 from statistics import median
@@ -53,6 +54,26 @@ def fresh_lambdas() -> dict[str, float]:
     return {"compilations": sum(event.endswith("backend_compile_duration") for event in seen)}
 
 
+def fresh_samples() -> dict[str, float]:
+    """S(1) as a user's functional and as the built-in one, on 100 samples that follow a first."""
+    first, *later = (lk.censored(*draw(200, seed)) for seed in range(101))
+    verbs = {"tests": lambda data, each: lk.el_test(data, each.equals(0.37)), "intervals": lk.el_interval}
+    own, figures = lk.functional(lambda curve: curve.survival(1)), {}
+
+    def seconds(verb: Callable[..., object], functional: object, samples: list[lk.CensoredData]) -> float:
+        start = perf_counter()
+        for data in samples:
+            verb(data, functional)
+        return perf_counter() - start
+
+    figures["seconds to a user's first test"], peak = seconds(verbs["tests"], own, [first]), peak_mebibytes()
+    for name, verb in verbs.items():
+        figures[f"a user's {name} in built-in ones"] = seconds(verb, own, later) / seconds(
+            verb, lk.survival_at(1), later
+        )
+    return figures | {"MiB kept by fresh samples": peak_mebibytes() - peak}
+
+
 def many_calls() -> dict[str, float]:
     """Each call has new rows, a new size and a new function. The first thousand fill the caches."""
     peaks = []
@@ -93,5 +114,6 @@ def refusal() -> dict[str, float]:
 
 
 CHECKS = {
-    check.__name__: check for check in (start_up, fresh_lambdas, many_calls, lbfgs_accuracy, memory_of_draws, refusal)
+    check.__name__: check
+    for check in (start_up, fresh_lambdas, fresh_samples, many_calls, lbfgs_accuracy, memory_of_draws, refusal)
 }

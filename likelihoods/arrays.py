@@ -199,9 +199,9 @@ def check_size(what: str, *shape: int) -> None:
         raise ValueError(f"{what} would take {size} numbers, which is past the limit of {MAX_NUMBERS:,} in one array")
 
 
-def bucket_size(size: int) -> int:
+def bucket_size(size: int, least: int = 1024) -> int:
     """One of a few lengths that hold `size` entries, so that data sets share compiled code."""
-    return max(1024, 1 << (size - 1).bit_length())
+    return max(least, 1 << (size - 1).bit_length())
 
 
 def running_product(factors: Array) -> Array:

@@ -6,33 +6,76 @@ The function itself would be a wrong key for a cache: what it refers to can chan
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import field, replace
-from typing import Any, Self
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec, Self
+from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
-from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive, Var
 
-from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.arrays import STATIC, Array, T, pytree
 from likelihoods.pickling import HoldsFunctions
+
+P = ParamSpec("P")
+
+KEPT = 64
+"""How many compiled programs are kept. Each holds a few megabytes, and memory mappings, which can run out."""
 
 _FACTORISATIONS = {value for value in vars(jax.lax.linalg).values() if isinstance(value, Primitive)}
 
 
+def bounded_jit(function: Callable[P, T], **options: Any) -> Callable[P, T]:
+    """`jax.jit` for arguments that hold a `Program`, of which there is no end: only the latest `KEPT` stay compiled."""
+    settings = tuple(options.items())
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        leaves, structure = jax.tree.flatten((arguments, keywords))
+        return _compiled(function, settings, structure, *[getattr(leaf, "shape", ()) for leaf in leaves])(*leaves)
+
+    return call
+
+
+@lru_cache(maxsize=KEPT)
+def _compiled(function: Callable[..., Any], options: tuple[Any, ...], structure: Any, *shapes: Any) -> Any:
+    """A function of its own for each entry, since JAX frees compiled code only with the function that it is for."""
+
+    @wraps(function, assigned=["__name__"], updated=[])
+    def flat(*leaves: Array) -> Any:
+        arguments, keywords = jax.tree.unflatten(structure, leaves)
+        return function(*arguments, **keywords)
+
+    del flat.__wrapped__  # its signature is not that of `function`
+    return jax.jit(flat, compiler_options=dict(options))
+
+
+@jax.tree_util.register_static
 class Program:
-    def __init__(self, jaxpr: Jaxpr, differentiated: bool):
+    """What a function computes from its argument and its constants."""
+
+    def __init__(self, jaxpr: Jaxpr, differentiated: bool, scalars: tuple[tuple[int, int], ...] = ()):
+        self.jaxpr, self.scalars = jaxpr, scalars
         # A custom derivative is a new function each time, so it counts only if it will be used.
-        self.jaxpr, self.key = jaxpr, tuple(_reading(jaxpr, "" if differentiated else "jvp_jaxpr_fun"))
+        self.key = frozenset([(scalars, *_reading(jaxpr, "" if differentiated else "jvp_jaxpr_fun"))])
 
     @classmethod
     def trace(
-        cls, function: Callable[[Array], Any], argument: Array, *, differentiated: bool
-    ) -> tuple[Self, list[Array], Any]:
-        """The program, the arrays that `function` closes over, and the shapes of its result."""
+        cls, function: Callable[[Array], Any], argument: Array, *, differentiated: bool, folded: bool = False
+    ) -> tuple["Program", list[Array], Any]:
+        """The program, its constants, and the shapes of its result.
+
+        The constants are the arrays that `function` closes over, and then its scalars, in one vector for each type.
+        So a changed scalar makes the same program, unless scalars are `folded` into it for the compiler to simplify.
+        """
         closed, shapes = jax.make_jaxpr(lambda argument: function(argument), return_shape=True)(argument)
-        return cls(closed.jaxpr, differentiated), list(closed.consts), shapes
+        jaxpr, vectors, scalars = (closed.jaxpr, [], ()) if folded else _without_literals(closed.jaxpr)
+        return _first_equal(cls(jaxpr, differentiated, scalars)), [*closed.consts, *vectors], shapes
 
     def __call__(self, constants: list[Array], argument: Array) -> list[Array]:
-        return jax.core.eval_jaxpr(self.jaxpr, constants, *jax.tree.leaves(argument))
+        count = len(self.jaxpr.constvars)
+        scalars = [constants[count + vector][index] for vector, index in self.scalars]
+        return jax.core.eval_jaxpr(self.jaxpr, constants[:count], *jax.tree.leaves(argument), *scalars)
 
     @property
     def largest_array(self) -> int:
@@ -62,7 +105,33 @@ class Program:
         return isinstance(other, Program) and self.key == other.key
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash(self.key)  # a frozenset remembers its hash
+
+
+@lru_cache(maxsize=KEPT)
+def _first_equal(program: Program) -> Program:
+    """One object for equal programs, which every later cache then matches at once."""
+    return program
+
+
+def _without_literals(jaxpr: Jaxpr) -> tuple[Jaxpr, list[np.ndarray], tuple[tuple[int, int], ...]]:
+    """`jaxpr` with further arguments for its scalars, their values by type, and where each is among those."""
+    by_type: dict[np.dtype, list[Any]] = {}
+    places: dict[Var, tuple[int, int]] = {}
+
+    def lifted(atom: Any) -> Any:
+        kind = atom.aval
+        if not isinstance(atom, Literal) or kind.shape or kind.dtype.kind not in "biufc":
+            return atom
+        values, variable = by_type.setdefault(kind.dtype, []), Var(kind)
+        places[variable] = list(by_type).index(kind.dtype), len(values)
+        values.append(atom.val)
+        return variable
+
+    steps = [step.replace(invars=list(map(lifted, step.invars))) for step in jaxpr.eqns]
+    results, names = list(map(lifted, jaxpr.outvars)), jaxpr.debug_info.with_unknown_names()
+    general = jaxpr.replace(eqns=steps, invars=[*jaxpr.invars, *places], outvars=results, debug_info=names)
+    return general, [np.array(values, kind) for kind, values in by_type.items()], tuple(places.values())
 
 
 @pytree
@@ -89,6 +158,11 @@ class Snapshot(HoldsFunctions):
             )
         return self.program(self.constants, arguments)[0]
 
+    @property
+    def anonymous(self) -> Self:
+        """Without the function, which only a pickle needs, so that any that reads the same shares compiled code."""
+        return replace(self, function=type(self))
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A program cannot be pickled, so the function is traced again, and must read as it did."""
         return _retraced, (replace(self, program=None).__getstate__(), self._text())
@@ -114,6 +188,10 @@ def _batched_steps(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
                     yield from _batched_steps(inner)
 
 
+_READINGS: WeakKeyDictionary[Jaxpr, dict[str, Any]] = WeakKeyDictionary()
+"""Those of inner programs, which are mostly `jax.numpy`'s own and the same objects in every trace."""
+
+
 def _reading(jaxpr: Jaxpr, ignored: str) -> Iterator[Any]:
     """All that determines what `jaxpr` computes. What it cannot read, such as a callback, compares by identity."""
     names = {variable: index for index, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
@@ -126,9 +204,11 @@ def _reading(jaxpr: Jaxpr, ignored: str) -> Iterator[Any]:
         if isinstance(value, tuple):
             return tuple(map(setting, value))
         inner = getattr(value, "jaxpr", value)
-        return (
-            tuple(_reading(inner, ignored)) if isinstance(inner, Jaxpr) and not getattr(value, "consts", ()) else value
-        )
+        if not isinstance(inner, Jaxpr) or getattr(value, "consts", False):
+            return value
+        if ignored not in (known := _READINGS.setdefault(inner, {})):
+            known[ignored] = frozenset([tuple(_reading(inner, ignored))])
+        return known[ignored]
 
     for equation in jaxpr.eqns:
         settings = tuple((key, setting(value)) for key, value in equation.params.items() if key != ignored)

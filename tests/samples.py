@@ -1,7 +1,9 @@
 """Data that the tests share."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import likelihoods as lk
@@ -25,3 +27,19 @@ def draw(shape, seed, *, ties=False):
     if ties:
         life, censor = np.ceil(life * 4) / 4, np.ceil(censor * 4) / 4
     return np.minimum(life, censor), life <= censor
+
+
+@contextmanager
+def compilations():
+    """A list that gains an entry for each program that is compiled."""
+    seen = []
+
+    def listen(event, seconds, **details):
+        if event.endswith("backend_compile_duration"):
+            seen.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

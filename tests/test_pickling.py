@@ -99,11 +99,11 @@ def test_methods_work_afterwards(name):
 
 
 def test_a_fit_whose_function_has_changed_keeps_its_numbers_and_says_so():
-    shape, scale = 1.0, np.ones(1)
-    fit = lk.parametric(DATA, lk.own_hazard(lambda t, p: jnp.exp(p * scale)[0] * t**shape, [-3]))
-    expected, scale = fit.survival(9), 2 * scale
-    assert again(fit).survival(9) == expected  # arrays go along with the fit
-    shape += 1e-12
+    shape, scale, link = 1.0, np.ones(1), jnp.exp
+    fit = lk.parametric(DATA, lk.own_hazard(lambda t, p: link(p * scale)[0] * t**shape, [-3]))
+    expected, scale, shape = fit.survival(9), 2 * scale, 2 * shape
+    assert again(fit).survival(9) == expected  # arrays and scalars go along with the fit
+    link = jnp.cosh
     assert str(again(fit)) == str(fit)
     with pytest.raises(ValueError, match="changed between the fit and its unpickling"):
         again(fit).survival(9)

@@ -1,28 +1,34 @@
-"""Whether a user's function would be changed by the spare points of traced data.
+"""Whether a user's function would be changed by spare points.
 
-How many there are is not known while tracing, so they cannot be cut off. Instead the function is tried, once, on
-made-up samples of every scale of time, each with and without spare points.
+Traced data have them, and how many is not known while tracing, so they cannot be cut off. Other data are given them so
+as to share compiled code. The function is tried on made-up samples of every scale of time, with and without them.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, namespace, tail_sums, traced
+from likelihoods.arrays import Array, as_floats, namespace, pytree, tail_sums, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.estimators import product_limit
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import latest_tie
-from likelihoods.programs import Program
+from likelihoods.programs import Program, bounded_jit
 from likelihoods.status import Status, require
 
 TRIALS, POINTS = 128, 24
+
+
+@pytree
+class Vetted(Curve):
+    """A curve whose spare points are known not to matter, or are being tried, so that nothing need check them."""
 
 
 class Trial(NamedTuple):
@@ -70,6 +76,55 @@ def refuse_if_noticed(name: str, function: Callable[[Sequence[Trial]], Array], s
     require(not any(_noticed(function, samples)), Status.INVALID, partial(_changed, name))
 
 
+def ignores_trailing(
+    function: Callable[[Sequence[Curve]], Array], curves: Sequence[Curve], program: Program, constants: list[Array]
+) -> bool:
+    """Whether `function` is the same for any curves as for those curves padded to the lengths of `curves`.
+
+    The answer is remembered for its `program` and `constants` on `curves`, which say what it now computes.
+    """
+    known = _verdict(program, *(blake2b(np.asarray(each).tobytes()).digest() for each in constants))
+
+    def with_and_without(trials: Sequence[Trial]) -> Array:
+        values = []
+        for own in (trials[: len(curves)], trials[len(curves) :]):
+            bare = [Vetted(**vars(each)) for each in map(Trial.curve_like, own, curves)]
+            padded = [_lengthened(each, len(real.time)) for each, real in zip(bare, curves, strict=True)]
+            values += [function(bare), function(padded)]
+        return jnp.stack(values)
+
+    if not known:
+        # With only two points, a function of the first few meets spare ones too.
+        trials = [_trials(sample, None, points) for points in (POINTS, 2) for sample in range(len(curves))]
+        values = _tried(with_and_without, trials)
+        if values is None:
+            known.append(False)
+        else:
+            bare, padded = np.moveaxis(values.reshape(TRIALS, 2, 2, -1), 2, 0)
+            known.append(np.isfinite(bare[:, 0]).all(axis=1).any() and _agree(padded, bare))
+    return known[0]
+
+
+@lru_cache(maxsize=256)
+def _verdict(program: Program, *digests: bytes) -> list[bool]:
+    """A place for the answer, which keeps neither the function nor its data alive."""
+    return []
+
+
+def _lengthened(curve: Curve, length: int) -> Curve:
+    def extended(values: Array, spare: Array) -> Array:
+        return jnp.concatenate([values, jnp.full(length - len(curve.time), spare)])
+
+    spare = {"time": curve.last_time, "mass": 0.0, "hazard": 0.0, "levels": curve.leftover, "cause": 0.0}
+    own = vars(curve)
+    return replace(curve, **{name: extended(own[name], spare[name]) for name in spare if own[name] is not None})
+
+
+def _agree(padded: np.ndarray, bare: np.ndarray) -> bool:
+    slack = np.finfo(bare.dtype).eps ** 0.6
+    return np.allclose(padded, bare, rtol=slack * 10, atol=slack / 100, equal_nan=True)
+
+
 def _changed(name: str) -> str:
     return (
         f"{name} would be changed by the padding of traced data, whose spare points have no events, mass or hazard: "
@@ -101,12 +156,11 @@ def _noticed(function: Callable[[Sequence[Trial]], Array], samples: int) -> Spar
     # Where no mass is left over, a function of what is left may be all round-off.
     open_ended = telling & _trials(0, None).table.open_ended
     telling = open_ended if open_ended.any() else telling
-    slack = np.finfo(bare.dtype).eps ** 0.6
 
     def differs(padded: np.ndarray | None) -> bool:
         if padded is None or padded.shape != bare.shape or not telling.any():
             return True
-        return not np.allclose(padded[telling], bare[telling], rtol=slack * 10, atol=slack / 100)
+        return not _agree(padded[telling], bare[telling])
 
     return Spare(differs(trailing), differs(scattered))
 
@@ -125,7 +179,7 @@ def _tried(function: Callable[[Sequence[Trial]], Array], trials: list[Trial]) ->
         return np.asarray(_run(program, known, sizes, trials))
 
 
-@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+@partial(bounded_jit, xla_backend_optimization_level=0)
 def _run(program: Program, known: list[Array | None], sizes: Array, trials: list[Trial]) -> Array:
     def made_up(like: Any, size: Array) -> Array:
         """Numbers in place of traced ones that the function refers to."""
@@ -134,15 +188,15 @@ def _run(program: Program, known: list[Array | None], sizes: Array, trials: list
         return (size * jnp.linspace(0.5, 1, like.size).reshape(like.shape)).astype(like.dtype)
 
     def one(arguments: tuple[Array, list[Trial]]) -> Array:
-        given = zip(known, program.jaxpr.constvars, arguments[0], strict=True)
-        constants = [made_up(variable.aval, size) if each is None else each for each, variable, size in given]
-        return jax.core.eval_jaxpr(program.jaxpr, constants, *jax.tree.leaves(arguments[1]))[0].ravel()
+        variables, (own, trial) = program.jaxpr.constvars, arguments
+        constants = [made_up(variables[i].aval, own[i]) if each is None else each for i, each in enumerate(known)]
+        return program(constants, trial)[0].ravel()
 
     return jax.lax.map(one, (sizes, trials))
 
 
 @cache
-def _trials(sample: int, kind: str | None) -> Trial:
+def _trials(sample: int, kind: str | None, points: int = POINTS) -> Trial:
     """A batch of samples, with spare points of that `kind`. Samples differ, so that nothing cancels between them."""
     rng, trials = np.random.default_rng(sample), []
     # Each spare point is a place in follow-up, from 0 to 1.
@@ -153,13 +207,13 @@ def _trials(sample: int, kind: str | None) -> Trial:
     }
     for index, scale in enumerate(np.geomspace(1e-3, 1e12, TRIALS)):
         open_ended, start = index % 2 == 0, -scale * (index % 4 == 3 or index % 8 == 2)
-        own = np.append(rng.uniform(0.01, 0.95, POINTS - 1), 0.95 if open_ended else 1.0)
+        own = np.append(rng.uniform(0.01, 0.95, points - 1), 0.95 if open_ended else 1.0)
         spare = np.maximum(places[kind], own[-1] * (kind == "trailing"))
-        place, events = np.r_[own, spare], np.r_[rng.uniform(1, 2, POINTS), 0 * spare]
+        place, events = np.r_[own, spare], np.r_[rng.uniform(1, 2, points), 0 * spare]
         order = place.argsort(kind="stable")
         place, events = place[order], events[order]
         at_risk = tail_sums(events) + 3.0 * (open_ended & (place < 1))
         table = EventTable(start + (scale - start) * place, at_risk, events, scale, np.bool_(open_ended))
-        cause = np.where(order < POINTS, order % 4 + 1.0, 1.0 * (kind == "scattered"))
+        cause = np.where(order < points, order % 4 + 1.0, 1.0 * (kind == "scattered"))
         trials.append(Trial(table, replace(product_limit(table), cause=cause)))
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trials)

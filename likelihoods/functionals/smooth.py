@@ -8,9 +8,9 @@ from functools import partial
 import jax
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, pytree
+from likelihoods.arrays import Array, as_floats, pytree, traced
 from likelihoods.curves.curve import Curve
-from likelihoods.curves.padding import Trial, refuse_if_noticed, require_unchanged
+from likelihoods.curves.padding import Trial, Vetted, refuse_if_noticed, require_unchanged
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.status import nan_unless_ok
@@ -44,7 +44,7 @@ class Smooth(Functional):
     def evaluate(self, curves: Sequence[Curve]) -> Array:
         value = self._value(curves)
         # The curves of concrete data keep NumPy's times, even while a solver traces their masses.
-        if not any(isinstance(curve.time, jax.Array) for curve in curves):
+        if not any(isinstance(curve.time, jax.Array) and not isinstance(curve, Vetted) for curve in curves):
             return value
         status = require_unchanged(
             repr(self),
@@ -68,12 +68,27 @@ class Smooth(Functional):
 
 
 @pytree
-class _Bounded(Curve):
+class _Bounded(Vetted):
     """A curve that refuses the times past follow-up, as functionals do, where a plain one stays flat."""
 
     def survival(self, t: ArrayLike) -> Array:
-        return nan_unless_ok(within_follow_up("t", as_floats(t), self, self.leftover > 0), super().survival(t))
+        return _survival(self, as_floats(t))
 
     def cumulative_hazard(self, t: ArrayLike) -> Array:
-        status = within_follow_up("t", as_floats(t), self, self.open_ended)
-        return nan_unless_ok(status, super().cumulative_hazard(t))
+        return _cumulative_hazard(self, as_floats(t))
+
+
+def _one_step(method: Callable[[Curve, Array], Array]) -> Callable[[Curve, Array], Array]:
+    """With traced times, `method` as one step of a program. A user's function is traced in every call, so it counts."""
+    compiled = jax.jit(method)
+    return lambda curve, t: (compiled if traced(curve.time) else method)(curve, t)
+
+
+@_one_step
+def _survival(curve: Curve, t: Array) -> Array:
+    return nan_unless_ok(within_follow_up("t", t, curve, curve.leftover > 0), Curve.survival(curve, t))
+
+
+@_one_step
+def _cumulative_hazard(curve: Curve, t: Array) -> Array:
+    return nan_unless_ok(within_follow_up("t", t, curve, curve.open_ended), Curve.cumulative_hazard(curve, t))

@@ -1,5 +1,6 @@
 """Data, functionals and a form, put into the terms of the structured solver."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from likelihoods.data.sample import Sample, Source, of_scheme
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.linear import Linear
+from likelihoods.inference.padded import PaddedEquations
 from likelihoods.inference.schemes import (
     Bracketed,
     Counted,
@@ -221,6 +223,8 @@ class Problem:
 
     def shaped(self, values: Array) -> Array:
         """One for each value of a lone functional, as a number if that is what it gives."""
+        if isinstance(self.equations, PaddedEquations):
+            return values if self.equations.shapes[0] or len(values) > 1 else values[0]
         return values[0] if len(values) == 1 and np.ndim(self.functionals[0].evaluate(self.estimates)) == 0 else values
 
     def variances(self) -> Array:
@@ -302,6 +306,8 @@ def _linear_equations(parts: Sequence[Linear], estimates: tuple[Curve, ...], len
 
 
 def _smooth_equations(functionals: Sequence[Functional], chart: Chart) -> tuple[Equations, tuple[int, ...]]:
+    if padded := PaddedEquations.of(functionals, chart):
+        return padded, tuple(map(math.prod, padded.shapes))
     sizes: list[int] = []
 
     def values(x: Array) -> Array:

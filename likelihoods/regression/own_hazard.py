@@ -16,7 +16,7 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.continuous import hazard_between
 from likelihoods.pickling import HoldsFunctions
-from likelihoods.programs import Snapshot
+from likelihoods.programs import Snapshot, bounded_jit
 from likelihoods.regression.ascent import Ascent, Point, covariance_at
 from likelihoods.regression.covariates import Encoding, encode
 from likelihoods.regression.design import Design
@@ -50,7 +50,7 @@ class _OwnModel:
     cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
-        parts = _expand(self, parameters)
+        parts = _expand(replace(self, cumulative=self.cumulative.anonymous), parameters)
         return Point(*(parts if traced(parts) else (np.asarray(part)[()] for part in parts)))
 
     def log_likelihood(self, parameters: Array) -> Array:
@@ -77,7 +77,7 @@ class _OwnModel:
         return jnp.where(value < np.inf, value, -np.inf)
 
 
-@jax.jit
+@bounded_jit
 def _expand(model: _OwnModel, parameters: Array) -> tuple[Array, Array, Array]:
     def gradient(at: Array) -> tuple[Array, tuple[Array, Array]]:
         value, slope = jax.value_and_grad(model.log_likelihood)(at)
@@ -125,12 +125,17 @@ class OwnHazard(Family):
         scaled, family = _InUnits(model, origin, unit), replace(self, snapshot=snapshot)
         return Solution(family, scaled, np.zeros(len(unit)), point, found.steps, Status.OK, origin, unit)
 
+    @property
+    def _fitted(self) -> Snapshot:
+        assert self.snapshot is not None
+        return self.snapshot.anonymous
+
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
-        values = _hazards(self.snapshot, fitted, columns, time)
+        values = _hazards(self._fitted, fitted, columns, time)
         return values if traced(values) else (np.asarray(values[0]), np.asarray(values[1]))
 
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:
-        times = _inverse(self.snapshot, fitted, columns, cumulative)
+        times = _inverse(self._fitted, fitted, columns, cumulative)
         return times if traced(times) else np.asarray(times)
 
     def _tried(self, start: Array, x: Array) -> tuple[Any, Array]:
@@ -222,7 +227,7 @@ def _since_origin(cumulative: Snapshot, parameters: Array, time: Array, x: Array
     return jnp.where((time <= 0) & ~(cumulative(jnp.zeros(()), parameters, x) > 0), 0, cumulative(time, parameters, x))
 
 
-@jax.jit
+@bounded_jit
 def _hazards(cumulative: Snapshot, parameters: Array, columns: Array, times: Array) -> tuple[Array, Array]:
     def both(time: Array, x: Array) -> tuple[Array, Array]:
         value = _since_origin(cumulative, parameters, time, x)
@@ -231,7 +236,7 @@ def _hazards(cumulative: Snapshot, parameters: Array, columns: Array, times: Arr
     return _on_grid(both, columns, times)
 
 
-@jax.jit
+@bounded_jit
 def _inverse(cumulative: Snapshot, parameters: Array, columns: Array, values: Array) -> Array:
     """Bisection on the bits of a float, which finds a time of any size and sign, or `inf`, in 64 halvings."""
 

@@ -57,7 +57,8 @@ def compiled(replicate: Callable[[Array], Any], key: Array, replicates: int, chu
 
 def _trace(replicate: Callable[[Array], Any], key: Array) -> tuple[Program, list[Array], Any]:
     try:
-        (program, constants, shapes), again = (Program.trace(replicate, key, differentiated=False) for _ in range(2))
+        traces = (Program.trace(replicate, key, differentiated=False, folded=True) for _ in range(2))
+        (program, constants, shapes), again = traces
     except (TypeError, ValueError) as error:
         error.add_note("A replicate that needs concrete numbers, or a verb that does, takes `simulate(jit=False)`.")
         raise

@@ -11,7 +11,7 @@ import numpy as np
 
 from likelihoods.arrays import STATIC, Array, fixed, pytree, traced
 from likelihoods.charts.chart import Curvature
-from likelihoods.programs import Program
+from likelihoods.programs import Program, bounded_jit
 
 
 class Equations(ABC):
@@ -90,7 +90,7 @@ class RatioEquations(Equations):
 
 @pytree
 class SmoothEquations(Equations):
-    """Any differentiable function, with the arrays that it closes over made into leaves."""
+    """Any differentiable function, with the arrays and scalars that it closes over made into leaves."""
 
     program: Program = field(metadata=STATIC)
     constants: list[Any]
@@ -113,13 +113,13 @@ class SmoothEquations(Equations):
         return _call(_hessian, self, x, multipliers)
 
 
-@jax.jit
+@bounded_jit
 def _linearise(equations: SmoothEquations, x: Array) -> tuple[Array, Array]:
     values, pull_back = jax.vjp(equations.values, x)
     return values, jax.vmap(pull_back)(np.eye(len(values)))[0]
 
 
-_hessian_product = jax.jit(Equations.hessian_product)
+_hessian_product = bounded_jit(Equations.hessian_product)
 
 
 @jax.jit

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple, ParamSpec
+from typing import NamedTuple, ParamSpec
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from likelihoods.arrays import Array, T, append, fixed, moving_as, namespace, select, traced
 from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
+from likelihoods.programs import bounded_jit
 from likelihoods.solvers.barrier_path import NEAR_EDGE, at_supremum, can_gain, whole, within_bounds
 from likelihoods.solvers.constrained import with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
@@ -23,7 +24,7 @@ P = ParamSpec("P")
 
 def compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
     """Under `grad` or `vmap` alone, one cached program is far cheaper than one for each operation."""
-    compiled: Any = jax.jit(function)
+    compiled = bounded_jit(function)
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:

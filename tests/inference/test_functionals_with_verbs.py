@@ -61,7 +61,8 @@ def test_intervals_end_where_a_general_optimiser_reaches_the_cutoff(case, form):
     interval, cutoff = lk.el_interval(data, functional, form=form), chi2.ppf(0.95, 1)
     assert interval.low < interval.estimate < interval.high
     for end in interval.low, interval.high:
-        found = independent.statistic(data, lambda *models, end=end: value(*models) - end, form=form)
+        # SLSQP's path is chaotic, so it must not depend on the round-off in an end.
+        found = independent.statistic(data, lambda *models, end=end: value(*models) - np.round(end, 10), form=form)
         test = lk.el_test(data, functional.equals(end), form=form)
         assert (found, test.statistic, test.df) == pytest.approx((cutoff, cutoff, 1), rel=1e-7)
         above, below = (lk.el_test(data, functional.equals(end + h), form=form).statistic for h in (1e-6, -1e-6))
