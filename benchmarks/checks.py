@@ -2,11 +2,11 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
 import tracemalloc
+from collections.abc import Callable
 from resource import RUSAGE_CHILDREN
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 
 import jax
 import jax.numpy as jnp
@@ -61,10 +61,10 @@ def fresh_samples() -> dict[str, float]:
     own, figures = lk.functional(lambda curve: curve.survival(1)), {}
 
     def seconds(verb: Callable[..., object], functional: object, samples: list[lk.CensoredData]) -> float:
-        start = perf_counter()
+        start = process_time()
         for data in samples:
             verb(data, functional)
-        return perf_counter() - start
+        return process_time() - start
 
     figures["seconds to a user's first test"], peak = seconds(verbs["tests"], own, [first]), peak_mebibytes()
     for name, verb in verbs.items():
