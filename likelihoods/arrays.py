@@ -63,6 +63,8 @@ STATIC = {"static": True}
 
 def traced(*trees: Any) -> bool:
     """Whether a JAX transformation is tracing any part of `trees`."""
+    if len(trees) == 1 and isinstance(trees[0], np.ndarray | np.generic):
+        return False
     return namespace(*jax.tree_util.tree_leaves(trees)) is jnp
 
 
@@ -159,6 +161,20 @@ def sort_order(values: Array) -> Array:
     low, position = 2**32 - 1, jnp.arange(len(values))
     by_low = jnp.sort((((keys & low) - 2**31) << 32) | position) & low
     return by_low[jnp.sort((keys[by_low] & ~low) | position) & low]
+
+
+def all_true(mask: Array) -> Array:
+    """`mask.all()`, without the cost of NumPy's reductions, which is most of it for a short array."""
+    if isinstance(mask, np.ndarray):
+        return np.True_ if np.count_nonzero(mask) == mask.size else np.False_
+    return mask if isinstance(mask, np.bool_) else mask.all()
+
+
+def any_true(mask: Array) -> Array:
+    """`mask.any()`, likewise."""
+    if isinstance(mask, np.ndarray):
+        return np.True_ if np.count_nonzero(mask) else np.False_
+    return mask if isinstance(mask, np.bool_) else mask.any()
 
 
 def running_sums(values: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, join, namespace
+from likelihoods.arrays import Array, as_floats, join
 from likelihoods.data.ties import just_after
 
 GRID, FEWEST, IN_ALL = 64, 4, 20_000
@@ -38,7 +38,7 @@ class Knots(NamedTuple):
 
 
 def flattened(times: Sequence[Array]) -> Array:
-    return join([namespace(each).ravel(each) for each in times] or [np.zeros(0)])
+    return join([as_floats(each).ravel() for each in times] or [np.zeros(0)])
 
 
 def places(left: Array, right: Array, knots: Knots) -> Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, namespace
+from likelihoods.arrays import Array, all_true, as_floats, namespace
 from likelihoods.heap import expect_temporaries
 from likelihoods.status import Status, require
 
@@ -68,7 +68,7 @@ def _number(argument: str, row: int, value: Any) -> float:
 
 def check_rows(argument: str, values: Array, good: Array, remedy: str) -> Array:
     """Raise for the first row that is not `good`. Traced rows cannot raise, so return whether all are."""
-    all_good = good.all()
+    all_good = all_true(good)
     if namespace(all_good) is np and not all_good:
         row = int(good.argmin())
         if np.isnan(values[row]):
@@ -85,7 +85,7 @@ def numbers(name: str, values: Any) -> Array:
         raise ValueError(f"{name} must be a number, not {values!r}") from None
     if array.ndim > 1:
         raise ValueError(f"{name} must be a number or a vector, but its shape is {array.shape}")
-    require((array == array).all(), Status.INVALID, lambda: f"{name} is missing (NaN): give a number")
+    require(all_true(array == array), Status.INVALID, lambda: f"{name} is missing (NaN): give a number")
     return array
 
 

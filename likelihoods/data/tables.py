@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, fixed, namespace, prepend, pytree, sort_order, tail_sums
+from likelihoods.arrays import STATIC, Array, all_true, append, fixed, namespace, prepend, pytree, sort_order, tail_sums
 from likelihoods.data.runs import positions, round_to_zero, run_starts, run_times, run_totals, take
 from likelihoods.data.ties import earliest_tie, row_at
 from likelihoods.status import Status, require
@@ -207,7 +207,7 @@ def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
     """`event_rows(count_rows(...))`, without the rows that it would drop."""
     time, event = _sort_rows(time, event)
     starts = run_starts(time)
-    last_time, open_ended = time[starts[-1]], ~event[starts[-1] :].all()
+    last_time, open_ended = time[starts[-1]], ~all_true(event[starts[-1] :])
     events = _run_counts(event, starts)
     rows = positions(events != 0)
     starts, events = starts.take(rows), events.take(rows)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, check_size, fixed, namespace
+from likelihoods.arrays import Array, all_true, append, check_size, fixed, namespace
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.columns import numbers
@@ -133,7 +133,7 @@ def restricted_mean(tau: ArrayLike) -> Functional:
 
 
 def horizon_knots(tau: Array) -> Knots:
-    return Knots(bends=(tau,), bounded=namespace(tau) is not np or bool(tau.max(initial=0) < np.inf))
+    return Knots(bends=(tau,), bounded=namespace(tau) is not np or bool(all_true(tau < np.inf)))
 
 
 def capped_times(tau: Array, curve: Curve) -> tuple[Array, Array]:

@@ -6,7 +6,18 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, bucket_size, fixed, namespace, prepend, select, traced
+from likelihoods.arrays import (
+    Array,
+    all_true,
+    any_true,
+    as_floats,
+    bucket_size,
+    fixed,
+    namespace,
+    prepend,
+    select,
+    traced,
+)
 from likelihoods.curves.curve import Curve
 from likelihoods.data.ties import latest_tie
 from likelihoods.status import Status, require, worst
@@ -114,6 +125,6 @@ def within_follow_up(name: str, time: Array, curve: Curve, unknown_later: Array)
             f'({curve.last_time:g})`, or `mean(g, leftover="last")` to put that mass at the last time'
         )
 
-    late = (time > latest_tie(curve.last_time)).any()
-    given = require((time == time).all(), Status.INVALID, lambda: f"{name} is missing (NaN)")
+    late = any_true(time > latest_tie(curve.last_time))
+    given = require(all_true(time == time), Status.INVALID, lambda: f"{name} is missing (NaN)")
     return worst(given, require(~(late & unknown_later), Status.UNIDENTIFIED, message))

@@ -12,7 +12,7 @@ from likelihoods.arrays import STATIC, Array, fixed, namespace, pytree, select, 
 from likelihoods.curves.curve import Curve
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample, of_scheme
-from likelihoods.functionals.base import Constraint, Functional
+from likelihoods.functionals.base import Constraint, Functional, Operation
 from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement, state
@@ -73,6 +73,7 @@ class Bootstrap:
         if not on_events(support):
             problem = Problem.of(samples, [each.functional for each in smooth], form, "events")
             sparse = sparse | problem.unmoved(problem.chart).any()
+            smooth = [_multiplied_out(each, estimates) for each in smooth]
 
         def one(weights: Sequence[Array]) -> tuple[Array, Array]:
             try:
@@ -136,6 +137,15 @@ def check_calibration(calibration: Any) -> Bootstrap:
     if not isinstance(calibration, Bootstrap):
         raise ValueError(f"calibration must be None or `bootstrap(key)`, not {calibration!r}")
     return calibration
+
+
+def _multiplied_out(constraint: Constraint, estimates: Sequence[Curve]) -> Constraint:
+    """A constraint on a ratio without its division, which a resample with no denominator can meet by adding mass."""
+    ratio = constraint.functional
+    if not (isinstance(ratio, Operation) and ratio.symbol == "/"):
+        return constraint
+    excess = (ratio.first - ratio.second * constraint.value) / fixed(ratio.second.evaluate(estimates))
+    return Constraint(excess, 0 * constraint.value, constraint.sign)
 
 
 def _check_placed(samples: Sequence[Sample], estimates: Sequence[Curve], functionals: Sequence[Functional]) -> None:

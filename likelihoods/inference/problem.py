@@ -10,7 +10,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, fixed, join, namespace, traced
+from likelihoods.arrays import Array, all_true, fixed, join, namespace, traced
 from likelihoods.charts import FORMS, Chart
 from likelihoods.charts import Samples as SampleCharts
 from likelihoods.curves.curve import Coordinate, Curve
@@ -124,7 +124,7 @@ class Problem:
             offsets = np.zeros(sum(sizes))
             opaque = np.repeat([part is None for part in parts], sizes)
             status = worst(status, _check_smooth(functionals, estimates, chart, equations, opaque))
-        defined = require((offsets == offsets).all(), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
+        defined = require(all_true(offsets == offsets), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
         status = worst(status, defined, *(each.accepts(wanted, equations) for each in likelihoods))
         posed = coordinate, chart, equations, offsets, sizes, linear
         return cls(samples, likelihoods, functionals, form, estimates, *posed, support, status)

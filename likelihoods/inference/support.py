@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, fixed, join, namespace, prepend, select
+from likelihoods.arrays import Array, all_true, append, fixed, join, namespace, prepend, select
 from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.curves.curve import Coordinate, Curve, mass_curve
 from likelihoods.data.causes import CompetingData
@@ -88,12 +88,12 @@ def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: lis
         outlasting = table.open_ended * (sample.weights @ present)
     if coordinate is Coordinate.HAZARD:
         pull = reduce(np.add, (row for own, term in terms for row in np.maximum(own[:, None] * term.rows, 0)))
-        return pull[-1] < outlasting and pull[0] < fewest[0] and (pull[:-1] < fewest[1:]).all()
+        return pull[-1] < outlasting and pull[0] < fewest[0] and all_true(pull[:-1] < fewest[1:])
 
-    origin = 0.0 if sample.time.min() >= 0 else origin_of(sample)
+    origin = 0.0 if sample.time[sample.time.argmin()] >= 0 else origin_of(sample)
     falls = reduce(np.add, (_falls(own, term, table.time, origin) for own, term in terms)) * curve.levels
     gains = falls[:-1] if fewest is table.at_risk else falls[:-1] + (table.at_risk - fewest)
-    return falls[-1] < outlasting and (gains * curve.coordinates(Coordinate.HAZARD) < table.events).all()
+    return falls[-1] < outlasting and all_true(gains * curve.coordinates(Coordinate.HAZARD) < table.events)
 
 
 def _falls(multipliers: np.ndarray, term: Term, time: np.ndarray, origin: float) -> np.ndarray:

@@ -80,7 +80,9 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
         past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ON_EDGE * abs(targets))
         if chart.loose:
             past_estimate &= ~reaches_edge(chart, proof @ rows)
-        past_edge = proof @ offsets - everywhere.supremum(proof @ rows) > 10 * ON_EDGE * abs(proof) @ abs(targets)
+        row = proof @ rows
+        row = row * (abs(row) > ON_EDGE * abs(proof) @ abs(rows))  # round-off could make a hazard's supremum infinite
+        past_edge = proof @ offsets - everywhere.supremum(row) > 10 * ON_EDGE * abs(proof) @ abs(targets)
         refuted = Target(offsets, abs(targets), None).refuted_by(proof, everywhere, rows, everywhere.maximum)
         return past_edge | (past_estimate & (refuted | ~on_face))
 
