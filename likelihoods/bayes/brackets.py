@@ -16,6 +16,7 @@ from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.integrands import Integrand, past_follow_up
 from likelihoods.functionals.outliving import Outliving
 from likelihoods.functionals.quantiles import ROUND_OFF, Quantile
+from likelihoods.remedies import Message, worded
 from likelihoods.status import Status, UnidentifiedError, require
 
 Bracket = Callable[[Sequence[np.ndarray]], tuple[np.ndarray, np.ndarray]]
@@ -138,9 +139,10 @@ def _check_tail(integral: Integral, rows: np.ndarray, grid: Grid) -> None:
     require(
         ((terms * far)[..., grid.tail :].sum(-1) <= 1e-3 * terms[..., grid.tail :].sum(-1)).all(),
         Status.UNIDENTIFIED,
-        lambda: (
-            f"the posterior mean of {integral!r} does not exist, or rests on the prior's far tail: use "
-            "`restricted_mean(tau)`, `cumulative_hazard_at(t)`, a g that stops, or a prior with a lighter tail"
+        lambda: worded(
+            f"the posterior mean of {integral!r} does not exist, or rests on the prior's far tail: use ",
+            Message.of("`restricted_mean(tau)`, `cumulative_hazard_at(t)`, a g that stops", "--restricted-mean"),
+            ", or a prior with a lighter tail",
         ),
     )
 

@@ -12,7 +12,7 @@ import likelihoods as lk
 from likelihoods.cli import compare, cox, figure, fit, interval, posterior, study, test
 from likelihoods.cli.arguments import Once, image
 from likelihoods.cli.output import as_json
-from likelihoods.cli.remedies import message
+from likelihoods.remedies import Message
 from likelihoods.tabular import printable
 
 COMMANDS = {"fit": fit, "test": test, "interval": interval, "compare": compare, "cox": cox, "posterior": posterior}
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             figure.save(panels, options.plot)
     except (OSError, ValueError, lk.ConvergenceError) as error:
         path = getattr(error, "filename", None) or options.file
-        print(f"likelihoods: {path}: {printable(message(error))}", file=sys.stderr)
+        print(f"likelihoods: {path}: {printable(_message(error))}", file=sys.stderr)
         return SOLVER_FAILED if isinstance(error, lk.ConvergenceError) else BAD_INPUT
     if found.table.header.line > 1:
         print(f"note: skipped everything above the header on {found.table.place}", file=sys.stderr)
@@ -46,6 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A reader such as `head` has seen enough. Python flushes again on exit, so give it somewhere to.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def _message(error: Exception) -> str:
+    carried = error.args[0] if error.args else None
+    text = carried.command_line if isinstance(carried, Message) else getattr(error, "strerror", None) or str(error)
+    return ": ".join([*getattr(error, "__notes__", []), text])
 
 
 def _parser() -> ArgumentParser:

@@ -32,6 +32,8 @@ def run(study: Study, options: Namespace) -> tuple[Record, list[Panel]]:
         )
 
     def draw(data: Any, quantity: Asked, ax: Any) -> None:
+        if isinstance(data, lk.IntervalData):
+            raise ValueError("this plot does not take interval-censored data: leave out --plot")
         profile = lk.el_profile(data, quantity.functional, form=options.form, support=options.support)
         lk.plot_profile(profile, level=options.level, ax=ax, xlabel=quantity.name)
 

@@ -21,9 +21,10 @@ from likelihoods.arrays import (
     tail_sums,
 )
 from likelihoods.curves.places import Knots, places
-from likelihoods.data.causes import cause_code
+from likelihoods.data.causes import NAME_CAUSES, cause_code
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_before, count_through, just_after
+from likelihoods.remedies import worded
 from likelihoods.status import Status, nan_unless_ok, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -105,7 +106,7 @@ class Curve(Tabular):
     def from_cause(self, cause: ArrayLike) -> tuple[Array, Array]:
         """Which of the masses belong to `cause`, and whether that is a cause at all."""
         if self.cause is None:
-            raise ValueError("only competing risks have an incidence: make the data with `competing_risks`")
+            raise ValueError(worded("only competing risks have an incidence: ", NAME_CAUSES))
         code, status = cause_code(cause)
         return self.cause == code, status
 

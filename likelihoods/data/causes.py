@@ -11,8 +11,13 @@ from likelihoods.data.indexes import shared_index
 from likelihoods.data.observations import CensoredData, censored
 from likelihoods.data.sample import Sample, read_only
 from likelihoods.data.tables import EventTable, split_by_cause
+from likelihoods.remedies import Message
 from likelihoods.status import Status, require
 from likelihoods.tabular import Table
+
+NAME_CAUSES = Message.of(
+    "make the data with `competing_risks`", "name the column of causes with --cause, in a command that takes it"
+)
 
 
 @pytree
@@ -20,9 +25,10 @@ class CompetingData(Sample):
     """One sample of competing risks, made by `competing_risks`."""
 
     scheme: ClassVar[str] = "competing-risks"
-    instead: ClassVar[str] = (
+    instead: ClassVar[str] = Message.of(
         "use `aalen_johansen` and `incidence_at`, or `data.any_cause` for overall survival, "
-        "or `data.one_cause(k)` for the hazard of one cause"
+        "or `data.one_cause(k)` for the hazard of one cause",
+        "ask for --incidence, or give one cause as the event with --event",
     )
 
     any_cause: CensoredData

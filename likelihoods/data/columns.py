@@ -9,6 +9,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, all_true, as_floats, namespace
 from likelihoods.heap import expect_temporaries
+from likelihoods.remedies import option, worded
 from likelihoods.status import Status, require
 
 
@@ -62,7 +63,7 @@ def _number(argument: str, row: int, value: Any) -> float:
     except (TypeError, ValueError):
         remedy = "fill in or drop missing values, and give the rest as numbers"
         if argument == "event" and isinstance(value, str):
-            remedy = "say which value is the event with `event_value=`"
+            remedy = worded("say which value is the event with ", option("event_value"))
         raise RowError(argument, row, f"is {value!r}", remedy) from None
 
 

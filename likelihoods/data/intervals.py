@@ -20,6 +20,7 @@ from likelihoods.data.sample import (
     unit_weights,
 )
 from likelihoods.data.ties import earliest_tie, latest_tie
+from likelihoods.remedies import Message
 from likelihoods.status import refuse_traced
 from likelihoods.tabular import Table
 
@@ -31,7 +32,10 @@ class IntervalData(Sample):
     """One interval-censored sample, made by `interval_censored`."""
 
     scheme: ClassVar[str] = "interval-censored"
-    instead: ClassVar[str] = "use `maximize(data)`, whose `.curve` is Turnbull's estimate"
+    instead: ClassVar[str] = Message.of(
+        "use `maximize(data)`, whose `.curve` is Turnbull's estimate",
+        "ask for another quantity, such as --survival, or use `likelihoods fit`",
+    )
 
     left: Array
     right: Array

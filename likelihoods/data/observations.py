@@ -34,6 +34,7 @@ from likelihoods.data.tables import (
     tabulate,
 )
 from likelihoods.data.ties import earliest_tie, latest_tie
+from likelihoods.remedies import option, worded
 from likelihoods.tabular import Table
 
 SLIVER = 1e-6
@@ -186,7 +187,9 @@ def _check(time: Array, event: Array) -> Array:
     remedy = "times must be finite; censor a subject with no event at the last follow-up"
     valid = check_rows("time", time, namespace(time).isfinite(time), remedy)
     if event.dtype != bool:
-        remedy = "use 1 for an event and 0 for a censored time, or say which value is the event with `event_value=`"
+        remedy = worded(
+            "use 1 for an event and 0 for a censored time, or say which value is the event with ", option("event_value")
+        )
         valid &= check_rows("event", event, (event == 0) | (event == 1), remedy)
     return valid
 

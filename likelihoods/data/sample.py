@@ -11,6 +11,7 @@ from likelihoods.arrays import Array, T, namespace, traced
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.indexes import shared_index
 from likelihoods.data.ties import latest_tie
+from likelihoods.remedies import worded
 from likelihoods.tabular import Table, Tabular, named
 
 NO_FIXED_TIMES = (
@@ -81,7 +82,7 @@ def of_scheme(data: Any, verb: str, *schemes: type[Source]) -> Any:
     if isinstance(data, schemes):
         return data
     if isinstance(data, Source):
-        raise ValueError(f"{verb} does not take {data.scheme} data: {data.instead}")
+        raise ValueError(worded(f"{verb} does not take {data.scheme} data: ", data.instead))
     raise ValueError(f"data must be one sample, such as `censored` or `parse` makes, not a {type(data).__name__}")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from likelihoods.arrays import STATIC, Array, all_true, append, fixed, namespace, prepend, pytree, sort_order, tail_sums
 from likelihoods.data.runs import positions, round_to_zero, run_starts, run_times, run_totals, take
 from likelihoods.data.ties import earliest_tie, row_at
+from likelihoods.remedies import survival_past, worded
 from likelihoods.status import Status, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -99,9 +100,10 @@ class EventTable:
 
 
 def emptied_message(time: float) -> str:
-    return (
+    return worded(
         f"nobody is left at risk after time {time:.12g}, so the curve reaches zero there while later subjects are "
-        f"still to enter: condition on survival past it with `data.given_survival_past({time:.12g})`"
+        "still to enter: condition on survival past it with ",
+        survival_past(f"{time:.12g}"),
     )
 
 

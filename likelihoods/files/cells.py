@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from likelihoods.files.table import Column, key
+from likelihoods.remedies import option, worded
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null"}
@@ -44,8 +45,11 @@ def _evident_decimal(column: Column) -> str:
         if all(map(_THOUSANDS.fullmatch, column.cells[marked])):
             column.refuse(
                 marked,
-                f'is ambiguous: give `decimal="{decimal}"` if the {decimal} is a decimal mark, '
-                "or remove it if it separates thousands",
+                worded(
+                    "is ambiguous: give ",
+                    option("decimal", decimal),
+                    f" if the {decimal} is a decimal mark, or remove it if it separates thousands",
+                ),
             )
     return decimal
 
@@ -126,7 +130,7 @@ def events(column: Column, event_value: str | None) -> np.ndarray:
     seen = np.array([meaning == event for meaning in meanings])[codes]
     if event_value is None:
         censored: float | str | None = 0
-        problem = "is not 0, 1, TRUE or FALSE: say which value is the event with `event_value=`"
+        problem: str = worded("is not 0, 1, TRUE or FALSE: say which value is the event with ", option("event_value"))
     elif seen.any():
         censored = next((meaning for meaning in meanings if meaning != event), None)
         problem = (
@@ -134,7 +138,9 @@ def events(column: Column, event_value: str | None) -> np.ndarray:
             "use one value for all censored times"
         )
     else:
-        raise column.error(0, f"this is {names[0]!r}, and no row has the `event_value=` {event_value!r}")
+        raise column.error(
+            0, worded(f"this is {names[0]!r}, and no row has the ", option("event_value"), f" {event_value!r}")
+        )
     column.refuse(np.array([meaning not in (event, censored) for meaning in meanings])[codes], problem)
     return seen
 

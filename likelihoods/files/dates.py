@@ -8,6 +8,7 @@ import numpy as np
 
 from likelihoods.files.cells import labels, numeric
 from likelihoods.files.table import Column
+from likelihoods.remedies import option, worded
 
 DATE_ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y"}
 _IN_EITHER_ORDER = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%d%b%Y")
@@ -23,18 +24,17 @@ def days_since(start: Column, later: list[Column], order: str | None) -> list[np
     best = readings[np.argmin(unread)]
     for column, moments in zip(columns, best, strict=True):
         if np.isnat(moments).all() and numeric(column).all():
-            raise column.error(
-                0, "these are numbers, not dates: in place of `start=` and `end=`, give `entry=` with `time=`"
-            )
+            dated = worded(option("start"), " and ", option("end"))
+            timed = worded(option("entry"), " with ", option("time"))
+            raise column.error(0, worded("these are numbers, not dates: in place of ", dated, ", give ", timed))
         column.refuse(
             np.isnat(moments),
             "is not a date, or has day and month in another order: write it as 2024-01-31, with the year in full",
         )
     if unread == [0, 0]:
         for column, one, other in zip(columns, *readings, strict=True):
-            column.refuse(
-                one != other, 'is ambiguous: give `date_order="dmy"` if the day is first, or `date_order="mdy"`'
-            )
+            dmy, mdy = option("date_order", "dmy"), option("date_order", "mdy")
+            column.refuse(one != other, worded("is ambiguous: give ", dmy, " if the day is first, or ", mdy))
     for column, moments in zip(later, best[1:], strict=True):
         column.refuse(moments < best[0], f"is before the date in {start.name!r}: correct it or drop the row")
     return [(moments - best[0]) / np.timedelta64(1, "D") for moments in best[1:]]

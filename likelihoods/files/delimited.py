@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from likelihoods.files.table import MAX_LINES, MAX_TITLE_LINES, Header, Table, check_lines, choose_header, no_header
+from likelihoods.remedies import option, worded
 
 SEPARATORS = ";\t,|"  # a file with one column gets the first, which leaves its decimal commas whole
 
@@ -27,8 +28,11 @@ def _decode(content: bytes, encoding: str) -> str:
     except UnicodeDecodeError as error:
         line = len(content[: error.end].splitlines())
         raise ValueError(
-            f"line {line} is not {encoding} text: save the file as 'CSV UTF-8' or xlsx, "
-            "or give its `encoding=`, such as cp1252 or utf-16"
+            worded(
+                f"line {line} is not {encoding} text: save the file as 'CSV UTF-8' or xlsx, or give its ",
+                option("encoding"),
+                ", such as cp1252 or utf-16",
+            )
         ) from None
 
 

@@ -6,6 +6,7 @@ from os import PathLike
 from likelihoods.files.delimited import read_delimited
 from likelihoods.files.table import MAX_MEGABYTES, Table, check_size
 from likelihoods.files.workbook import SIGNATURE, read_workbook
+from likelihoods.remedies import option, worded
 
 
 def load(
@@ -18,5 +19,5 @@ def load(
     if content.startswith(SIGNATURE):
         return read_workbook(content, marker, wanted, sheet)
     if sheet is not None:
-        raise ValueError("the file is not an xlsx workbook: leave out `sheet=`")
+        raise ValueError(worded("the file is not an xlsx workbook: leave out ", option("sheet")))
     return read_delimited(content, marker, wanted, encoding)

@@ -13,6 +13,7 @@ from likelihoods.data.observations import censored
 from likelihoods.files import cells
 from likelihoods.files.dates import DATE_ORDERS, days_since
 from likelihoods.files.table import Table
+from likelihoods.remedies import Message, option, worded
 from likelihoods.status import naming_group
 
 MAX_GROUPS = 100
@@ -42,16 +43,16 @@ class Layout:
         check_choice("decimal", self.decimal, cells.DECIMAL_MARKS)
         check_choice("date_order", self.date_order, DATE_ORDERS)
         if self.event is None and self.event_value is not None:
-            raise ValueError("`event_value=` needs an event column: name one with `event=`")
+            raise ValueError(worded(option("event_value"), " needs an event column: name one with ", option("event")))
         given = {name for name, value in vars(self).items() if value and value != name}
         given |= {name for name in ("start", "end", "left", "right", "cause") if getattr(self, name)}
         for one, other in [("start", "end"), ("left", "right")]:
             if (one in given) != (other in given):
-                raise ValueError(f"give both `{one}=` and `{other}=`, or neither")
+                raise ValueError(worded("give both ", option(one), " and ", option(other), ", or neither"))
         events = {"event", "event_value", "all_events"}
         for name, rivals in [("left", {"time", "start", "cause"} | events), ("start", {"time"}), ("cause", events)]:
             if name in given and given & rivals:
-                raise ValueError(f"give `{name}=` or `{min(given & rivals)}=`, but not both")
+                raise ValueError(worded("give ", option(name), " or ", option(min(given & rivals)), ", but not both"))
 
     @property
     def marker(self) -> str:
@@ -77,11 +78,11 @@ class Layout:
             everyone = make(**arrays)
         except RowError as error:
             column = table[self.marker if error.argument == "time" else getattr(self, error.argument)]
-            raise column.error(error.row, f"the value {error.problem}: {error.remedy}") from None
+            raise column.error(error.row, worded(f"the value {error.problem}: ", error.remedy)) from None
         if not self.group:
             return {None: everyone.indexed_by(np.arange(len(everyone.weights)))}
         labels, codes = cells.combinations([table[name] for name in self.group])
-        too_many = f"is one group more than the limit of {MAX_GROUPS}: check `group=`"
+        too_many = worded(f"is one group more than the limit of {MAX_GROUPS}: check ", option("group"))
         table[self.group[-1]].refuse(codes >= MAX_GROUPS, too_many)
         samples = {}
         for code, label in enumerate(labels):
@@ -129,13 +130,21 @@ class Layout:
         if self.event not in table:
             if times_tell and self.event == "event" and self.event_value is None:
                 return ~plus
-            raise table.lacks(self.event, "name the event column with `event=`, or give `event=None` if there is none")
+            raise table.lacks(self.event, _NAME_EVENTS)
         seen = cells.events(table[self.event], self.event_value)
         if times_tell:
-            table[self.event].refuse(seen == plus, _CONTRADICTS_PLUS if plus.any() else "contradicts `all_events=`")
+            table[self.event].refuse(seen == plus, _CONTRADICTS_PLUS if plus.any() else _CONTRADICTS_ALL)
         return seen
 
 
+_NAME_EVENTS = worded(
+    "name the event column with ",
+    option("event"),
+    ", or give ",
+    Message.of("`event=None`", "--all-events"),
+    " if there is none",
+)
+_CONTRADICTS_ALL = worded("contradicts ", option("all_events"))
 _CONTRADICTS_PLUS = "contradicts the plus notation, in which a time is censored if it ends in +"
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likelihoods.remedies import option, worded
+
 MAX_MEGABYTES = 250
 MAX_LINES = 5_000_000
 MAX_TITLE_LINES = 100
@@ -35,13 +37,13 @@ class Column:
     header: Header
 
     def error(self, row: int, problem: str) -> ValueError:
-        return ValueError(f"{self.header.place(self.lines[row])}, column {self.name!r}: {problem}")
+        return ValueError(worded(f"{self.header.place(self.lines[row])}, column {self.name!r}: ", problem))
 
     def refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raise for the first `bad` cell, of which `problem` is said."""
         if bad.any():
             row = int(bad.argmax())
-            raise self.error(row, f"{self.cells[row][:80]!r} {problem}")
+            raise self.error(row, worded(f"{self.cells[row][:80]!r} ", problem))
 
 
 class Table:
@@ -80,7 +82,7 @@ class Table:
 
     def lacks(self, name: str, remedy: str) -> ValueError:
         names = ", ".join(map(repr, filter(None, self.header.names)))
-        return ValueError(f"{self.place}: there is no column {name!r}, only {names}: {remedy}")
+        return ValueError(worded(f"{self.place}: there is no column {name!r}, only {names}: ", remedy))
 
 
 def key(name: str) -> str:
@@ -132,10 +134,9 @@ def no_header(name: str, lines: Iterable[str], remedy: str = "") -> ValueError:
     first = next(filter(None, map(str.strip, lines)), None)
     if first is None:
         return ValueError("the file is empty")
-    return ValueError(
-        f"there is no column {name!r} in the file, which starts {first[:80]!r}: "
-        f"name the column of times with `time=`, or those of dates with `start=` and `end=`{remedy}"
-    )
+    problem = f"there is no column {name!r} in the file, which starts {first[:80]!r}: "
+    dates = worded(", or those of dates with ", option("start"), " and ", option("end"))
+    return ValueError(worded(problem, "name the column of times with ", option("time"), dates, remedy))
 
 
 def check_size(size: int, what: str) -> None:

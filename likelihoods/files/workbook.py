@@ -22,6 +22,7 @@ from likelihoods.files.table import (
     key,
     no_header,
 )
+from likelihoods.remedies import option, worded
 
 SIGNATURE = b"PK\x03\x04"
 _UNSAVED = "=..."
@@ -99,7 +100,9 @@ def _find_header(sheets: list[_Sheet], marker: str, wanted: Collection[str] | No
         if header := choose_header(readings, marker, wanted):
             headers[sheet] = header
     if len(headers) > 1:
-        raise ValueError(f"the sheets {_titles(headers)} all have a column {marker!r}: choose one with `sheet=`")
+        raise ValueError(
+            worded(f"the sheets {_titles(headers)} all have a column {marker!r}: choose one with ", option("sheet"))
+        )
     if not headers:
         raise no_header(marker, (" ".join(row) for top in tops.values() for _, row in top))
     return headers.popitem()

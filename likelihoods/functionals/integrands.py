@@ -20,6 +20,7 @@ from likelihoods.arrays import (
 )
 from likelihoods.curves.curve import Curve
 from likelihoods.data.ties import latest_tie
+from likelihoods.remedies import Message, option, worded
 from likelihoods.status import Status, require, worst
 
 Integrand = Callable[[Array], Array]
@@ -106,10 +107,13 @@ def past_follow_up(g: Integrand, curve: Curve) -> tuple[Array, Array]:
         varies = (abs(values - values[..., :1]) > 1e-12 * abs(values[..., :1])).any()
 
     def message() -> str:
-        return (
+        return worded(
             f"this mean depends on where the leftover mass of {curve.leftover:.3g} lies beyond the last time, "
-            f"{curve.last_time:g}, which the data do not say: use `restricted_mean(tau)`, a g that has levelled "
-            'off by then, or `leftover="last"` to put that mass at the last time'
+            f"{curve.last_time:g}, which the data do not say: use ",
+            Message.of("`restricted_mean(tau)`, a g that has levelled off by then", "--restricted-mean"),
+            ", or ",
+            option("leftover", "last"),
+            " to put that mass at the last time",
         )
 
     return place, require(placed | ~varies, Status.UNIDENTIFIED, message)
@@ -119,10 +123,14 @@ def within_follow_up(name: str, time: Array, curve: Curve, unknown_later: Array)
     """Refuse a time past the end of follow-up, if the curve is `unknown_later`."""
 
     def message() -> str:
-        return (
+        return worded(
             f"{name} = {time.max():g} is past the last follow-up time, {curve.last_time:g}, and the data do not "
-            f"say where the leftover mass lies: use a {name} of at most that, as in `restricted_mean"
-            f'({curve.last_time:g})`, or `mean(g, leftover="last")` to put that mass at the last time'
+            "say where the leftover mass lies: ",
+            Message.of(
+                f"use a {name} of at most that, as in `restricted_mean({curve.last_time:g})`, "
+                'or `mean(g, leftover="last")` to put that mass at the last time',
+                "use a time of at most that",
+            ),
         )
 
     late = any_true(time > latest_tie(curve.last_time))

@@ -12,6 +12,7 @@ from likelihoods.data.ties import count_through, latest_tie
 from likelihoods.functionals.base import Constraint
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.quantiles import Quantile
+from likelihoods.remedies import Message, worded
 from likelihoods.solvers.gaps import PINNED_SHARE
 
 REPEATS = 5
@@ -51,10 +52,17 @@ def has_current_status_limit(
     if alone and _at_one_time(constraints[0]) and _current_status(coarse[0]):
         return True
     raise ValueError(
-        f"{verb} does not take these interval-censored data: under {PINNED_SHARE:.0%} of their events are exact, so "
-        "the estimate converges as the cube root of n and neither the chi-square limit nor the bootstrap holds. The "
-        "limit is known only for `survival_at(t)` or a `quantile` of one sample of current-status data with few "
-        "tied times. `maximize` still takes constraints, and `parametric` gives intervals"
+        worded(
+            f"{verb} does not take these interval-censored data: under {PINNED_SHARE:.0%} of their events are exact, "
+            "so the estimate converges as the cube root of n and neither the chi-square limit nor the bootstrap holds. "
+            "The limit is known only for ",
+            Message.of("`survival_at(t)` or a `quantile`", "--survival or a --quantile"),
+            " of one sample of current-status data with few tied times. ",
+            Message.of(
+                "`maximize` still takes constraints, and `parametric` gives intervals",
+                "`likelihoods fit` still gives the estimate",
+            ),
+        )
     )
 
 

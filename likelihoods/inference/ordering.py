@@ -10,6 +10,7 @@ from likelihoods.functionals.ordering import Ordering
 from likelihoods.inference.chi_bar import MOST_EXACT, mixing_weights, mixture_tail, weights_on_host
 from likelihoods.inference.problem import choose_form
 from likelihoods.inference.support import Support, choose_support
+from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
 from likelihoods.solvers.ordered import HALVINGS, Lifetimes, ordered_solution
 from likelihoods.status import Status, nan_unless_ok, require, worst
@@ -55,9 +56,10 @@ def _watched_from_the_start(lower: Lifetimes) -> Array:
 
     def message() -> str:
         time = lower.table.time[np.logical_and.accumulate(lower.unwatched)][-1]
-        return (
+        return worded(
             f"nobody in the second sample is at risk at the first sample's events up to time {time:.12g}, so the "
-            f"curves cannot be compared: condition both on survival past it with `given_survival_past({time:.12g})`"
+            "curves cannot be compared: condition both on survival past it with ",
+            survival_past(f"{time:.12g}"),
         )
 
     return require(~lower.unwatched[:1].any(), Status.UNIDENTIFIED, message)

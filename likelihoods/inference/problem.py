@@ -29,6 +29,7 @@ from likelihoods.inference.schemes import (
     require_common_start,
 )
 from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere, is_plain
+from likelihoods.remedies import Message, option, worded
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
@@ -57,8 +58,12 @@ def choose_form(form: str | None, functionals: Sequence[Functional]) -> str:
         own = frozenset().union(*(functional.forms for functional in functionals))
         if "poisson" in own and len(own) > 1:
             raise ValueError(
-                "these functionals belong to different likelihoods, which give different answers: "
-                'choose one with form="f" or form="poisson"'
+                worded(
+                    "these functionals belong to different likelihoods, which give different answers: choose one with ",
+                    option("form", "f"),
+                    " or ",
+                    option("form", "poisson"),
+                )
             )
         return next(iter(own)) if len(own) == 1 else "f"
     if form not in FORMS:
@@ -194,10 +199,15 @@ class Problem:
             whose = f"sample {sample}" if len(self.likelihoods) > 1 else "the data"
             wider = '`support="anywhere"` if it is bounded, or ' * (self.support is None)
             takes_support = self.has_hazards or self.bracketed
-            remedy = f"give {wider}the times that may have mass as `support=`" if takes_support else "ask for another"
-            return (
+            other = "ask for --restricted-mean" if wider else "ask about a time at which somebody is at risk"
+            remedy = Message.of(f"give {wider}the times that may have mass as `support=`", other)
+            return worded(
                 f"{functional!r} is the same for every curve on the event times of {whose}, so it would seem to be "
-                f'known exactly: {remedy}; `support="events"` accepts that'
+                "known exactly: ",
+                remedy if takes_support else "ask for another",
+                "; ",
+                option("support", "events"),
+                " accepts that",
             )
 
         return require(~unmoved.any(), Status.UNIDENTIFIED, message)
@@ -336,10 +346,12 @@ def _check_smooth(
         return _not_finite(functionals)
 
     def why_flat() -> str:
-        return (
+        return worded(
             f"{_names(functionals)} has no gradient at the unconstrained maximum, so the chi-square limit does "
             "not hold: a functional must change smoothly with the curve (for a quantile, use `quantile`; "
-            'if there are no events where it looks, give `support="anywhere"`)'
+            "if there are no events where it looks, give ",
+            option("support", "anywhere"),
+            ")",
         )
 
     finite = require(xp.isfinite(values).all() & xp.isfinite(jacobian).all(), Status.UNIDENTIFIED, why_not_finite)

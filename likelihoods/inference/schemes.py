@@ -22,6 +22,7 @@ from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import UNBOUNDED_START
 from likelihoods.inference.support import Support, is_anywhere, on_events
+from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.equations import Equations, SmoothEquations
 from likelihoods.solvers.gaps import interval_chart
 from likelihoods.status import Status, refuse_traced, require, worst
@@ -136,10 +137,11 @@ def require_common_start(samples: Sequence[Any], functionals: Sequence[Functiona
     return require(
         first > latest_tie(start),
         Status.UNIDENTIFIED,
-        lambda: (
+        lambda: worded(
             f"one sample has an event at {first:.12g}, but another has nobody at risk until after {start:.12g}, so "
-            "their curves are conditional on different times: condition them all on one, with "
-            f"`given_survival_past({start:.12g})` or later"
+            "their curves are conditional on different times: condition them all on one, with ",
+            survival_past(f"{start:.12g}"),
+            " or later",
         ),
     )
 

@@ -17,6 +17,7 @@ from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.tables import emptied_message
 from likelihoods.data.ties import count_through
+from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.fit import Fit, require_double_precision
 from likelihoods.solvers.jumps import TOLERANCE, Maximum, maximize_jumps
 from likelihoods.solvers.runs import Runs
@@ -116,7 +117,10 @@ def _refuse_flat(runs: Runs, found: Maximum, time: np.ndarray) -> None:
     if count > 1:
         loose = time[part[1:] != part[:-1]]
         raise UnidentifiedError(
-            f"with these entries many curves fit equally well, since the data do not say how the intervals that end "
-            f"from {loose[0]:.12g} to {loose[-1]:.12g} share their hazard: round the times to a coarser grid, "
-            "or condition on survival past them with `data.given_survival_past(t)`"
+            worded(
+                "with these entries many curves fit equally well, since the data do not say how the intervals that "
+                f"end from {loose[0]:.12g} to {loose[-1]:.12g} share their hazard: round the times to a coarser grid, "
+                "or condition on survival past them with ",
+                survival_past("t"),
+            )
         )

@@ -284,7 +284,7 @@ def test_splitting_follow_up_changes_nothing(seed):
 
 def test_events_before_the_lower_sample_enters_are_refused_until_both_are_conditioned():
     samples = [lk.parse("1, 2, 4, 5, 7+"), lk.censored([6, 7, 8], entry=[2, 3, 3])]
-    with pytest.raises(lk.UnidentifiedError, match=r"second sample .* `given_survival_past\(2\)`"):
+    with pytest.raises(lk.UnidentifiedError, match=r"second sample .* `data.given_survival_past\(2\)`"):
         lk.el_test(samples, LARGER)
     assert lk.el_test([sample.given_survival_past(2) for sample in samples], LARGER).statistic > 0
     assert lk.el_test(samples[::-1], LARGER).statistic == 0
