@@ -1,6 +1,7 @@
 """Profile curves: the test statistic along a grid of values."""
 
 from collections.abc import Callable
+from dataclasses import field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +11,12 @@ from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, functional_surface
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.quantiles import Quantile
-from likelihoods.inference.chi_bar import chi_square_tail
+from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
+from likelihoods.inference.given import Restricted
+from likelihoods.inference.hypotheses import Given, given_constraints
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.problem import Samples
-from likelihoods.inference.schemes import Modelled
+from likelihoods.inference.schemes import Modelled, form_for
 from likelihoods.inference.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
@@ -31,11 +34,14 @@ class Profile(HasStatus, Tabular):
     grid: Array
     statistic: Array
     status: Array
+    limit: NestedLimit | None = field(default=None, kw_only=True, repr=False)
+    """With `given`, the limit of the statistic where its bounds bind."""
 
     @property
     def pvalue(self) -> Array:
         """The p-value at each value of `grid`."""
-        return chi_square_tail(self.statistic, 1)
+        slack = chi_square_tail(self.statistic, 1)
+        return slack if self.limit is None else self.limit.pvalue(self.statistic, slack)
 
     def _table(self) -> Table:
         columns = {"value": self.grid, **named(self, "statistic", "pvalue")}
@@ -49,17 +55,19 @@ def el_profile(
     *,
     form: str | None = None,
     support: Support = None,
+    given: Given = None,
 ) -> Profile:
     """The statistic of `el_test` for each value of `functional` in `grid`.
 
-    By default the grid has 101 values across the 99.9% interval, one of which is the estimate. `form` and `support`
-    are as in `maximize`.
+    By default the grid has 101 values across the 99.9% interval, one of which is the estimate. `form`, `support`
+    and `given` are as in `el_test`.
 
     >>> el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean(), [2, 7, 10]).statistic.round(4)
     array([   inf, 0.5487, 0.7902])
     """
     samples, functional = concrete_samples(data, "el_profile", Modelled), by_position(data, functional)
-    widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support)
+    known = given_constraints(data, given, len(samples))
+    widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support, given=known)
     refuse_traced("a search with traced functionals", widest)
 
     estimate, low, high = np.ravel([widest.estimate, widest.low, widest.high])
@@ -71,7 +79,11 @@ def el_profile(
             raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
         return low, samples[0].event_table.last_time - functional.origin
 
-    return profile_of(functional_surface(samples, [functional], form, support), estimate, grid, span)
+    if not known:
+        return profile_of(functional_surface(samples, [functional], form, support), estimate, grid, span)
+    restricted = Restricted.about(samples, known, [functional], form_for(samples, form), support)
+    surface = functional_surface(samples, [functional], form, support, known, restricted.best.statistic)
+    return replace(profile_of(surface, estimate, grid, span), limit=restricted.limit())
 
 
 def profile_of(

@@ -1,7 +1,7 @@
 """Confidence regions for two values."""
 
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +11,12 @@ from likelihoods.charts.barrier import Barrier
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
 from likelihoods.functionals.base import Functional, by_position, check_functional
-from likelihoods.inference.problem import Problem, Samples
+from likelihoods.inference.chi_bar import NestedLimit
+from likelihoods.inference.given import Restricted
+from likelihoods.inference.hypotheses import Given, given_constraints
+from likelihoods.inference.problem import Samples
 from likelihoods.inference.schemes import Modelled, form_for
-from likelihoods.inference.support import Support, choose_support
+from likelihoods.inference.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -54,11 +57,12 @@ def el_region(
     *,
     form: str | None = None,
     support: Support = None,
+    given: Given = None,
     vertices: int = 64,
 ) -> Region:
     """The pairs that `el_test` does not reject at 1 − `level`, for two functionals or one with two values.
 
-    `form` and `support` are as in `maximize`.
+    `form`, `support` and `given` are as in `el_test`.
 
     >>> region = el_region(lk.parse("3+, 6, 2.2, 8+, 12"), [lk.mean(), lk.survival_at(5)])
     >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
@@ -66,38 +70,50 @@ def el_region(
     """
     samples, functionals = concrete_samples(data, "el_region", Modelled), by_position(data, functionals)
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
-    problem = Problem.of(samples, pair, form_for(samples, form), choose_support(support, pair))
-    refuse_traced("a search with traced functionals", problem.equations)
-    if sum(problem.sizes) != 2:
-        raise ValueError(f"a region is for two numbers, but {functionals!r} has {sum(problem.sizes)}")
+    known = given_constraints(data, given, len(samples))
+    restricted = Restricted.about(samples, known, pair, form_for(samples, form), support)
+    problem, estimate = restricted.problem, restricted.estimate()
+    refuse_traced("a search with traced functionals", problem.equations, estimate)
+    if len(estimate) != 2:
+        raise ValueError(f"a region is for two numbers, but {functionals!r} has {len(estimate)}")
     problem.require_movable()
     require(
-        problem.rank() == 2 and np.isfinite(problem.estimate()).all(),
+        restricted.df() == 2 and np.isfinite(estimate).all(),
         Status.UNIDENTIFIED,
         lambda: f"the values of {functionals!r} do not vary separately on these data: use `el_interval` for one",
     )
-    surface, inside = functional_surface(samples, pair, form, support), _inside(problem, cutoff_at(level, 2))
-    return region_of(surface, problem.estimate(), inside.estimate(), inside.covariance(), level, vertices)
+    surface = functional_surface(samples, pair, form, support, known, restricted.best.statistic)
+    inside = _inside(restricted, cutoff_at(level, 2))
+    covariance = inside.linearised().covariance()
+    return region_of(surface, estimate, inside.estimate(), covariance, level, vertices, restricted.limit())
 
 
-def _inside(problem: Problem, cutoff: float) -> Problem:
-    """`problem`, or if the events alone leave the estimate on or near its region's edge, one with some added mass."""
-    chart, bounds = problem.chart, problem.chart.bounds
+def _inside(restricted: Restricted, cutoff: float) -> Restricted:
+    """`restricted`, or if the events alone leave the estimate near its region's edge, one with some added mass."""
+    chart, bounds = restricted.problem.chart, restricted.problem.chart.bounds
     if bounds is None:
-        return problem
+        return restricted
     counts = bounds.price * bounds.distance(bounds.interior)
     share = min(1.0, divide(cutoff / 8, counts.sum()))  # the statistic there is about twice the counts
     x = chart.maximum + share * (bounds.interior - chart.maximum)
-    inside = replace(problem, chart=Barrier.at(chart, x, share * counts, 0.0))
-    from_events = np.linalg.eigvals(np.linalg.solve(inside.covariance(), problem.covariance())).real.min()
-    return problem if from_events > 0.25 else inside
+    inside = restricted.on(Barrier.at(chart, x, share * counts, 0.0))
+    if inside.best.status != Status.OK:  # what is given leaves no room for some of that mass
+        return restricted
+    spreads = (each.linearised().covariance() for each in (inside, restricted))
+    return restricted if np.linalg.eigvals(np.linalg.solve(*spreads)).real.min() > 0.25 else inside
 
 
 def region_of(
-    surface: Surface, estimate: np.ndarray, centre: np.ndarray, covariance: np.ndarray, level: float, vertices: int
+    surface: Surface,
+    estimate: np.ndarray,
+    centre: np.ndarray,
+    covariance: np.ndarray,
+    level: float,
+    vertices: int,
+    limit: NestedLimit | None = None,
 ) -> Region:
     """Find the boundary along rays from `centre`, which are evenly spread once the Wald ellipse is made a circle."""
-    cutoff = cutoff_at(level, 2)
+    cutoff = cutoff_at(level, 2) if limit is None else limit.cutoff(level, cutoff_at(level, 2))
     if not (isinstance(vertices, int | np.integer) and vertices >= 3):
         raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
 

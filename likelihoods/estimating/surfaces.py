@@ -9,9 +9,11 @@ from scipy.special import chdtri
 from likelihoods.data.columns import probability
 from likelihoods.data.observations import CensoredData
 from likelihoods.estimating.concrete import finite_numbers
-from likelihoods.functionals.base import Functional
-from likelihoods.inference.support import Support
-from likelihoods.inference.tests import el_test
+from likelihoods.functionals.base import Constraint, Functional
+from likelihoods.inference.fits import solve
+from likelihoods.inference.hypotheses import state
+from likelihoods.inference.schemes import form_for
+from likelihoods.inference.support import Support, choose_support
 from likelihoods.status import ConvergenceError
 
 Surface = Callable[[np.ndarray], float]
@@ -22,10 +24,19 @@ UNBOUNDED = 1e6
 
 
 def functional_surface(
-    samples: tuple[CensoredData, ...], functionals: Sequence[Functional], form: str | None, support: Support
+    samples: tuple[CensoredData, ...],
+    functionals: Sequence[Functional],
+    form: str | None,
+    support: Support,
+    given: Sequence[Constraint] = (),
+    floor: float = 0.0,
 ) -> Surface:
-    """The statistic for all the values of one functional, or for one value of each of several."""
-    return partial(_statistic, samples, functionals, form, support)
+    """The statistic for all the values of one functional, or for one value of each of several.
+
+    `floor` is the statistic of the `given` constraints alone.
+    """
+    support = choose_support(support, [*functionals, *(each.functional for each in given)])
+    return partial(_statistic, samples, functionals, form, support, given, floor)
 
 
 def _statistic(
@@ -33,12 +44,15 @@ def _statistic(
     functionals: Sequence[Functional],
     form: str | None,
     support: Support,
+    given: Sequence[Constraint],
+    floor: float,
     values: np.ndarray,
 ) -> float:
     parts = np.split(values, len(functionals))
-    constraints = (each.equals(part.squeeze()) for each, part in zip(functionals, parts, strict=True))
-    test = el_test(samples, *constraints, form=form, support=support)
-    return float(test.statistic) if test.feasible else np.nan
+    asked = [Constraint(each, part.squeeze(), 0) for each, part in zip(functionals, parts, strict=True)]
+    form = form_for(samples, form)
+    outcome = solve(samples, state(samples, [*given, *asked], form, support), form, support)
+    return max(float(outcome.statistic) - floor, 0.0) if outcome.fit.feasible else np.nan
 
 
 def cutoff_at(level: float, df: int) -> float:

@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -173,10 +173,10 @@ def by_position(data: Any, asked: T) -> T:
         return asked
     if isinstance(asked, list | tuple):
         return type(asked)(by_position(data, each) for each in asked)
-    return asked.among(list(data)) if isinstance(asked, Functional | Hypothesis) else asked
+    return cast(T, asked.among(list(data))) if isinstance(asked, Functional | Hypothesis) else asked
 
 
-def _is_position(sample: Any) -> bool:
+def _is_position(sample: Any) -> TypeGuard[int]:
     return isinstance(sample, int | np.integer)
 
 

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, namespace, select, traced
+from likelihoods.arrays import Array, append, cond, join, namespace, select, traced
+from likelihoods.charts import Chart
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.restarts import random_starts, rival_starts
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
+from likelihoods.solvers.held import Held
 from likelihoods.solvers.structured import End, Solution, constrained_maximum, end_finder, interval_ends
 from likelihoods.status import Status
 
@@ -29,6 +31,7 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
     if solution.status == Status.UNCONVERGED and problem.curved_in_masses:
         other = problem.in_hazards()
         solution = attempt(other, other.starting_point(start))
+        solution = solution._replace(x=problem.point(solution.curves))
     with np.errstate(all="ignore"):
         solved = solution.status == Status.OK
         starts = rival_starts(problem, solution.curves, solution.multipliers) if solved else random_starts(problem)
@@ -50,9 +53,10 @@ def _demerit(solution: Solution) -> tuple[bool, float]:
     return (False, solution.statistic) if solution.status == Status.OK else (True, 0)
 
 
-def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array, End | None]:
+def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> tuple[Array, Array, End | None]:
     """The ends of the interval of values whose statistic is at most `cutoff`, and whether they converged.
 
+    They are those of the last equation, with the others `held`.
     Where they are all that was solved for, the maxima there come too.
     """
     chart, equations, everywhere = problem.chart, problem.equations, whole(problem.chart)
@@ -60,31 +64,33 @@ def best_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array, End | None
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
         # If the denominator may be zero, the ratio may be as large as it likes, of either sign.
-        row, zero = equations.denominators[0], -equations.constants[0]
+        row, zero = equations.denominators[-1], -equations.constants[-1]
         both_signs = (everywhere.supremum(row) > zero) & (everywhere.supremum(-row) > -zero)
-        unlimited = unlimited | cond(both_signs, lambda: _cost_of(problem, row, zero) <= cutoff, lambda: np.False_)
+        unlimited = unlimited | cond(
+            both_signs, lambda: _cost_of_pole(chart, equations, held) <= cutoff, lambda: np.False_
+        )
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
-        row = equations.rows[0]
+        row = equations.rows[-1]
         limits = namespace(row, chart.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
     elif (
         isinstance(equations, SmoothEquations)
         and problem.has_hazards
         and not (traced(chart, equations, cutoff) or unlimited)
     ):
-        return *_furthest_ends(problem, cutoff), None
-    ends = interval_ends(chart, equations, select(unlimited, 1.0, cutoff))
+        return *_furthest_ends(problem, cutoff, held), None
+    ends = interval_ends(chart, equations, select(unlimited, 1.0, cutoff), held)
     converged = unlimited | (ends.status == Status.OK).all()
     return (
-        select(unlimited, limits, ends.value) + problem.offsets[0],
+        select(unlimited, limits, ends.value) + problem.offsets[-1],
         converged,
         None if traced(unlimited) or unlimited else ends,
     )
 
 
 @np.errstate(all="ignore")
-def _furthest_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
+def _furthest_ends(problem: Problem, cutoff: Array, held: Held | None) -> tuple[Array, Array]:
     """`best_ends` of a curved functional, each of whose ends may be only a local extreme."""
-    chart, end = problem.chart, end_finder(problem.chart, problem.equations, cutoff)
+    chart, end = problem.chart, end_finder(problem.chart, problem.equations, cutoff, held)
 
     def furthest(side: float) -> tuple[Array, Array]:
         best = end(side, chart.maximum)
@@ -93,9 +99,9 @@ def _furthest_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
         starts = rival_starts(problem, chart.curves(best.x), best.multipliers)
         for x in starts and [chart.maximum, *starts]:
             # A likelier curve with the same value can go further.
-            rival = constrained_maximum(chart, problem.equations, np.array([best.value]), None, np.ones(1, bool), x)
+            rival = constrained_maximum(chart, problem.equations, *_with_last(held, best.value), x)
             if rival.status == Status.OK and rival.statistic < cutoff * (1 - 1e-9):
-                further = end(side, problem.point(rival.curves))
+                further = end(side, rival.x)
                 best = select(further.status == Status.OK and side * (further.value - best.value) > 0, further, best)
         return best[:2]
 
@@ -103,9 +109,20 @@ def _furthest_ends(problem: Problem, cutoff: Array) -> tuple[Array, Array]:
     return np.array(ends), (np.array(statuses) == Status.OK).all()
 
 
-def _cost_of(problem: Problem, row: Array, value: Array) -> Array:
-    chart = problem.chart
-    solution = constrained_maximum(
-        chart, LinearEquations(row[None]), value[None], None, np.ones(1, bool), chart.maximum
+def _with_last(held: Held | None, value: Array) -> Held:
+    """`held`, and the last equation at `value`."""
+    targets, signs, active = held or Held(np.zeros(1), None, np.zeros(1, bool))
+    return Held(append(targets[:-1], value), signs, append(active[:-1], True))
+
+
+def _cost_of_pole(chart: Chart, equations: RatioEquations, held: Held | None) -> Array:
+    """The statistic for a denominator of zero in the last equation."""
+    numerators, denominators, constants, intercepts = vars(equations).values()
+    denominator = RatioEquations(
+        join([numerators[:-1], denominators[-1:]], axis=0),
+        join([denominators[:-1], 0 * denominators[-1:]], axis=0),
+        append(constants[:-1], 1.0),
+        append(intercepts[:-1], constants[-1]),
     )
+    solution = constrained_maximum(chart, denominator, *_with_last(held, 0.0), chart.maximum)
     return select(solution.status == Status.OK, solution.statistic, np.inf)

@@ -6,7 +6,9 @@ that the projection lies in a face of k dimensions.
 """
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations, product
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -14,11 +16,13 @@ import scipy.linalg
 import scipy.special
 from scipy.special import roots_legendre
 
-from likelihoods.arrays import Array, fixed, namespace, select, special, traced
+from likelihoods.arrays import Array, fixed, namespace, pytree, select, special, traced
 
 MOST_EXACT = 6
 """The most rays whose weights are integrated. Beyond that, faces are counted at `POINTS` fixed points."""
 POINTS = 2**13
+DIRECTIONS, ALLOWANCE = 2**11, 0.02
+"""A `NestedLimit` averages over that many fixed directions, and a tail that is larger by that share is their error."""
 COLLINEAR = 1e-6
 """A direction this close to a span or a cone is in it: a covariance keeps only half of an angle's digits."""
 
@@ -50,20 +54,102 @@ def chi_square_tail(statistic: Array, df: Array) -> Array:
     return xp.where(inside & (df > 0), tail, known)[()]
 
 
-def weights_on_host(weigh: Callable[[np.ndarray], np.ndarray], spread: Array) -> Array:
-    """The weights, for 0 to `len(spread)` degrees of freedom, that `weigh` finds from variances or a covariance.
+@pytree
+class NestedLimit:
+    """The limit of the statistic when given bounds bind: the difference of two squared projections on cones.
 
-    The shapes in that work depend on the values, so traced input calls back to NumPy, and has no derivative.
+    That is a χ² with `dimension` degrees of freedom times one of `shares`, which belong to evenly spread directions.
     """
+
+    shares: Array
+    dimension: Array
+
+    @classmethod
+    def without_bounds(cls) -> Self:
+        return cls(np.zeros(1), np.float64(0))
+
+    @classmethod
+    def of(cls, covariance: Array, signs: np.ndarray, given: int) -> Self:
+        """For constraints as in `inequality_tail`, the first few of which are `given`."""
+        found = _on_host(partial(_nested_shares, signs, given), (DIRECTIONS + 1,), covariance)
+        return cls(found[:-1], found[-1])
+
+    def tail(self, statistic: Array) -> Array:
+        """P(limit ≥ statistic)."""
+        xp, counted = namespace(statistic, self.shares), self.shares > 0
+        tails = chi_square_tail(xp.asarray(statistic)[..., None] / xp.where(counted, self.shares, 1.0), self.dimension)
+        return xp.where(statistic > 0, (tails * counted).mean(axis=-1), chi_square_tail(statistic, 1))[()]
+
+    def pvalue(self, statistic: Array, slack: Array) -> Array:
+        """The p-value whether the bounds bind or not, from the one if they are `slack`."""
+        binding = (1 - ALLOWANCE) * self.tail(statistic)
+        return namespace(binding, slack).where(binding > slack, binding, slack)[()]
+
+    def cutoff(self, level: Array, slack: Array) -> Array:
+        """The statistic whose `pvalue` is 1 − `level`, from the one if the bounds are `slack`."""
+
+        def solve(limit: Self, level: float, slack: float) -> float:
+            from scipy.optimize import brentq
+
+            def excess(statistic: float) -> float:
+                return limit.pvalue(statistic, 0.0) - (1 - level)
+
+            return brentq(excess, slack, slack + 100 + 10 * limit.dimension) if excess(slack) > 0 else 0.0
+
+        if len(self.shares) == 1:
+            return slack
+        binding = _on_host(solve, (), self, level, slack)
+        return select(binding > 0, binding, slack)
+
+
+def _nested_shares(signs: np.ndarray, given: int, covariance: np.ndarray) -> np.ndarray:
+    """The fields of a `NestedLimit`, end to end."""
+    from scipy.optimize import nnls
+    from scipy.stats.qmc import MultivariateNormalQMC
+
+    varies = (covariance.diagonal() > 0) & np.isfinite(covariance).all()
+    known, signs = (np.arange(len(signs)) < given)[varies], signs[varies]
+    if not (known & (signs != 0)).any():
+        return np.zeros(DIRECTIONS + 1)
+    normals = _unit_normals(covariance[np.ix_(varies, varies)])
+    lines = _span(normals[known & (signs == 0)])
+    normals = normals - normals @ lines.T @ lines
+    left = np.linalg.norm(normals, axis=1) > COLLINEAR
+    if not (left & known).any():
+        return np.zeros(DIRECTIONS + 1)
+    normals = normals @ _span(normals[left]).T
+    points = MultivariateNormalQMC(np.zeros(normals.shape[1]), seed=0).random(DIRECTIONS)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+
+    def squared_distances(rows: np.ndarray) -> np.ndarray:
+        rays = np.concatenate([normals[rows & (signs >= 0)], -normals[rows & (signs <= 0)]])
+        priced, padded = _priced(rays), np.pad(points, ((0, 0), (0, len(rays))))
+        return np.array([nnls(priced, point)[1] for point in padded]) ** 2
+
+    shares = squared_distances(left & known) - squared_distances(left)
+    return np.append(shares * (shares > COLLINEAR), normals.shape[1])
+
+
+def _on_host(compute: Callable[..., Any], shape: tuple[int, ...], *arguments: Any) -> Array:
+    """Work whose shapes depend on the values. Traced input calls back to NumPy, and has no derivative."""
+
+    def plain(*arguments: Any) -> np.ndarray:
+        return np.asarray(compute(*jax.tree.map(np.asarray, arguments)), float)
+
+    if not traced(arguments):
+        return plain(*arguments)[()]
+    return jax.pure_callback(plain, jax.ShapeDtypeStruct(shape, float), *fixed(arguments), vmap_method="sequential")
+
+
+def weights_on_host(weigh: Callable[[np.ndarray], np.ndarray], spread: Array) -> Array:
+    """The weights, for 0 to `len(spread)` degrees of freedom, that `weigh` finds from variances or a covariance."""
     size = len(spread) + 1
 
     def padded(spread: Array) -> np.ndarray:
-        weights = weigh(np.asarray(spread)) if np.isfinite(spread).all() else np.full(size, np.nan)
+        weights = weigh(spread) if np.isfinite(spread).all() else np.full(size, np.nan)
         return np.pad(weights, (0, size - len(weights)))
 
-    if not traced(spread):
-        return padded(spread)
-    return jax.pure_callback(padded, jax.ShapeDtypeStruct((size,), float), fixed(spread), vmap_method="sequential")
+    return _on_host(padded, (size,), spread)
 
 
 def mixing_weights(covariance: np.ndarray, signs: np.ndarray) -> np.ndarray:
@@ -111,9 +197,12 @@ def _span(rows: np.ndarray) -> np.ndarray:
 def _in_cone(direction: np.ndarray, rays: np.ndarray) -> bool:
     from scipy.optimize import nnls
 
-    # Without a small price on their lengths, two opposite rays could reach anywhere by their round-off.
-    priced = np.concatenate([rays.T, 1e-10 * np.eye(len(rays))])
-    return len(rays) > 0 and float(nnls(priced, np.pad(direction, (0, len(rays))))[1]) < COLLINEAR
+    return len(rays) > 0 and float(nnls(_priced(rays), np.pad(direction, (0, len(rays))))[1]) < COLLINEAR
+
+
+def _priced(rays: np.ndarray) -> np.ndarray:
+    """Without a small price on their lengths, two opposite rays could reach anywhere by their round-off."""
+    return np.concatenate([rays.T, 1e-10 * np.eye(len(rays))])
 
 
 def _integrated_weights(products: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Maximum likelihood, with or without constraints."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.attempts import best_solution
-from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
+from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
 from likelihoods.inference.ordering import ordered_maximum
-from likelihoods.inference.problem import Problem, Samples, as_samples, problems
+from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, Modelled, form_for
 from likelihoods.inference.support import Support, choose_support, on_events
 from likelihoods.solvers.fit import Fit, blank_unless_ok
@@ -34,6 +34,7 @@ def maximize(
     start: Any = None,
     penalty: Penalty | None = None,
     support: Support = None,
+    given: Given = None,
 ) -> Fit:
     """The curve of greatest likelihood among those that meet `constraints`.
 
@@ -44,6 +45,9 @@ def maximize(
     `support` is where the curve may have mass: "anywhere", "events", or an array of times beside the events. By default
     it is "anywhere" if all the functionals are built in and bounded, and otherwise the event times.
 
+    `given` is a list of constraints that are known to hold. They are imposed too, and their multipliers come last. If
+    no curve meets them alone, that is an error.
+
     The default solver takes constraints, and starts from the closed form. `solver="lbfgs"` and jaxopt
     solvers' classes start from equal masses. They take no constraint, but do take a `penalty`, which is a
     function of the curve, and the forms "subsurvival" and "joint".
@@ -52,26 +56,45 @@ def maximize(
     array([0.3161, 0.317 , 0.3669])
     """
     samples = as_samples(data, "maximize", ALL_SCHEMES)
-    form = form_for(samples, form)
+    form, known = form_for(samples, form), given_constraints(data, given, len(samples))
     if isinstance(solver, str) and solver == "newton":
         if penalty is not None and isinstance(samples[0], Modelled):
-            options: Any = {"form": form, "start": start, "support": support}
+            options: Any = {"form": form, "start": start, "support": support, "given": known}
             fit = maximize([samples[0].penalised(penalty), *samples[1:]], *constraints, **options)
             return replace(fit, log_likelihood=fit.log_likelihood + select(fit.feasible, penalty(fit.parameters), 0.0))
         if penalty is not None or form in PAIRED_FORMS:
             raise ValueError(f'{"a penalty" if penalty else f"form={form!r}"} needs solver="lbfgs"')
-        if ordering := lone_ordering(constraints):
+        if ordering := lone_ordering(constraints, known):
             if start is not None:
                 raise ValueError(f"{ordering!r} takes no start: its maximum is found without one")
             return ordered_maximum(as_samples(data, repr(ordering)), ordering, form, support)[0]
-        given = constraints_of(by_position(data, constraints), len(samples))
-        support = choose_support(support, [constraint.functional for constraint in given])
-        if isinstance(data, IntervalData) and not constraints and start is None and form in (None, "f", "binomial"):
+        imposed = constraints_of(by_position(data, constraints), len(samples)) + known
+        support = choose_support(support, [constraint.functional for constraint in imposed])
+        if isinstance(data, IntervalData) and not imposed and start is None and form in (None, "f", "binomial"):
             return turnbull(data)
-        return solve(samples, state(samples, given, form, support), form, support, start).fit
-    if constraints or len(samples) > 1 or not on_events(support):
+        fit = solve(samples, state(samples, imposed, form, support), form, support, start).fit
+        if not known or (namespace(fit.status) is np and fit.feasible):
+            return fit
+        form = choose_form(form, [constraint.functional for constraint in imposed])
+        alone = solve(samples, state(samples, known, form, support), form, support).fit if constraints else fit
+        status = worst(fit.status, select(fit.feasible, Status.OK.value, require_met(known, alone.status)))
+        return replace(fit, log_likelihood=nan_unless_ok(status - fit.status, fit.log_likelihood), status=status)
+    if constraints or known or len(samples) > 1 or not on_events(support):
         raise ValueError(f'constraints, several samples and `support` need solver="newton", not {solver!r}')
     return maximize_with_jaxopt(samples[0], "f" if form is None else form, solver, start, penalty)
+
+
+def require_met(given: Sequence[Constraint], status: Array) -> Array:
+    """The status of side information, from that of the maximum under it."""
+
+    def failure(what: str) -> Callable[[], str]:
+        return lambda: f"{what} the side information, given=[{', '.join(map(repr, given))}]"
+
+    return worst(
+        status,
+        require(status != Status.UNCONVERGED, Status.UNCONVERGED, failure("the Newton solver did not converge for")),
+        require(status != Status.INFEASIBLE, Status.INVALID, failure("no curve on this `support` meets")),
+    )
 
 
 class Outcome(NamedTuple):
@@ -83,6 +106,7 @@ class Outcome(NamedTuple):
     problem: Problem
     on_boundary: Array
     """Whether the hypothesis holds a model's parameter on the edge of its domain."""
+    x: Array
 
 
 def solve(
@@ -130,7 +154,7 @@ def solve(
         parameters=curves[0].coef,
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
-    return Outcome(fit, statistic, solution.rank, problem, first.has_edges and solution.held)
+    return Outcome(fit, statistic, solution.rank, problem, first.has_edges and solution.held, solution.x)
 
 
 def signs_of(constraints: Sequence[Constraint], problem: Problem) -> np.ndarray:

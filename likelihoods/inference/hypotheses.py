@@ -1,14 +1,14 @@
 """Hypotheses as the constraints that the solver takes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from likelihoods.arrays import Array, namespace
 from likelihoods.data.columns import number
 from likelihoods.data.sample import Sample
-from likelihoods.functionals.base import Constraint, Functional, Hypothesis
+from likelihoods.functionals.base import Constraint, Functional, Hypothesis, by_position
 from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.ordering import Ordering
@@ -17,6 +17,9 @@ from likelihoods.inference.quantiles import Comparison, Placed, Roc, Setting, be
 from likelihoods.inference.schemes import require_common_start
 from likelihoods.inference.support import Support
 from likelihoods.status import Status, worst
+
+Given: TypeAlias = Sequence[Hypothesis] | Hypothesis | None
+"""Constraints that are known to hold."""
 
 
 class Statement(NamedTuple):
@@ -29,8 +32,12 @@ class Statement(NamedTuple):
     """For each constraint that was put on another scale, the derivative of its value in the user's."""
 
 
-def lone_ordering(hypotheses: Sequence[Any]) -> Ordering | None:
-    return hypotheses[0] if len(hypotheses) == 1 and isinstance(hypotheses[0], Ordering) else None
+def lone_ordering(hypotheses: Sequence[Any], given: Sequence[Constraint]) -> Ordering | None:
+    if not (len(hypotheses) == 1 and isinstance(hypotheses[0], Ordering)):
+        return None
+    if given:
+        raise ValueError(f"`given` does not combine with {hypotheses[0]!r}")
+    return hypotheses[0]
 
 
 def constraints_of(hypotheses: Sequence[Any], samples: int) -> list[Constraint]:
@@ -40,6 +47,19 @@ def constraints_of(hypotheses: Sequence[Any], samples: int) -> list[Constraint]:
                 f"expected constraints such as `mean().equals(7)`, one to an argument, but got {hypothesis!r}"
             )
     return [each for hypothesis in hypotheses for each in hypothesis.constraints(samples)]
+
+
+def given_constraints(data: Any, given: Any, samples: int) -> list[Constraint]:
+    """The constraints of a verb's `given`."""
+    if given is None:
+        return []
+    listed = given if isinstance(given, list | tuple) else [given]
+    for each in listed:
+        if isinstance(each, Ordering):
+            raise ValueError(f"`given` does not take {each!r}: bound `difference(survival_at(times))` instead")
+        if not isinstance(each, Hypothesis):
+            raise ValueError(f"given must be a list of constraints, such as `[mean().equals(7)]`, but it has {each!r}")
+    return constraints_of(by_position(data, listed), samples)
 
 
 def state(

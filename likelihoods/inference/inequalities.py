@@ -27,11 +27,11 @@ def inequality_pvalue(problem: Problem, statistic: Array, signs: np.ndarray, fin
     if np.count_nonzero(signs) > FEW:
         many = ((finite & (signs != 0)).sum() > FEW) & (df > FEW)
         stretch = 1 + SKEW * many * _coarseness(chart, jacobian)
-    return inequality_tail(statistic, _covariance(chart, jacobian, np.ptp(signs) > 0, df), signs, stretch)
+    return inequality_tail(statistic, faint_covariance(chart, jacobian, np.ptp(signs) > 0, df), signs, stretch)
 
 
 @compiled_if_traced
-def _covariance(chart: Chart, jacobian: Array, opposed: Array, df: Array) -> Array:
+def faint_covariance(chart: Chart, jacobian: Array, opposed: Array, df: Array) -> Array:
     """That of the estimates, in which values with no events have a faint variance from the mass that they could have.
 
     So has the step between two values with no event between them, if some constraints are `opposed`. Otherwise it would

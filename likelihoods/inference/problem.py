@@ -232,10 +232,10 @@ class Problem:
         return self.equations.values(self.chart.maximum) + self.offsets
 
     def shaped(self, values: Array) -> Array:
-        """One for each value of a lone functional, as a number if that is what it gives."""
+        """One for each value of the last functional, as a number if that is what it gives."""
         if isinstance(self.equations, PaddedEquations):
-            return values if self.equations.shapes[0] or len(values) > 1 else values[0]
-        return values[0] if len(values) == 1 and np.ndim(self.functionals[0].evaluate(self.estimates)) == 0 else values
+            return values if self.equations.shapes[-1] or len(values) > 1 else values[0]
+        return values[0] if len(values) == 1 and np.ndim(self.functionals[-1].evaluate(self.estimates)) == 0 else values
 
     def variances(self) -> Array:
         """The diagonal of `covariance`."""

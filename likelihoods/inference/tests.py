@@ -1,15 +1,17 @@
 """Empirical-likelihood ratio tests."""
 
-from dataclasses import field
+from dataclasses import field, replace
 
 import numpy as np
 
-from likelihoods.arrays import Array, pytree, select
-from likelihoods.functionals.base import Hypothesis, by_position
+from likelihoods.arrays import Array, namespace, pytree, select
+from likelihoods.data.sample import Sample
+from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
-from likelihoods.inference.hypotheses import Statement, constraints_of, lone_ordering, state
+from likelihoods.inference.given import Restricted, refuse_quantiles, refuse_with_given
+from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
 from likelihoods.inference.inequalities import inequality_pvalue
 from likelihoods.inference.limits import current_status_tail, has_current_status_limit
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
@@ -46,6 +48,7 @@ def el_test(
     *constraints: Hypothesis,
     form: str | None = None,
     support: Support = None,
+    given: Given = None,
     calibration: Bootstrap | None = None,
 ) -> RatioTest:
     """Test that all of `constraints` hold, by the empirical-likelihood ratio.
@@ -54,6 +57,9 @@ def el_test(
     is a `bootstrap`. A hypothesis that no curve can meet has the statistic `inf`, the p-value 0 and `feasible`
     false. `form` and `support` are as in `maximize`.
 
+    `given` is a list of constraints that are known to hold. They bind both maxima of the ratio, and `df` does not count
+    them. With inequalities among them, the p-value allows for those that may bind.
+
     >>> test = el_test(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean().equals(7.0))
     >>> print(f"{test.statistic:.4f} on {test.df} df, p = {test.pvalue:.4f}")
     0.5487 on 1 df, p = 0.4588
@@ -61,18 +67,21 @@ def el_test(
     if not constraints:
         raise ValueError("el_test needs a constraint to test, such as `mean().equals(7)`")
     samples = as_samples(data, "el_test", ALL_SCHEMES)
-    form = form_for(samples, form)
-    if ordering := lone_ordering(constraints):
+    form, known = form_for(samples, form), given_constraints(data, given, len(samples))
+    if ordering := lone_ordering(constraints, known):
         if calibration is not None:
             raise ValueError("a stochastic ordering takes no calibration: its p-value has its own null distribution")
         samples = as_samples(data, repr(ordering))
         fit, statistic = ordered_maximum(samples, ordering, form, support)
         return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit, fit.status)
 
-    given = constraints_of(by_position(data, constraints), len(samples))
-    current_status = has_current_status_limit(samples, given, "el_test", calibration)
-    support = choose_support(support, [constraint.functional for constraint in given])
-    statement = state(samples, given, form, support)
+    asked = constraints_of(by_position(data, constraints), len(samples))
+    current_status = has_current_status_limit(samples, asked, "el_test", calibration)
+    support = choose_support(support, [constraint.functional for constraint in known + asked])
+    if known:
+        refuse_with_given(current_status, calibration)
+        return _nested_test(samples, known, asked, form, support)
+    statement = state(samples, asked, form, support)
     outcome = solve(samples, statement, form, support)
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
     pvalue, df = (current_status_tail(statistic), 1) if current_status else _limit(statement, outcome, support)
@@ -80,7 +89,7 @@ def el_test(
         pvalue, limited = _on_boundary(pvalue, df, outcome.on_boundary & (statistic < np.inf))
         status = worst(status, limited)
     if calibration is not None:
-        resampled, sparse, calibrated = check_calibration(calibration).statistics(samples, given, form, support)
+        resampled, sparse, calibrated = check_calibration(calibration).statistics(samples, asked, form, support)
         share = resampled_pvalue(resampled, statistic)
         pvalue = select(calibrated == Status.OK, select(sparse & (pvalue > share), pvalue, share), np.nan)
         status = worst(status, calibrated)
@@ -98,6 +107,23 @@ def _on_boundary(pvalue: Array, df: Array, held: Array) -> tuple[Array, Array]:
         ),
     )
     return nan_unless_ok(status, select(held & (pvalue < 1), pvalue / 2, pvalue)), status
+
+
+def _nested_test(
+    samples: tuple[Sample, ...], given: list[Constraint], asked: list[Constraint], form: str | None, support: Support
+) -> RatioTest:
+    refuse_quantiles(samples, given + asked)
+    statement = state(samples, given + asked, form, support)
+    restricted = Restricted.of(samples, given, statement.imposed[len(given) :], form, support)
+    outcome = solve(samples, statement, form, support)
+    statistic, pvalue, df = restricted.test(outcome)
+    status, multipliers = worst(outcome.fit.status, restricted.status), outcome.fit.multipliers
+    if outcome.on_boundary is not False:
+        pvalue, limited = _on_boundary(pvalue, df, outcome.on_boundary & ~restricted.best.held & (statistic < np.inf))
+        status = worst(status, limited)
+    fit = replace(outcome.fit, multipliers=namespace(multipliers).roll(multipliers, -restricted.count))
+    statistic, pvalue = (nan_unless_ok(restricted.status, each) for each in (statistic, pvalue))
+    return RatioTest(statistic, pvalue, df, fit, status)
 
 
 def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Array, Array]:

@@ -2,6 +2,8 @@
 
 from likelihoods.arrays import Array, namespace, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
+from likelihoods.inference.given import Restricted
+from likelihoods.inference.hypotheses import Given, given_constraints
 from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.problem import Problem, Samples, as_samples
 from likelihoods.inference.schemes import COUNTED, Modelled, form_for
@@ -25,28 +27,32 @@ class WaldInterval(HasStatus, Tabular):
 
 
 def wald_interval(
-    data: Samples, functional: Functional, level: float = 0.95, *, form: str | None = None
+    data: Samples, functional: Functional, level: float = 0.95, *, form: str | None = None, given: Given = None
 ) -> WaldInterval:
     """The estimate ± z standard errors, by the delta method. For `survival_at` that is Greenwood's formula.
 
     A functional with several values gets an interval for each. A quantile has no gradient, and is refused.
+    With `given`, a list of constraints that are known to hold, the estimate is the one under them. Equalities among
+    them lower the standard error, and inequalities do not.
 
     >>> print(wald_interval(lk.parse("1, 2, 3, 4"), lk.survival_at(2)).standard_error.round(12))
     0.25
     """
     quantile, valid = normal_quantile(level)
     samples = as_samples(data, "wald_interval", (*COUNTED, Modelled))
-    problem = Problem.of(samples, [check_functional(by_position(data, functional))], form_for(samples, form), "events")
+    functional, known = check_functional(by_position(data, functional)), given_constraints(data, given, len(samples))
+    if known:
+        restricted = Restricted.about(samples, known, [functional], form_for(samples, form), None)
+        problem, estimate, defined = restricted.linearised(), restricted.estimate(), restricted.status
+    else:
+        problem = Problem.of(samples, [functional], form_for(samples, form), "events")
+        estimate, defined = problem.estimate(), problem.status
     variance = problem.variances()
-    xp = namespace(variance)
-    error = (
-        xp.sqrt(xp.where(variance > 0, variance, 1.0))
-        * (variance > 0)
-        * namespace(problem.offsets).isfinite(problem.offsets)
-    )
-    status = worst(valid, problem.status)
+    xp = namespace(variance, estimate)
+    error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * xp.isfinite(estimate)
+    status = worst(valid, defined)
     if problem.likelihoods[0].has_edges:
         message = f"the estimate of {functional!r} is on the boundary, and has no standard error: use `el_interval`"
         status = worst(status, require((variance > 0).all(), Status.UNIDENTIFIED, lambda: message))
-    estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (problem.estimate(), error))
+    estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (estimate, error))
     return WaldInterval(estimate, error, estimate - quantile * error, estimate + quantile * error, level, status)

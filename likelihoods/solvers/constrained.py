@@ -1,5 +1,6 @@
 """The maximum under equalities and inequalities, by a search for the constraints that bind."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -151,17 +152,24 @@ class _Search(NamedTuple):
 
 
 def with_inequalities(
-    chart: Chart, equations: Equations, targets: Array, signs: Array, active: Array, start: Array
+    chart: Chart,
+    equations: Equations,
+    targets: Array,
+    signs: Array,
+    active: Array,
+    start: Array,
+    solve: Callable[[Array], Attempt] | None = None,
 ) -> Attempt:
     """Solve with each `active` value equal to its target (sign 0), at least it (+1) or at most it (−1).
 
-    This is Lawson and Hanson's active-set method on the dual problem, which improves in every round.
+    This is Lawson and Hanson's active-set method on the dual problem, which improves in every round. For a goal other
+    than the maximum, `solve` stands for `with_equalities`.
     """
     xp = namespace(start, targets, signs)
     index = np.arange(len(targets))
 
     def revise(search: _Search) -> _Search:
-        attempt = with_equalities(chart, equations, targets, search.imposed, start)
+        attempt = solve(search.imposed) if solve else with_equalities(chart, equations, targets, search.imposed, start)
         solved = attempt.solved._replace(steps=attempt.solved.steps + search.attempt.solved.steps)
         met = solved.status == OK
         # Where the maximum is not unique a constraint can bind for free, and the sign of its round-off would cycle.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, namespace
+from likelihoods.arrays import Array, append, divide, join, namespace, select
 from likelihoods.charts import Chart
 from likelihoods.solvers.system import System
 
@@ -50,7 +50,10 @@ class Target(NamedTuple):
 
 
 class Level(NamedTuple):
-    """The lowest (`side` −1) or highest (+1) value of one function whose test statistic is `cutoff`."""
+    """The lowest (`side` −1) or highest (+1) value of the last equation whose test statistic is `cutoff`.
+
+    Any other equations that the basis combines are held at their targets.
+    """
 
     side: Array
     cutoff: Array
@@ -60,24 +63,43 @@ class Level(NamedTuple):
     """The function's standard error there."""
     offset: Array
     """What the function adds to the value of the equation."""
+    targets: Array | None = None
+    """One for each equation, if any are held."""
 
     def shift(self, chart: Chart, here: System) -> Array:
         # To second order the statistic after the step is a constant plus the square of the new multiplier.
+        # The combination is triangular, so its last row is what is left of the function once the others are held.
         reaction = here.reaction()
-        multiplier = divide(here.multipliers, here.basis[0]) + reaction
-        gain = here.force @ here.response - reaction**2
+        multiplier = divide(here.multipliers[-1:], here.basis[-1, -1:]) + reaction[-1:]
+        gain = here.force @ here.response - reaction @ reaction
+        if self.targets is not None:
+            held = self._unmet(here)
+            gain -= (2 * (here.work(here.multipliers @ here.jacobian) + reaction)[:-1] + held) @ held
         xp = namespace(multiplier, self.cutoff)
         spare = xp.maximum(self.cutoff - 2 * (self.best - chart.terms(here.x)).sum() + gain, -(multiplier**2))
         root = self.side * xp.sqrt(spare + multiplier**2)
         # Where the likelihood is nearly linear the multiplier is huge, and a difference would lose the digits.
-        return xp.where(root * multiplier > 0, divide(spare, root + multiplier), root - multiplier) * here.basis.any()
+        own = (
+            xp.where(root * multiplier > 0, divide(spare, root + multiplier), root - multiplier) * here.basis[-1].any()
+        )
+        return own if self.targets is None else join([held, own])
+
+    def _unmet(self, here: System) -> Array:
+        return here.basis[:-1] @ (self.targets - here.values)
 
     def refutation(self, chart: Chart, here: System, multipliers: Array, length: Array) -> tuple[Array, Array]:
-        """Whether the value has stopped moving short of the level, or has run away. Then the infinity, or zero."""
-        error, value = 1 / abs(here.basis[0]), abs(here.values + self.offset)
+        """Whether the value has stopped moving short of the level, or has run away.
+
+        Then come the multipliers of the held equations for each unit of the function, and the infinity, or zero.
+        """
+        error, value = 1 / abs(here.basis[-1, -1]), abs(here.values[-1] + self.offset)
         resolution = ON_EDGE / 10 * value + VANISHING * self.error
+        within = 2 * (self.best - chart.terms(here.x)).sum() < self.cutoff
+        if self.targets is not None:  # the edge is then where the function and the held ones cancel, to round-off
+            resolution = 100 * ON_EDGE * (value + self.error)
+            within &= abs(self._unmet(here)).max() < 1e-3
         still = (error < 1e-6 * self.error) & (length * error < resolution)
         # Next to a pole, the slope outgrows the value before x runs out of digits.
         unbounded = (ON_EDGE * 10 * error > value + self.error) | (VANISHING * value > self.error)
-        within = 2 * (self.best - chart.terms(here.x)).sum() < self.cutoff
-        return within & here.basis.any() & (still | unbounded)[0], namespace(error).where(unbounded, np.inf, 0.0)
+        proof = append(divide(multipliers[:-1], abs(multipliers[-1])), select(unbounded, np.inf, 0.0))
+        return within & here.basis[-1].any() & (still | unbounded), proof

@@ -1,22 +1,23 @@
 """The two questions that the structured solver answers: a constrained maximum, and an interval's ends."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import NamedTuple, ParamSpec
 
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, T, append, fixed, moving_as, namespace, select, traced
+from likelihoods.arrays import Array, T, append, fixed, join, moving_as, namespace, select, traced
 from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
 from likelihoods.programs import bounded_jit
 from likelihoods.solvers.barrier_path import NEAR_EDGE, at_supremum, can_gain, whole, within_bounds
-from likelihoods.solvers.constrained import with_equalities, with_inequalities
+from likelihoods.solvers.constrained import MET, with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import ON_EDGE, VANISHING, Level
+from likelihoods.solvers.held import Held, holding, level_basis, shortfall
 from likelihoods.solvers.implicit import differentiable, differentiable_root, with_slight_weights
-from likelihoods.solvers.newton import INFEASIBLE, OK, Effort, Iterate, newton
+from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import independent_combinations, rank, variances
 
 P = ParamSpec("P")
@@ -49,6 +50,7 @@ class Solution(NamedTuple):
     status: Array
     held: Array
     """Whether equalities are met by holding entries on their bounds."""
+    x: Array
 
 
 @compiled_if_traced
@@ -59,11 +61,11 @@ def constrained_maximum(
     flat, targets = equations.flattened(targets, chart.maximum)
     problem = fixed((chart, flat, targets))
     if len(targets) == 0 and start is chart.maximum:
-        solved, shortfall = Iterate(start, targets, np.zeros((0, 0)), 0, OK), targets
+        solved, unmet = Iterate(start, targets, np.zeros((0, 0)), 0, OK), targets
     elif signs is None:
-        solved, shortfall = with_equalities(*problem, active, fixed(start))
+        solved, unmet = with_equalities(*problem, active, fixed(start))
     else:
-        solved, shortfall = with_inequalities(*problem, signs, active, fixed(start))
+        solved, unmet = with_inequalities(*problem, signs, active, fixed(start))
     independent = rank(solved.basis)
     x, multipliers, log_likelihood, statistic = _solution(chart, flat, targets, solved)
     # A loose estimate may have been left for a face on which the constraints no longer vary.
@@ -72,7 +74,7 @@ def constrained_maximum(
     # Where a loose estimate meets the constraints at no cost, it can leave it above zero too.
     statistic -= fixed(statistic * (statistic < chart.loose * ON_EDGE * (1 + abs(log_likelihood))))
     multipliers = multipliers * equations.stretch(x, chart.maximum)
-    residual = abs(shortfall * active).max(initial=0)
+    residual = abs(unmet * active).max(initial=0)
     on_face = independent
     if chart.bounds and signs is None:  # some may have been redundant only on the face
         everywhere = whole(problem[0])
@@ -87,6 +89,7 @@ def constrained_maximum(
         residual,
         solved.status,
         on_face < independent,
+        x,
     )
 
 
@@ -100,69 +103,134 @@ class End(NamedTuple):
 
 
 @compiled_if_traced
-def interval_ends(chart: Chart, equations: Equations, cutoff: Array) -> End:
-    """The least and greatest values of one function whose statistic is at most `cutoff`, on a leading axis."""
-    end, sides = end_finder(chart, equations, cutoff), np.array([-1.0, 1.0])
+def interval_ends(chart: Chart, equations: Equations, cutoff: Array, held: Held | None = None) -> End:
+    """The least and greatest values of the last equation whose statistic is at most `cutoff`, on a leading axis."""
+    end, sides = end_finder(chart, equations, cutoff, held), np.array([-1.0, 1.0])
     if traced(chart):
         return jax.vmap(end, (0, None))(sides, chart.maximum)
     return End(*map(np.array, zip(*(end(side, chart.maximum) for side in sides), strict=True)))
 
 
-def end_finder(chart: Chart, equations: Equations, cutoff: Array) -> Callable[[Array, Array], End]:
-    """A function from a side, −1 or +1, and a start to that end of the interval."""
-    best = chart.terms(chart.maximum)
-    fixed_chart, fixed_equations = fixed((chart, equations))
-
-    jacobian = fixed_equations.linearise(fixed_chart.maximum)[1]
-    error = variances(fixed_chart, fixed_chart.maximum, jacobian)[0] ** 0.5
-    if fixed_chart.bounds:  # a value that the events cannot move needs a scale too
-        moved = abs(jacobian[0] @ (fixed_chart.bounds.interior - fixed_chart.maximum))
-        error = select(error > 1e-8 * moved, error, moved)
+def end_finder(
+    chart: Chart, equations: Equations, cutoff: Array, held: Held | None = None
+) -> Callable[[Array, Array], End]:
+    """A function from a side, −1 or +1, and a start to that end of the interval of the last equation."""
+    fixed_chart, fixed_equations, fixed_held, fixed_cutoff = fixed((chart, equations, held, cutoff))
+    search = _LevelSearch.of(fixed_chart, fixed_equations, fixed_cutoff, fixed_held and fixed_held.targets)
 
     def end(side: Array, start: Array) -> End:
-        def solve(stage: Chart, _: Array, first: Iterate, effort: Effort) -> Iterate:
-            row = jacobian if stage is fixed_chart else fixed_equations.linearise(stage.maximum)[1]
-            basis, _ = independent_combinations(stage, row, np.ones(1, bool))
-            followed, offset = fixed_equations, 0.0
-            if isinstance(equations, LinearEquations):
-                followed = LinearEquations(side * stage.from_edge(side * jacobian[0])[None])
-                offset = (jacobian - followed.rows) @ stage.maximum
-            goal = fixed(Level(side, cutoff, best if stage is fixed_chart else append(best, 0.0), error, offset))
-            solved = newton(stage, followed, goal, first._replace(basis=basis), effort)
-            ended = ~basis.any() | (chart.loose and (solved.multipliers[0] != np.inf) & reached(solved.x))
-            return select(ended, solved._replace(multipliers=np.zeros(1), status=INFEASIBLE), solved)
+        start = fixed(start)
+        if fixed_held is None:
+            solved = search.run(side, Iterate(start, np.zeros(1), np.zeros((1, 1))), None)
+        else:
 
-        def reached(x: Array) -> Array:
-            """Whether `x` is within the level, and at the end of the function's range."""
-            within = 2 * (fixed(best) - fixed_chart.terms(x)).sum() <= cutoff
-            return within & at_supremum(fixed_chart, side * fixed_equations.linearise(x)[1][0], x)
+            def run(first: Iterate, imposed: Array) -> Iterate:
+                x = select((start == fixed_chart.maximum).all(), first.x, start)
+                return search.run(side, first._replace(x=x), imposed)
 
-        def stands(solved: Iterate, on_face: Array) -> Array:
-            row = side * fixed_equations.linearise(solved.x)[1][0]
-            at_edge = ~can_gain(fixed_chart, solved.x, row, ON_EDGE * abs(row).max(initial=0))
-            if chart.loose:  # steps may have jammed short of the edge
-                at_edge = reached(solved.x)
-            return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[0] == np.inf)
-
-        first, effort = Iterate(fixed(start), np.zeros(1), np.zeros((1, 1))), Effort.full(equations)
-        solved = within_bounds(fixed_chart, fixed_equations, solve, stands, first, effort, fixed(cutoff))
-        varies = solved.basis.any() | chart.loose
-        value = equations.values(select(varies, solved.x, fixed_chart.maximum))[0]
+            solved = holding(fixed_chart, fixed_equations, fixed_held, fixed_cutoff, run, side)
+        varies = solved.basis.any() | chart.loose | (held is not None)
+        values = equations.values(select(varies, solved.x, fixed_chart.maximum))
         # The level is out of reach when the function's whole range on this side lies within it.
-        short = solved.status == INFEASIBLE
-        zero = (NEAR_EDGE**2 if chart.loose else 1e3 * VANISHING) * error
-        limit = value * (abs(value) > zero) + side * solved.multipliers[0]
+        short, value = solved.status == INFEASIBLE, values[-1]
+        zero = (NEAR_EDGE**2 if chart.loose else 1e3 * VANISHING) * search.error
+        limit = value * (abs(value) > zero) + side * solved.multipliers[-1]
+        if held is not None:  # the edge moves with the constraints that set it
+            limit += side * solved.multipliers[:-1] @ (values - held.targets)[:-1]
         status = select(short, OK, solved.status)
         if not traced(value):
             return End(select(short, limit, value), status, *solved[:2])
 
         def excess(value: Array) -> Array:
-            return _solution(chart, equations, value[None], solved)[3] - cutoff
+            targets = value[None] if held is None else append(held.targets[:-1], value)
+            return _solution(chart, equations, targets, solved)[3] - cutoff
 
-        otherwise = select(short & varies, limit, equations.values(chart.maximum)[0])
+        otherwise = select(short & varies, limit, equations.values(chart.maximum)[-1])
         return End(select(solved.status == OK, differentiable_root(excess, value), otherwise), status, *solved[:2])
 
     return end
+
+
+class _LevelSearch(NamedTuple):
+    """Newton steps towards a `Level`, on whichever face of the chart its end lies."""
+
+    chart: Chart
+    equations: Equations
+    cutoff: Array
+    targets: Array | None
+    best: Array
+    jacobian: Array
+    error: Array
+
+    @classmethod
+    def of(cls, chart: Chart, equations: Equations, cutoff: Array, targets: Array | None) -> "_LevelSearch":
+        jacobian = equations.linearise(chart.maximum)[1]
+        error = variances(chart, chart.maximum, jacobian[-1:])[0] ** 0.5
+        if chart.bounds:  # a value that the events cannot move needs a scale too
+            moved = abs(jacobian[-1] @ (chart.bounds.interior - chart.maximum))
+            error = select(error > 1e-8 * moved, error, moved)
+        return cls(chart, equations, cutoff, targets, chart.terms(chart.maximum), jacobian, error)
+
+    def run(self, side: Array, first: Iterate, imposed: Array | None) -> Iterate:
+        """It ends `INFEASIBLE` if the function's range ends first, with the multipliers of `Level.refutation`."""
+        chart, solve = self.chart, partial(self._solve, side, imposed)
+
+        def stands(solved: Iterate, on_face: Array) -> Array:
+            if chart.loose:  # steps may have jammed short of the edge
+                at_edge = self._reached(side, solved)
+            else:
+                row, size = self._outwards(side, solved)
+                at_edge = ~can_gain(chart, solved.x, row, (ON_EDGE if imposed is None else MET) * size)
+            return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[-1] == np.inf)
+
+        return within_bounds(chart, self.equations, solve, stands, first, Effort.full(self.equations), self.cutoff)
+
+    def _solve(
+        self, side: Array, imposed: Array | None, stage: Chart, nudge: Array, first: Iterate, effort: Effort
+    ) -> Iterate:
+        chart, equations, jacobian, aim = self.chart, self.equations, self.jacobian, self.targets
+        if imposed is None:
+            row = jacobian if stage is chart else equations.linearise(stage.maximum)[1]
+            basis, edge = independent_combinations(stage, row, np.ones(1, bool))[0], np.zeros(1)
+        else:
+            basis, cancelling = level_basis(stage, equations.linearise(first.x)[1], imposed)
+            edge = append(side * cancelling, 0.0)
+            # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
+            aim = aim + nudge * (equations.values(whole(chart).maximum) - aim)
+        followed, offset, targets = equations, 0.0, aim
+        if isinstance(equations, LinearEquations):
+            rows = side * stage.from_edge(side * jacobian[-1])[None]
+            offset = (jacobian[-1] - rows[0]) @ stage.maximum
+            if imposed is not None:
+                centred, targets = stage.centred(jacobian, aim)
+                rows = join([centred[:-1], rows], axis=0)
+            followed = LinearEquations(rows)
+        best = self.best if stage is chart else append(self.best, 0.0)
+        goal = Level(side, self.cutoff, best, self.error, offset, targets)
+        solved = newton(stage, followed, goal, first._replace(basis=basis), effort)
+
+        at_edge = solved._replace(multipliers=edge, status=INFEASIBLE)
+        ended = ~basis[-1].any()
+        if imposed is not None:
+            # On a face, the held constraints may contradict each other, or cost more than the level.
+            met = (abs(shortfall(equations, aim, solved.x)) * imposed <= select(nudge > 0, 1e-2, 10 * MET)).all()
+            solved = solved._replace(status=select(met, solved.status, UNCONVERGED))
+            ended &= (solved.status == OK) & (nudge == 0) & self._within(solved.x)
+        if chart.loose:
+            ended |= (solved.multipliers[-1] != np.inf) & self._reached(side, at_edge) & (imposed is None or met)
+        return select(ended, at_edge, solved)
+
+    def _outwards(self, side: Array, solved: Iterate) -> tuple[Array, Array]:
+        """The gradient of the function's Lagrangian at the edge of its range, and the size of its terms."""
+        weights, jacobian = append(solved.multipliers[:-1], side), self.equations.linearise(solved.x)[1]
+        return weights @ jacobian, (abs(weights) @ abs(jacobian)).max(initial=0)
+
+    def _within(self, x: Array) -> Array:
+        return 2 * (self.best - self.chart.terms(x)).sum() <= self.cutoff
+
+    def _reached(self, side: Array, solved: Iterate) -> Array:
+        """Whether `solved` is within the level, and at the end of the function's range."""
+        return self._within(solved.x) & at_supremum(self.chart, self._outwards(side, solved)[0], solved.x)
 
 
 def _solution(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, ...]:

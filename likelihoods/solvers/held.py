@@ -1,0 +1,91 @@
+"""Constraints that are held while the last of some equations is taken to an end of its interval."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, append, divide, join, namespace, select, when
+from likelihoods.charts import Chart
+from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.constrained import Attempt, with_equalities, with_inequalities
+from likelihoods.solvers.equations import Equations
+from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Iterate
+from likelihoods.solvers.system import common_scale, independent_combinations
+
+DETERMINED = 1e-10
+"""A function that varies by less than this share of its size, once others are held, is determined by them."""
+
+
+class Held(NamedTuple):
+    """As for `constrained_maximum`, with an entry for each equation."""
+
+    targets: Array
+    signs: Array | None
+    active: Array
+
+
+def level_basis(chart: Chart, jacobian: Array, imposed: Array) -> tuple[Array, Array]:
+    """Combinations of the `imposed` rows and then the last row, unless they determine it.
+
+    They come with the multipliers of the imposed rows that cancel as much as they can of the last.
+    """
+    last = np.arange(len(jacobian)) == len(jacobian) - 1
+    basis = independent_combinations(chart, jacobian[:-1], imposed[:-1])[0]
+    rows, own = basis @ chart.varying_part(jacobian[:-1]), chart.varying_part(jacobian[-1:])[0]
+    weight, shares = common_scale(chart, jacobian, last), rows @ own
+    free = abs(own - shares @ rows).max() * weight[-1] > DETERMINED
+    return join([join([basis, 0 * basis[:, :1]]), (weight * free)[None]], axis=0), -shares @ basis
+
+
+def shortfall(equations: Equations, targets: Array, x: Array) -> Array:
+    """How far each value is below its target, relative to the terms that it adds up."""
+    values, jacobian = equations.linearise(x)
+    return divide(
+        targets - values, abs(jacobian) @ abs(x) + abs(targets) + abs(jacobian).max(axis=1) * 1e-4 * abs(x).max()
+    )
+
+
+def holding(
+    chart: Chart,
+    equations: Equations,
+    held: Held,
+    cutoff: Array,
+    search: Callable[[Iterate, Array], Iterate],
+    side: Array,
+) -> Iterate:
+    """What `search` gives, from a start and the constraints to impose, when those are the ones that bind at the end.
+
+    Divided by that of the function, the multipliers are the duals of "go furthest within the level", so the active-set
+    method applies. A search that ends `INFEASIBLE`, at the edge of the function's range, gives them in that form.
+    """
+    flat, targets = equations.flattened(held.targets, chart.maximum)
+    xp, last = namespace(chart.maximum, cutoff, targets, side), np.arange(len(targets)) == len(targets) - 1
+
+    def attempt(imposed: Array) -> Attempt:
+        first = with_equalities(chart, flat, targets, imposed, chart.maximum).solved
+        first = first._replace(multipliers=first.multipliers * equations.stretch(first.x, chart.maximum))
+        cost = 2 * (chart.terms(chart.maximum) - chart.terms(first.x)).sum()
+        within = (first.status == OK) & (cost < cutoff)
+        basis, cancelling = level_basis(whole(chart), equations.linearise(first.x)[1], imposed)
+        # Where the constraints alone cost too much, their multipliers are the direction in which to release one.
+        known = first._replace(
+            multipliers=select(within, append(side * cancelling, 0.0), first.multipliers),
+            status=select(first.status == UNCONVERGED, UNCONVERGED, INFEASIBLE),
+        )
+        solved = when(within & basis[-1].any(), lambda: search(first._replace(status=UNCONVERGED), imposed), known)
+        price = select(solved.status == OK, abs(solved.multipliers[-1]), 1.0)
+        duals = xp.where(last, solved.multipliers, divide(solved.multipliers, price))
+        status = select(within & (solved.status == INFEASIBLE), OK, solved.status)
+        return Attempt(solved._replace(multipliers=duals, status=status), shortfall(equations, held.targets, solved.x))
+
+    if held.signs is None:
+        found = attempt(held.active).solved
+    else:
+        found = with_inequalities(chart, equations, *held, chart.maximum, attempt).solved
+    price = abs(found.multipliers[-1])
+    on_level = (price > 0) & (price < np.inf)
+    return found._replace(
+        multipliers=found.multipliers * xp.where(on_level & ~last, price, 1.0),
+        status=select(found.status == OK, select(on_level, OK, INFEASIBLE), UNCONVERGED),
+    )
