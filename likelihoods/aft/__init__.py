@@ -1,1 +1,1 @@
-"""Accelerated failure time with an unspecified error law."""
+"""Accelerated failure time with an unspecified error distribution."""

@@ -1,4 +1,4 @@
-"""The null law of a case-weighted statistic when a few heavy rows carry much of the variance."""
+"""The null distribution of a case-weighted statistic when a few heavy rows carry much of the variance."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -14,7 +14,7 @@ FEW_EVENTS = 8
 
 
 class ScaledF(NamedTuple):
-    """The law of `scale` × `df` × F(`df`, `residual_df`), which tends to chi-square as the rows grow in number."""
+    """`scale` × `df` × F(`df`, `residual_df`), a distribution that tends to chi-square as the rows grow in number."""
 
     scale: float
     df: int

@@ -56,15 +56,15 @@ class BuckleyJames(Equation):
 
     def terms(self, parameters: np.ndarray) -> tuple[Ranking, np.ndarray]:
         ranking, columns = self._residuals(parameters, self.rows.columns)
-        law, censored = ranking.law, ~ranking.event
+        curve, censored = ranking.curve, ~ranking.event
         if self.martingale:
             later = ranking.tie_start.searchsorted(ranking.tie_start, side="right")
-            to_come = divide(append(tail_sums(law.time * law.mass), 0.0), law.levels).take(later)
-            slopes = _contrasts(ranking, columns[1:])[0] * (to_come - law.time) * (later < len(later))
-            return ranking, np.vstack([law.time * law.mass * ranking.weights.sum(), slopes])
-        survival = law.levels.take(ranking.event.cumsum() - ranking.event)
+            to_come = divide(append(tail_sums(curve.time * curve.mass), 0.0), curve.levels).take(later)
+            slopes = _contrasts(ranking, columns[1:])[0] * (to_come - curve.time) * (later < len(later))
+            return ranking, np.vstack([curve.time * curve.mass * ranking.weights.sum(), slopes])
+        survival = curve.levels.take(ranking.event.cumsum() - ranking.event)
         inherited = (columns * (censored / survival)).cumsum(axis=1).take(ranking.events, axis=1)
-        return ranking, law.time * (columns.take(ranking.events, axis=1) + inherited * law.mass)
+        return ranking, curve.time * (columns.take(ranking.events, axis=1) + inherited * curve.mass)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class CaseWeighted(Equation):
     def cases(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The events' columns, responses and masses."""
         ranking = self.ranking
-        return self.rows.columns.take(ranking.order[ranking.events], axis=1), ranking.law.time, ranking.law.mass
+        return self.rows.columns.take(ranking.order[ranking.events], axis=1), ranking.curve.time, ranking.curve.mass
 
     @cached_property
     def beyond(self) -> np.ndarray:

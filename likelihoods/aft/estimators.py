@@ -1,4 +1,4 @@
-"""The estimators of β in log T = xβ + ε, where the law of ε is unspecified."""
+"""The estimators of β in log T = xβ + ε, where the distribution of ε is unspecified."""
 
 from functools import partial
 from typing import Any, Literal
@@ -98,13 +98,13 @@ def case_weighted(
     """Least squares, or regression for a `quantile`, with the Kaplan-Meier masses p̂ of the times as weights.
 
     The estimate minimises Σ p̂ᵢ ρ(yᵢ − xᵢβ), where ρ(e) is e², or e (q − [e < 0]) for the quantile q. The intercept
-    comes first. The errors' law may vary with the covariates, but the censoring must not. The test is that of
-    Zhou, Kim and Bathke (Statistica Sinica, 2012). Under censoring its law is a scaled F, for the heavy weights.
+    comes first. The errors' distribution may vary with the covariates, but the censoring must not. The test is that of
+    Zhou, Kim and Bathke (Statistica Sinica, 2012). Under censoring it follows a scaled F, for the heavy weights.
 
     A fit that depends on lifetimes past the end of follow-up is refused. With a horizon `tau`, the time is
     min(T, tau), and a row followed to `tau` is complete: with `log_time=False`, least squares is then regression for
     the restricted mean. `leftover="last"` gives emplik's numbers instead: a censored last time counts as an event,
-    the tail is not checked, and the law is chi-square.
+    the tail is not checked, and the distribution is chi-square.
 
     >>> data, dose = lk.parse("5, 8, 12+, 9, 14, 20, 17+, 31, 26, 40+"), {"dose": [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]}
     >>> case_weighted(data, dose, tau=30, log_time=False).coef.round(3)

@@ -1,4 +1,4 @@
-"""Residuals or responses in order, with their Kaplan-Meier law and its empirical likelihood."""
+"""Residuals or responses in order, with their Kaplan-Meier curve and its empirical likelihood."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,7 +55,7 @@ class Ranking:
         return Counted(EventTable(value, at_risk, weights, value[-1], np.False_), "f")
 
     @property
-    def law(self) -> Curve:
+    def curve(self) -> Curve:
         """The Kaplan-Meier curve, with a point for each event."""
         return self.likelihood.estimate
 
@@ -76,5 +76,5 @@ class Ranking:
 
     def _constraints(self, terms: np.ndarray) -> tuple[Chart, np.ndarray]:
         rows = np.zeros((len(terms), len(self.events) + 1))  # the last is the leftover, which has no mass
-        np.divide(terms, self.law.mass, out=rows[:, :-1])
+        np.divide(terms, self.curve.mass, out=rows[:, :-1])
         return self.likelihood.chart(Coordinate.MASS), rows

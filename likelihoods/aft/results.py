@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.crossing import secant_slope
 from likelihoods.aft.equations import Equation
-from likelihoods.aft.search import ROUGH, reach, rough_minimum, smooth_minimum
+from likelihoods.aft.search import ROUGH, profile_limit, rough_minimum, smooth_minimum
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import Interval
 from likelihoods.regression.coefficients import Coefficients, CoefficientTest
@@ -31,7 +31,7 @@ class AcceleratedFit(Coefficients):
     basis: np.ndarray = field(repr=False)
     """The change in `coef` for a change in `parameters`."""
     calibration: Callable[[np.ndarray], ScaledF] | None = field(repr=False)
-    """The statistic's null law for some rows of `basis`, where that is not chi-square."""
+    """The statistic's null distribution for some rows of `basis`, where that is not chi-square."""
     refusal: str | None = field(repr=False)
     """Why the intercept is withheld, if it is."""
 
@@ -69,17 +69,17 @@ class AcceleratedFit(Coefficients):
         """
         rows, shift = self._hypothesis(names, value)
         self._check_determined(list(rows))
-        law = self.calibration(self.basis[rows]) if self.calibration else None
+        null = self.calibration(self.basis[rows]) if self.calibration else None
         statistic = self._profile(list(rows), shift)
-        if law:
-            law.check_impossible(lambda: statistic)
-        pvalue = law.tail(statistic) if law else chi_square_tail(statistic, len(rows))
+        if null:
+            null.check_impossible(lambda: statistic)
+        pvalue = null.tail(statistic) if null else chi_square_tail(statistic, len(rows))
         status = Status.OK if statistic < np.inf else Status.INFEASIBLE
         return CoefficientTest(statistic, pvalue, len(rows), status)
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The values of one coefficient, or by default of each, out to where `test` rejects at 1 − `level`."""
-        return self._interval(name, level, self._reach)
+        return self._interval(name, level, self._profile_limit)
 
     def _covariates(self) -> Sequence[str]:
         return self.equation.rows.names[1:]
@@ -99,25 +99,25 @@ class AcceleratedFit(Coefficients):
             raise UnidentifiedError("the model fits the events exactly, so there is no error to base inference on")
         return axes * np.sqrt(variances.clip(min=1e-8 * variances[-1])) @ axes.T
 
-    def _reach(self, row: int, root: float) -> float:
+    def _profile_limit(self, row: int, root: float) -> float:
         """The shift in one coefficient at which the signed root of the statistic is as rare as the normal `root`."""
         self._check_determined([row])
-        law = self.calibration(self.basis[[row]]) if self.calibration else None
-        root = law.root(root) if law else root
+        null = self.calibration(self.basis[[row]]) if self.calibration else None
+        root = null.root(root) if null else root
         unit = root * np.linalg.norm(self.basis[row] @ self._errors)
         tolerance = 1e-8 if self.equation.smooth or len(self.names) == 1 else ROUGH
 
         def statistic(length: float) -> float:
             return self._profile([row], np.array([length * unit]))
 
-        length = reach(statistic, root**2, tolerance)
+        length = profile_limit(statistic, root**2, tolerance)
         if length == 0 and statistic(ROUGH) == statistic(-ROUGH) == np.inf:
             raise UnidentifiedError(
-                f"too few events for an interval of {self.names[row]!r}: no law on them meets the equations near "
+                f"too few events for an interval of {self.names[row]!r}: no curve on them meets the equations near "
                 "the estimate, so drop a covariate"
             )
-        if law and length < np.inf:
-            law.check_impossible(lambda: statistic(length + 2 * tolerance * (length + 0.01)))
+        if null and length < np.inf:
+            null.check_impossible(lambda: statistic(length + 2 * tolerance * (length + 0.01)))
         return unit * length
 
     def _profile(self, rows: list[int], shift: np.ndarray) -> float:

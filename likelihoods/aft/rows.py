@@ -33,16 +33,16 @@ class Rows:
 
     @classmethod
     def of(
-        cls, verb: str, data: Any, covariates: Any, formula: str | None, log_time: bool, tau: float = np.inf
+        cls, caller: str, data: Any, covariates: Any, formula: str | None, log_time: bool, tau: float = np.inf
     ) -> Self:
         require_double_precision()
-        data = check_sample(data, verb)
-        refuse_traced(verb, data.time, data.event, data.weights)
+        data = check_sample(data, caller)
+        refuse_traced(caller, data.time, data.event, data.weights)
         if data.entry is not None:
-            raise ValueError(f"{verb} does not take delayed entry: use `cox` or `parametric`")
+            raise ValueError(f"{caller} does not take delayed entry: use `cox` or `parametric`")
         data.check_aligned(covariates=covariates)
         design = Design.of(covariates, data.weights, formula)
-        refuse_traced(verb, design.columns)
+        refuse_traced(caller, design.columns)
         kept = np.asarray(data.weights) > 0
         if log_time:
             remedy = "its logarithm needs a positive time; `log_time=False` models the times as they are"
@@ -93,7 +93,7 @@ def _check_events(design: Design, columns: np.ndarray) -> None:
     if events < covariates + 2:
         raise UnidentifiedError(
             f"too few events: {events} rows have one, but {covariates} covariate{'s' * (covariates != 1)} and the "
-            f"error law need at least {covariates + 2}"
+            f"error distribution need at least {covariates + 2}"
         )
     moved = columns - columns[:, :1]  # so that a constant is exactly zero
     moved -= moved.mean(axis=1, keepdims=True)

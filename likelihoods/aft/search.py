@@ -54,7 +54,7 @@ def rough_minimum(statistic: Statistic, start: np.ndarray) -> tuple[np.ndarray, 
     return point, value
 
 
-def reach(statistic: Callable[[float], float], cutoff: float, tolerance: float) -> float:
+def profile_limit(statistic: Callable[[float], float], cutoff: float, tolerance: float) -> float:
     """A length at which `statistic`, which is about `cutoff` times its square, passes `cutoff`, to `tolerance`."""
     inside, outside, length = (0.0, 0.0), (np.inf, np.inf), 1.0
     before = np.inf

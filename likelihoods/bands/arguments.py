@@ -7,8 +7,8 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.inference.problem import as_samples
 
 
-def several_samples(samples: Any, verb: str) -> tuple[CensoredData, ...]:
-    checked = as_samples(samples, verb)
+def several_samples(samples: Any, caller: str) -> tuple[CensoredData, ...]:
+    checked = as_samples(samples, caller)
     if len(checked) < 2:
         raise ValueError("samples must be a list of two or more samples to compare, but there is only one")
     return checked

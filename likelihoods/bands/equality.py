@@ -18,10 +18,10 @@ from likelihoods.inference.support import Support
 def local_statistics(samples: Sequence[CensoredData], time: Array, ordered: bool, support: Support) -> Array:
     """The statistic at each ascending `time`, against any other curves or `ordered` ones."""
     # The multipliers sum to zero, and none is below minus its sample's first risk set.
-    reach = sum(sample.event_table.at_risk[0] for sample in samples)
+    max_multiplier = sum(sample.event_table.at_risk[0] for sample in samples)
 
     def fits(sample: CensoredData) -> Iterator[_Fits]:
-        blocks = paths(sample.event_table, count_through(sample.event_table.time, time) - 1, reach)
+        blocks = paths(sample.event_table, count_through(sample.event_table.time, time) - 1, max_multiplier)
         return map(_Fits, blocks, np.split(fewest_at_risk(sample, time, support), range(BLOCK, len(time), BLOCK)))
 
     return np.concatenate([_statistic(block, ordered) for block in zip(*map(fits, samples), strict=True)])

@@ -54,12 +54,12 @@ class Paths:
     rates: Array
     history: Array
     """For each time and rate x, ∫ exp(−(u − floor − sliver)x) du over the rest, times the quadrature's weight."""
-    reach: float
+    max_multiplier: float
     """The greatest multiplier that the rates serve."""
 
     @property
     def greatest_tilt(self) -> Array:
-        return np.log1p(self.reach / self.floor)
+        return np.log1p(self.max_multiplier / self.floor)
 
     @cached_property
     def estimate(self) -> tuple[Array, Array]:
@@ -106,17 +106,19 @@ class Paths:
         return rates, self.history[:, : len(rates)] * np.exp(np.outer(-top, rates))
 
 
-def paths(table: EventTable, rows: Array, reach: float) -> Iterator[Paths]:
-    """The paths at some `rows` of `table`, a block at a time, for multipliers up to `reach`.
+def paths(table: EventTable, rows: Array, max_multiplier: float) -> Iterator[Paths]:
+    """The paths at some `rows` of `table`, a block at a time, for multipliers up to `max_multiplier`.
 
     The rows must ascend and may repeat. They, and all rows before them, must have survivors.
     """
     intervals = _Intervals.of(table, rows[-1] + 1)
-    rates, weights = _quadrature(intervals.sliver, table.at_risk.max() + reach)
+    rates, weights = _quadrature(intervals.sliver, table.at_risk.max() + max_multiplier)
     histories = chain.from_iterable(map(repeat, intervals.histories(rates), np.bincount(rows)))
     for block in _blocks(rows):
         history = np.fromiter(histories, np.dtype((float, len(rates))), len(block))
-        yield Paths(intervals.floor[block], intervals.touches[block], intervals.sliver, rates, history * weights, reach)
+        yield Paths(
+            intervals.floor[block], intervals.touches[block], intervals.sliver, rates, history * weights, max_multiplier
+        )
 
 
 @dataclass(frozen=True, eq=False)

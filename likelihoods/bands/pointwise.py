@@ -71,9 +71,9 @@ def survival_limits(data: CensoredData, time: Array, quantile: float, support: S
     free = prepend(False, table.uncertain)[counts]
     if free.any():
         # The first event time's term alone puts the statistic above 2d (log(λ/r) − 1).
-        reach = table.at_risk[0] * np.exp(min(1 + quantile**2 / (2 * table.events[0]), NEGLIGIBLE))
+        max_multiplier = table.at_risk[0] * np.exp(min(1 + quantile**2 / (2 * table.events[0]), NEGLIGIBLE))
         shares = np.split(fewest[free], range(BLOCK, free.sum(), BLOCK))
-        blocks = zip(paths(table, counts[free] - 1, reach), shares, strict=True)
+        blocks = zip(paths(table, counts[free] - 1, max_multiplier), shares, strict=True)
         limits[:, free] = np.hstack([_limits(block, own, quantile) for block, own in blocks])
     if (ended := _can_outlast(data, ascending, support)).any():
         limits[1, ended] = _most_left(table, quantile)

@@ -122,7 +122,7 @@ class Base(HoldsFunctions):
         values = self.survival(namespace(time).sort(time.ravel()))
         return require((values == values).all(), Status.INVALID, str)
 
-    def require_reach(self, data: CensoredData, time: Array) -> Array:
+    def require_covered(self, data: CensoredData, time: Array) -> Array:
         """Refuse times at which neither the data nor the prior says anything."""
         late = (time > latest_tie(self.last_time)).any() & data.event_table.open_ended
 

@@ -17,7 +17,7 @@ from likelihoods.tabular import Table, Tabular, named
 Loss = Callable[[Array], tuple[Array, Array]]
 """Minus the log likelihood, and its gradient, at a move from the start."""
 
-REACH = 25.0
+RADIUS = 25.0
 """How far the search goes from its start, in the logarithm of each parameter."""
 
 FLAT = 1e-6
@@ -75,8 +75,8 @@ def empirical_bayes(model: Callable[..., Posterior], /, **start: float) -> Prior
 
 
 def _find_peak(loss: Loss, names: list[str]) -> np.ndarray:
-    """A descent also stops where the likelihood levels off, so scan the whole reach of each axis, and its own path."""
-    move, steps = np.zeros(len(names)), np.arange(-REACH, REACH + 1)[:, None]
+    """A descent also stops where the likelihood levels off, so scan the whole range of each axis, and its own path."""
+    move, steps = np.zeros(len(names)), np.arange(-RADIUS, RADIUS + 1)[:, None]
     for _ in range(RESTARTS):
         move = _descend(loss, move)
         lines = [np.where(axis, steps, move) for axis in np.eye(len(names))]
@@ -102,7 +102,7 @@ def _descend(loss: Loss, move: np.ndarray) -> np.ndarray:
 
     def finite(move: np.ndarray) -> tuple[float, np.ndarray]:
         value, slope = map(np.asarray, loss(move))
-        usable = np.isfinite(value + slope.sum()) and abs(move).max() <= REACH
+        usable = np.isfinite(value + slope.sum()) and abs(move).max() <= RADIUS
         return (float(value), slope) if usable else (worse, np.zeros(len(move)))
 
     return minimize(finite, move, jac=True, method="BFGS", options={"gtol": 1e-8}).x

@@ -46,7 +46,8 @@ def product_quantiles(ratios: Ratios, chances: np.ndarray) -> np.ndarray:
         return np.zeros(len(chances))
     ratios = take(ratios, ratios.mean < 1 - 1e-14)
     centre, deviation = np.log(ratios.mean).sum(), np.sqrt(ratios.dispersion.sum())
-    if deviation <= 1e-5 * abs(centre):  # as with 1e10 subjects, where round-off exceeds the error of a normal law
+    # As with 1e10 subjects, where round-off exceeds the error of a normal approximation.
+    if deviation <= 1e-5 * abs(centre):
         return np.exp(centre + deviation * scipy.special.ndtri(chances))
     if len(ratios.mean) == 1 and isinstance(ratios, BetaRatios) and ratios.precision[0] > 1e-3:
         return scipy.special.betaincinv(*ratios.parameters, chances)

@@ -31,7 +31,7 @@ from likelihoods.tabular import Table, Tabular, named
 
 
 class Beta(NamedTuple):
-    """The laws Beta(a, b), with mean a/(a + b). A zero b is the constant one, and a zero a the constant zero."""
+    """Beta(a, b), with mean a/(a + b). A zero b is the constant one, and a zero a the constant zero."""
 
     a: Array
     b: Array
@@ -51,9 +51,11 @@ class BetaParameters(Tabular, _BetaParameters):
     __slots__ = ()
 
     def _table(self) -> Table:
-        laws = named(self, "continuous", "jump")
-        columns = {f"{ratio}_{name}": values for ratio, law in laws.items() for name, values in law._asdict().items()}
-        return Table("Beta laws of the posterior's ratios", {"time": self.time, **columns})
+        ratios = named(self, "continuous", "jump")
+        columns = {
+            f"{ratio}_{name}": values for ratio, beta in ratios.items() for name, values in beta._asdict().items()
+        }
+        return Table("Beta distributions of the posterior's ratios", {"time": self.time, **columns})
 
 
 class Process(Protocol):
@@ -80,7 +82,7 @@ class Process(Protocol):
 
 @pytree
 class Posterior(HasStatus, Tabular):
-    """The posterior law of a survival curve S. Times may come in any order, and S is right-continuous."""
+    """The posterior distribution of a survival curve S. Times may come in any order, and S is right-continuous."""
 
     process: Process
     knots: Array
@@ -163,7 +165,7 @@ class Posterior(HasStatus, Tabular):
         return CredibleLimits(*np.reshape(limits, (2, *time.shape)))
 
     def beta_parameters(self) -> BetaParameters:
-        """The Beta laws of the ratios, at every time of exit or entry, and every atom or step of the prior."""
+        """The Beta distributions of the ratios, at every time of exit or entry, and every atom or step of the prior."""
         refuse_traced("beta_parameters", self)
         return self.process.beta_parameters()
 

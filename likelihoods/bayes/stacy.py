@@ -55,7 +55,7 @@ class BetaStacy:
         return merge(self.data.event_times, self.base.atoms)
 
     def require_known(self, time: Array) -> Array:
-        return worst(self.base.require_valid(time), self.base.require_reach(self.data, time))
+        return worst(self.base.require_valid(time), self.base.require_covered(self.data, time))
 
     def beta_parameters(self) -> BetaParameters:
         time = distinct(merge(self.counts.time, entry_times(self.data), self.base.atoms, self.changes))

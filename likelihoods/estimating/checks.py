@@ -25,21 +25,21 @@ def require_continuous(here: Differences) -> None:
     )
 
 
-def _jumps(here: Differences, reach: np.ndarray) -> bool:
+def _jumps(here: Differences, radius: np.ndarray) -> bool:
     """Zoom in on the widest gap between g and its chord, which shrinks at a kink, grows at a pole, stays at a jump."""
     size = here.moments.sizes(here.rows)[:, None]
 
-    def gap(centre: np.ndarray, reach: np.ndarray) -> float:
-        left, middle, right = (here.moments.probe(centre + side * reach) for side in (-1, 0, 1))
+    def gap(centre: np.ndarray, radius: np.ndarray) -> float:
+        left, middle, right = (here.moments.probe(centre + side * radius) for side in (-1, 0, 1))
         return np.nan_to_num(abs(left - 2 * middle + right) / size).max()
 
     centre, gaps = here.theta, [np.inf]
-    while len(gaps) < 40 and (centre + reach / 16 != centre).any():
-        reach = reach / 2
-        widest, side = max((gap(centre + side * reach, reach), side) for side in (-1, 1))
+    while len(gaps) < 40 and (centre + radius / 16 != centre).any():
+        radius = radius / 2
+        widest, side = max((gap(centre + side * radius, radius), side) for side in (-1, 1))
         if widest < NEGLIGIBLE:
             return False
-        centre = centre + side * reach
+        centre = centre + side * radius
         gaps.append(widest)
     return max(gaps[-5:]) < 1.1 * min(gaps[-5:])
 

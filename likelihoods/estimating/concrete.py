@@ -12,8 +12,8 @@ from likelihoods.inference.schemes import COUNTED
 from likelihoods.status import refuse_traced
 
 
-def concrete_samples(data: Samples, verb: str, *others: type[Source]) -> tuple[CensoredData, ...]:
-    samples = as_samples(data, verb, (*COUNTED, *others))
+def concrete_samples(data: Samples, caller: str, *others: type[Source]) -> tuple[CensoredData, ...]:
+    samples = as_samples(data, caller, (*COUNTED, *others))
     refuse_traced(
         "a search with traced data", [sample.event_table for sample in samples if isinstance(sample, COUNTED)]
     )
