@@ -63,6 +63,7 @@ from likelihoods.functionals.quantiles import median_residual_life, quantile, ro
 from likelihoods.functionals.smooth import functional
 from likelihoods.inference.calibration import Bootstrap, bootstrap
 from likelihoods.inference.fits import maximize
+from likelihoods.inference.influence import influence
 from likelihoods.inference.intervals import Interval, el_interval
 from likelihoods.inference.tests import RatioTest, el_test
 from likelihoods.inference.wald import WaldInterval, wald_interval
@@ -180,6 +181,7 @@ __all__ = [
     "hazard_to_mass",
     "hazard_to_survival",
     "incidence_at",
+    "influence",
     "interval_censored",
     "joint_loglik",
     "joint_to_subsurvival",

@@ -76,8 +76,8 @@ class RiskSets:
     """The times at which each row is at risk."""
     own: Array
     """The position in `time` of each row's event, or m if it has none."""
-    idle: Array | None
-    """With traced weights, the rows of weight zero, which keep their sets and times so that it has a derivative."""
+    idle: Array
+    """The rows whose traced weight is zero, which keep their sets so that it has a derivative; `None` if untraced."""
     nested: bool = field(metadata=STATIC)
     """Whether there is neither entry nor a second stratum, so that each set holds the next."""
 

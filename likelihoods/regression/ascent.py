@@ -117,7 +117,7 @@ def _newton_step(point: Point) -> tuple[Array, Array]:
         return ~xp.isfinite(state[1].sum()) & (state[0] < 1e300)
 
     def stiffen(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        ridge = xp.maximum(4 * state[0], 1e-6 * abs(information).max() + 1e-300)
+        ridge = xp.maximum(4 * state[0], 1e-6 * abs(information).max(initial=0) + 1e-300)
         return ridge, _whitening(information + ridge * np.eye(len(information)))
 
     ridge, whitening = while_loop(indefinite, stiffen, (np.float64(0), _whitening(information)))

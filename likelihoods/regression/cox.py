@@ -11,7 +11,7 @@ from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
 from likelihoods.curves.curve import Curve, exponential_curve
 from likelihoods.data.columns import check_rows, column, number
 from likelihoods.data.labels import Labels
-from likelihoods.data.observations import CensoredData, check_sample
+from likelihoods.data.observations import CensoredData, censored, check_sample
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import earliest_tie
 from likelihoods.forms.partial import Draws, check_ties
@@ -25,7 +25,7 @@ from likelihoods.regression.design import Design
 from likelihoods.regression.implicit import differentiable_maximum, for_search
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, named
 
 ROUND_OFF = 1e-26
@@ -56,6 +56,18 @@ class CoxFit(Regression):
     open_ended: Array
     """Whether someone is censored then."""
     robust: bool = field(metadata=STATIC)
+    ties: str = field(metadata=STATIC)
+    rows: tuple[Array, Array, Array | None]
+    """The data's times, events and entries."""
+
+    @property
+    def weights(self) -> Array:
+        return self.model.weights
+
+    def _reweighted(self, weights: Array) -> CoxModel:
+        time, event, entry = self.rows
+        data = censored(time, event, entry=entry, weights=weights)
+        return _model(data, _risk_sets(data, self.strata), self.design, self.model.offset, self.ties)
 
     @property
     def hazard_ratio(self) -> Array:
@@ -145,15 +157,16 @@ def cox(
     ('treated',) [0.9406] [1.2403]
     """
     require_double_precision()
+    refuse_traced("a choice of `robust`", robust)
     rows, weights = len(check_sample(data, "cox").time), data.weights
     data.check_aligned(covariates=covariates, strata=strata, offset=offset, cluster=cluster)
     groups = None if strata is None else Labels.of("strata", strata, rows)
     clusters = None if cluster is None else Labels.of("cluster", cluster, rows)
-    sets = RiskSets.of(data) if groups is None else RiskSets.of(data, groups.codes, groups.count)
+    sets = _risk_sets(data, groups)
     events, (offsets, finite) = sets.events.sum(), _checked_offset(offset, rows)
     some = require(events > 0, Status.UNIDENTIFIED, lambda: "the data have no events, so there is nothing to fit")
     design = Design.of(covariates, weights, formula, about_median=True)
-    model = CoxModel(design.columns, offsets, weights, weights * data.event, sets, Draws.of(sets, check_ties(ties)))
+    model = _model(data, sets, design, offsets, check_ties(ties))
 
     with np.errstate(all="ignore"):
         among = " within the risk sets" + " of each stratum" * (groups is not None)
@@ -181,7 +194,17 @@ def cox(
         groups,
         *_ends_of_follow_up(data, groups),
         robust,
+        ties,
+        (data.time, data.event, data.entry),
     )
+
+
+def _risk_sets(data: CensoredData, strata: Labels | None) -> RiskSets:
+    return RiskSets.of(data) if strata is None else RiskSets.of(data, strata.codes, strata.count)
+
+
+def _model(data: CensoredData, sets: RiskSets, design: Design, offset: Array, ties: str) -> CoxModel:
+    return CoxModel(design.columns, offset, data.weights, data.weights * data.event, sets, Draws.of(sets, ties))
 
 
 def _maximise(model: CoxModel, design: Design, among: str) -> tuple[Ascent, Array]:

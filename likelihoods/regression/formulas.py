@@ -14,6 +14,7 @@ from likelihoods.arrays import check_size
 from likelihoods.data.columns import RowError, column
 from likelihoods.data.labels import declared_order
 from likelihoods.regression.rowwise import Probe, probes
+from likelihoods.status import refuse_traced
 
 _DECLARED = ("categor", "enum")
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
@@ -166,6 +167,7 @@ def _checked(name: str, values: Any, levels: list[Any] | None) -> Any:
     import pandas as pd
 
     argument = f"covariate {name!r}"
+    refuse_traced(f"{argument}, in a formula or beside a category,", values)
     given = pd.Series(column(argument, values).astype(float) if levels is None else list(values))
     if (missing := given.isna()).any():
         raise RowError(argument, int(missing.argmax()), "is missing", "fill it in or drop the row")

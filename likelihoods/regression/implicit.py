@@ -21,11 +21,14 @@ def differentiable_maximum(model: Model, parameters: Array, point: Point) -> tup
     """The known maximum of `model` and the expansion there, as functions of whatever the model depends on."""
     if not traced(model):
         return parameters, point
-    covariance = covariance_at(point)
+    parameters = root_of_score(model, parameters, covariance_at(point))
+    return parameters, moving_as(point, model.expand(parameters))
+
+
+def root_of_score(model: Model, parameters: Array, covariance: Array) -> Array:
+    """The same for the maximum alone, where the inverse of the information is `covariance`."""
 
     def solve(hessian: Callable[[Array], Array], load: Array) -> Array:
         return lax.custom_linear_solve(hessian, load, lambda _, score: -covariance @ score, symmetric=True)
 
-    if len(parameters):
-        parameters = lax.custom_root(lambda at: model.expand(at).gradient, parameters, lambda _, known: known, solve)
-    return parameters, moving_as(point, model.expand(parameters))
+    return lax.custom_root(lambda at: model.expand(at).gradient, parameters, lambda _, known: known, solve)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,7 @@ from likelihoods.regression.design import Design
 from likelihoods.regression.families import Family, Solution, ascend_in_units, natural_unit, typical_weight
 from likelihoods.regression.laws import log_chance
 from likelihoods.regression.spells import Rows, Spells, Terms
+from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError, refuse_traced
 
 ROUNDS = 12
@@ -113,7 +114,7 @@ class OwnHazard(Family):
         return Rows.of(data, -np.inf if at_zero > 0 else 0.0), design
 
     def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> "_InUnits":
-        return _InUnits(_OwnModel(rows.spells(design.columns), cast(Snapshot, self.snapshot)), fitted, unit)
+        return _InUnits(_OwnModel(rows.spells(design.columns), self._fitted), fitted, unit)
 
     def solve(self, rows: Rows, design: Design) -> Solution:
         start = np.array(self.start)
@@ -250,7 +251,8 @@ def _inverse(cumulative: Snapshot, parameters: Array, columns: Array, values: Ar
             return jnp.where(short, middle, ends[0]), jnp.where(short, ends[1], middle)
 
         infinity = np.array(np.inf).view(np.int64)
-        return time(jax.lax.fori_loop(0, 66, halve, (-infinity, infinity))[1])
+        found = time(jax.lax.fori_loop(0, 66, halve, (-infinity, infinity))[1])
+        return differentiable_root(lambda at: cumulative(at, parameters, x) - value, found)
 
     return _on_grid(root, columns, values)
 
@@ -267,6 +269,7 @@ def own_hazard(cumulative_hazard: Callable[..., Array], start: ArrayLike | Mappi
     """
     if not callable(cumulative_hazard):
         raise ValueError("cumulative_hazard must be a function, such as lambda t, p: (t / p[0]) ** p[1]")
+    refuse_traced("own_hazard", start)
     values = np.ravel(numbers("start", list(start.values()) if isinstance(start, Mapping) else start))
     if len(values) == 0 or not np.isfinite(values).all():
         raise ValueError("start must have a finite number for each parameter")

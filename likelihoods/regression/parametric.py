@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, check_size, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, as_floats, check_size, fixed, namespace, pytree, traced
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
@@ -22,6 +22,7 @@ from likelihoods.regression.log_time import FAMILIES, LOG_SCALE, LogTime, Tied, 
 from likelihoods.regression.log_time_model import LogTimeModel
 from likelihoods.regression.own_hazard import OwnHazard
 from likelihoods.regression.results import Regression
+from likelihoods.regression.spells import Rows
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, named
@@ -38,6 +39,16 @@ class ParametricFit(Regression):
     design: Design
     fitted: Array
     """The estimates for the design's standardised columns."""
+    unit: Array
+    """The change in each of those for a change of one in its parameter."""
+    rows: Rows
+
+    @property
+    def weights(self) -> Array:
+        return self.rows.weights
+
+    def _reweighted(self, weights: Array) -> Model:
+        return self.family.model(self.rows.reweighted(weights), self.design, fixed(self.fitted), self.unit)
 
     @property
     def coef(self) -> Array:
@@ -211,6 +222,8 @@ def parametric(
         family=found.family,
         design=design,
         fitted=found.fitted,
+        unit=found.unit,
+        rows=rows,
     )
 
 

@@ -1,5 +1,6 @@
 """What every fitted likelihood with coefficients offers: standard errors, ratio tests and profile intervals."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -7,9 +8,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.arrays import STATIC, Array, fixed, pytree
+from likelihoods.curves.curve import parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.inference.chi_bar import chi_square_tail
+from likelihoods.inference.influence import Reweighable
 from likelihoods.inference.intervals import Interval, normal_quantile
 from likelihoods.inference.schemes import Likelihood
 from likelihoods.models.domains import Domain
@@ -18,6 +21,7 @@ from likelihoods.models.maximum import centred
 from likelihoods.regression.ascent import Model, Point, ascend, covariance_at
 from likelihoods.regression.coefficients import Coefficients, CoefficientTest
 from likelihoods.regression.fitted_model import FittedLikelihood
+from likelihoods.regression.implicit import root_of_score
 from likelihoods.status import Status, require
 
 UNBOUNDED = 300.0
@@ -27,7 +31,7 @@ LEVEL = 1e-6
 
 
 @pytree
-class Regression(Coefficients, OwnModel):
+class Regression(Coefficients, OwnModel, Reweighable):
     """A maximum in `parameters`, a change in which changes the user's `estimates` by `basis` times as much."""
 
     scheme: ClassVar[str] = "a regression's"
@@ -61,6 +65,18 @@ class Regression(Coefficients, OwnModel):
         own = FittedLikelihood(self.model, self.estimates - self.basis @ self.parameters, self.basis, self.names)
         with np.errstate(all="ignore"):
             return ModelLikelihood(centred(own, Domain.real(len(self.names)), self.parameters), self.status, 0, False)
+
+    @abstractmethod
+    def _reweighted(self, weights: Array) -> Model:
+        """`model`, in the same parameters, for rows with `weights`."""
+
+    def _estimate_at(self, functional: Functional, weights: Array) -> Array:
+        self._check_single()
+        self.refuse_curves([functional], "use `coefficient`")
+        model, known = fixed((self.model, self.parameters))
+        parameters = root_of_score(self._reweighted(weights), known, covariance_at(model.expand(known)))
+        estimates = self.estimates + self.basis @ (parameters - self.parameters)
+        return functional.evaluate([parameters_alone(dict(zip(self.names, estimates, strict=True)))])
 
     def test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
         """The likelihood-ratio test that the named estimates are `value`. By default, those of all covariates."""

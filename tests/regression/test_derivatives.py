@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import likelihoods as lk
+from likelihoods.regression.laws import LOGISTIC
 
 RNG = np.random.default_rng(3)
 N = 30
@@ -45,7 +46,7 @@ def forward(function):
     return jax.jit(jax.jacfwd(function))
 
 
-@pytest.mark.parametrize(("ties", "late"), [("efron", True), ("efron", False), ("breslow", False)])
+@pytest.mark.parametrize(("ties", "late"), [("efron", True), ("breslow", False)])
 def test_partial_likelihood(ties, late):
     def summary(weights, x):
         data = lk.censored(TIME, EVENT, entry=ENTRY if late else None, weights=weights)
@@ -54,15 +55,23 @@ def test_partial_likelihood(ties, late):
     check(summary, reverse)
 
 
-@pytest.mark.parametrize(("ties", "late", "transform"), [("efron", True, reverse), ("breslow", False, forward)])
-def test_cox(ties, late, transform):
+def test_efrons_rule_jumps_where_a_tied_event_gets_weight():
+    def loglik(weight, ties):
+        return lk.partial_loglik(np.zeros(3), lk.censored([1, 1, 2], [1, 1, 0], weights=[1, weight, 1]), ties=ties)
+
+    # One draw from a risk of 2 becomes two half draws, from 2 and 1.5.
+    assert loglik(1e-12, "efron") - loglik(0, "efron") == pytest.approx(np.log(2) - np.log(2 * 1.5) / 2)
+    assert loglik(1e-12, "breslow") == pytest.approx(loglik(0, "breslow"))
+    assert jax.jit(jax.grad(loglik), static_argnums=1)(0.0, "efron") == pytest.approx(-np.log(2) - 1 / 2)
+
+
+def test_cox():
     def summary(weights, x):
-        data = lk.censored(TIME, EVENT, entry=ENTRY if late else None, weights=weights)
-        fit = lk.cox(data, x, ties=ties, **{"strata": STRATA, "cluster": np.arange(N) % 7} if late else {})
-        curve = fit.curve([0.5, -1], stratum=0 if late else None)
+        fit = lk.cox(lk.censored(TIME, EVENT, weights=weights), x, cluster=np.arange(N) % 7)
+        curve = fit.curve([0.5, -1])
         return fit.coef, fit.standard_error, fit.log_likelihood, curve.survival(np.array([2.7, 7]))
 
-    check(summary, transform)
+    check(summary, reverse)
 
 
 def visits(weights):
@@ -74,7 +83,7 @@ def visits(weights):
 
 @pytest.mark.parametrize(
     ("family", "transform"),
-    [("weibull", reverse), ("lognormal", reverse), ("loglogistic", forward), (lk.piecewise_exponential([7]), reverse)],
+    [("weibull", reverse), (lk.piecewise_exponential([7]), forward)],
 )
 def test_parametric(family, transform):
     def summary(weights, x):
@@ -83,3 +92,42 @@ def test_parametric(family, transform):
         return fit.estimates, fit.standard_error, fit.log_likelihood, *predictions
 
     check(summary, transform)
+
+
+@pytest.mark.parametrize("family", ["cox", "lognormal", "loglogistic"])
+def test_the_value_of_a_model_has_second_derivatives(family):
+    fit = lk.cox(lk.censored(TIME, EVENT), X) if family == "cox" else lk.parametric(visits(WEIGHTS), family, X)
+    expand, at = fit.model.expand, fit.parameters + 0.2
+    hessian = jax.jit(jax.jacrev(jax.grad(lambda parameters: expand(parameters).value)))(at)
+    assert_allclose(hessian, differences(lambda at: expand(at).gradient, at, np.eye(len(at))), atol=1e-6)
+
+
+def test_the_logistic_hazard_has_its_derivatives_at_zero():
+    assert jax.grad(lambda z: LOGISTIC.hazard(z).cumulative)(0.0) == pytest.approx(1 / 2)
+    assert jax.grad(lambda z: LOGISTIC.hazard(z).rate)(0.0) == pytest.approx(1 / 4)
+
+
+def test_second_derivatives_of_a_batch_of_fits_on_paper():
+    def mean(time):
+        return jnp.exp(lk.parametric(lk.censored(jnp.array([1, time**2, 3]), [1, 1, 0]), "exponential").coef[0])
+
+    assert_allclose(jax.jit(jax.vmap(jax.grad(jax.grad(mean))))(np.array([1.0, 2.0])), 1)
+
+
+def test_a_quantile_of_an_own_hazard_has_its_derivative():
+    fit = lk.parametric(lk.parse("1, 2, 3+, 6"), lk.own_hazard(lambda t, rate: rate[0] * t, [1.0]))
+    assert jax.grad(fit.quantile)(0.5) == pytest.approx(8)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data, a: lk.cox(data, {"x": a * X[:, 0]}, formula="x"),
+        lambda data, a: lk.parametric(data, "weibull", {"x": a * X[:, 0], "arm": np.array(["a", "b"])[STRATA]}),
+        lambda data, a: lk.cox(data, X, robust=a > 0),
+        lambda data, a: lk.parametric(data, lk.own_hazard(lambda t, rate: rate[0] * t, [a])),
+    ],
+)
+def test_what_cannot_be_traced_is_refused_by_name(call):
+    with pytest.raises(ValueError, match="does not work under jit"):
+        jax.jit(lambda a: call(lk.censored(TIME, EVENT), a))(1.0)

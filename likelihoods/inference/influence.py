@@ -1,0 +1,93 @@
+"""The derivative of an estimate in each row's weight."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import jax
+import numpy as np
+
+from likelihoods.arrays import Array, traced
+from likelihoods.data.causes import CompetingData, competing_risks
+from likelihoods.data.observations import censored
+from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.functionals.quantiles import Quantile, RocPoint
+from likelihoods.inference.problem import Samples, as_samples, choose_form
+from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of, require_common_start
+from likelihoods.solvers.fit import require_double_precision
+from likelihoods.status import Status, nan_unless_ok, require, worst
+
+
+class Reweighable(ABC):
+    """A fit that holds its rows."""
+
+    status: Array
+
+    @property
+    @abstractmethod
+    def weights(self) -> Array:
+        """Those of the rows."""
+
+    @abstractmethod
+    def _estimate_at(self, functional: Functional, weights: Array) -> Array:
+        """The estimate of `functional`, with its derivative in `weights`, which must equal the fit's own."""
+
+
+def influence(data: Samples | Reweighable, functional: Functional) -> Array | list[Array]:
+    """The derivative of an estimate in each row's weight: its empirical influence function, over n.
+
+    Leaving a row out changes the estimate by about minus its weight times this. The sum of the weights times its
+    squares is the infinitesimal jackknife's variance, which for `survival_at` is Greenwood's. At a weight of zero,
+    the derivative is the one from above.
+
+    Parameters
+    ----------
+    data : sample, list of samples, or fit
+        Right-censored or competing-risks data, with or without entry, or the result of `cox` or `parametric`.
+    functional : Functional
+        A smooth one, so not a quantile. For a fit it is made of `coefficient`, and the result is R's dfbeta.
+
+    Returns
+    -------
+    array or list of arrays
+        One entry for each row, in input order, with a column for each value of a vector functional.
+        A list of samples gives a list.
+
+    References
+    ----------
+    Reid (1981), Annals of Statistics 9, 78-92. Cain and Lange (1984), Biometrics 40, 493-499.
+
+    Examples
+    --------
+    >>> influence(lk.parse("1, 2, 3, 6"), lk.mean()).round(6) + 0
+    array([-0.5 , -0.25,  0.  ,  0.75])
+    """
+    require_double_precision()
+    check_functional(functional)
+    sources: Any = (data,) if isinstance(data, Reweighable) else as_samples(data, "influence", COUNTED)
+    functional.check(len(sources))
+    for part, _ in functional.parts(range(len(sources))):
+        if isinstance(part, Quantile | RocPoint):
+            raise ValueError(f"{part!r} has no influence, as it steps from one event time to another")
+
+    def estimate(weights: list[Array]) -> Array:
+        if isinstance(data, Reweighable):
+            return data._estimate_at(functional, *weights)
+        return _estimate(functional, list(map(_reweighted, sources, weights)))[0]
+
+    status = data.status if isinstance(data, Reweighable) else _estimate(functional, sources)[1]
+    slopes = jax.jit(jax.jacrev(estimate))([1.0 * source.weights for source in sources])
+    rows = [nan_unless_ok(status, (each if traced(each) else np.array(each)).T) for each in slopes]
+    return rows if isinstance(data, list | tuple | dict) else rows[0]
+
+
+def _estimate(functional: Functional, samples: Any) -> tuple[Array, Array]:
+    likelihoods = likelihoods_of(samples, choose_form(None, [functional]), [functional], "events")
+    value = functional.evaluate(estimates_of(likelihoods))
+    finite = require(np.all(abs(value) < np.inf), Status.UNIDENTIFIED, lambda: f"{functional!r} is not finite")
+    return value, worst(finite, require_common_start(samples, [functional]), *(each.status for each in likelihoods))
+
+
+def _reweighted(sample: Any, weights: Array) -> Any:
+    if isinstance(sample, CompetingData):
+        return competing_risks(sample.time, sample.cause, entry=sample.entry, weights=weights)
+    return censored(sample.time, sample.event, entry=sample.entry, weights=weights)

@@ -1,0 +1,91 @@
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import likelihoods as lk
+from tests.regression.test_derivatives import ENTRY, EVENT, STRATA, TIME, WEIGHTS, N, X, differences, visits
+
+CAUSE = EVENT * (1 + np.arange(N) % 2)
+
+
+def by_differences(estimate):
+    return differences(estimate, WEIGHTS, np.eye(N))
+
+
+def test_a_mean_on_paper():
+    assert_allclose(lk.influence(lk.parse("6, 1, 3, 2"), lk.mean()), np.array([3, -2, 0, -1]) / 4, atol=1e-15)
+
+
+@pytest.mark.parametrize("entry", [None, ENTRY])
+def test_survival_has_greenwoods_variance_and_a_column_for_each_time(entry):
+    def rows(weights):
+        return lk.censored(TIME, EVENT, entry=entry, weights=weights)
+
+    times = np.array([2.7, 5, 7])
+    found = lk.influence(rows(WEIGHTS), lk.survival_at(times))
+    assert_allclose(found, by_differences(lambda w: lk.kaplan_meier(rows(w)).survival(times)), atol=1e-8)
+    table = rows(WEIGHTS).event_table
+    terms = (table.time <= times[:, None]) @ (table.events / table.at_risk / table.survivors.clip(min=1e-9))
+    assert_allclose(WEIGHTS @ found**2, lk.kaplan_meier(rows(WEIGHTS)).survival(times) ** 2 * terms, atol=1e-15)
+
+
+def test_competing_risks():
+    def rows(weights):
+        return lk.competing_risks(TIME, CAUSE, entry=ENTRY, weights=weights)
+
+    incidence = lk.incidence_at(7, cause=1)
+    expected = by_differences(lambda w: incidence(lk.aalen_johansen(rows(w))))
+    assert_allclose(lk.influence(rows(WEIGHTS), incidence), expected, atol=1e-8)
+
+
+def test_several_samples_give_a_list():
+    first, second = lk.influence([lk.parse("1, 2, 6"), lk.parse("4, 2")], lk.difference(lk.mean()))
+    assert_allclose(first, np.array([-2, -1, 3]) / 3)
+    assert_allclose(second, [-0.5, 0.5])
+
+
+def test_cox_gives_the_score_residuals_times_the_covariance():
+    def fitted(weights):
+        return lk.cox(lk.censored(TIME, EVENT, entry=ENTRY, weights=weights), X, strata=STRATA, offset=X[:, 0] ** 2)
+
+    fit = fitted(WEIGHTS)
+    found = lk.influence(fit, lk.coefficient("x1"))
+    residuals = fit.model.score_residuals(fit.parameters) * fit.design.scale[:, None]
+    assert_allclose(WEIGHTS * found, fit.covariance[1] @ residuals, atol=1e-9)
+    assert_allclose(found[:4], differences(lambda w: fitted(w).coef[1], WEIGHTS, np.eye(4, N)), atol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["weibull", lk.piecewise_exponential([7])])
+def test_a_ratio_of_parametric_coefficients(family):
+    def ratio(weights):
+        coef = lk.parametric(visits(weights), family, X).coef
+        return coef[1] / coef[0]
+
+    found = lk.influence(lk.parametric(visits(WEIGHTS), family, X), lk.coefficient("x0") / lk.coefficient("Intercept"))
+    assert_allclose(found, by_differences(ratio), atol=1e-8)
+
+
+def test_an_own_hazard_on_paper():
+    data = lk.censored([1, 2, 3, 6, 4], [1, 1, 0, 1, 1], weights=[1, 1, 1, 1, 0])
+    fit = lk.parametric(data, lk.own_hazard(lambda t, rate: rate[0] * t, {"rate": 1.0}))
+    assert_allclose(lk.influence(fit, lk.coefficient("rate")), (data.event - data.time / 4) / 12, atol=1e-9)
+
+
+def test_under_jit_and_vmap():
+    found = jax.jit(jax.vmap(lambda time: lk.influence(lk.censored(time), lk.mean())))(np.array([[1, 3], [1, np.nan]]))
+    assert_allclose(found, [[-0.5, 0.5], [np.nan, np.nan]])
+
+
+def test_refusals():
+    data = lk.parse("1, 2, 3, 4+")
+    for source, functional, message in [
+        (data, lk.quantile(0.5) - lk.survival_at(2), r"quantile\(0.5\) has no influence"),
+        (visits(WEIGHTS), lk.survival_at(5), "influence does not take interval-censored data"),
+        (data, lk.survival_at(9), "follow-up"),
+        (data, lk.difference(lk.survival_at(2)), "not defined for 1 sample"),
+        (lk.parametric(data, "exponential"), lk.survival_at(2), "functional of a curve"),
+        (lk.parametric(data, "exponential"), lk.coefficient("age"), "no coefficient 'age'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            lk.influence(source, functional)
