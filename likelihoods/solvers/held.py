@@ -9,12 +9,15 @@ from likelihoods.arrays import Array, append, divide, join, namespace, select, w
 from likelihoods.charts import Chart
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.constrained import Attempt, with_equalities, with_inequalities
-from likelihoods.solvers.equations import Equations
-from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Iterate
+from likelihoods.solvers.equations import Equations, LinearEquations
+from likelihoods.solvers.goals import Target, without_round_off
+from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import common_scale, independent_combinations
 
 DETERMINED = 1e-10
 """A function that varies by less than this share of its size, once others are held, is determined by them."""
+SLIGHT = 1e-5
+"""A change in the held values, relative to their size, whose square is of no account."""
 
 
 class Held(NamedTuple):
@@ -46,6 +49,18 @@ def shortfall(equations: Equations, targets: Array, x: Array) -> Array:
     )
 
 
+def meeting(
+    chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Iterate, effort: Effort
+) -> Iterate:
+    """A start that meets the `imposed` constraints. From any other, steps could jam at the boundary before they did."""
+    flat, targets = equations.flattened(targets, start.x)
+    values, jacobian = flat.linearise(start.x)
+    first = Iterate(start.x, 0 * start.multipliers, independent_combinations(chart, jacobian, imposed)[0])
+    goal = Target(targets, abs(targets), None if isinstance(flat, LinearEquations) else values)
+    solved = newton(chart, flat, goal, first, effort)
+    return select(solved.status == OK, solved._replace(status=UNCONVERGED), start)
+
+
 def holding(
     chart: Chart,
     equations: Equations,
@@ -75,7 +90,9 @@ def holding(
         )
         solved = when(within & basis[-1].any(), lambda: search(first._replace(status=UNCONVERGED), imposed), known)
         price = select(solved.status == OK, abs(solved.multipliers[-1]), 1.0)
-        duals = xp.where(last, solved.multipliers, divide(solved.multipliers, price))
+        # A constraint that does not move the end has a multiplier of round-off, whose sign must not release it.
+        weights = xp.where(last, 1.0 * within, divide(solved.multipliers, price))
+        duals = xp.where(last, solved.multipliers, without_round_off(weights, equations.linearise(solved.x)[1]))
         status = select(within & (solved.status == INFEASIBLE), OK, solved.status)
         return Attempt(solved._replace(multipliers=duals, status=status), shortfall(equations, held.targets, solved.x))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, ParamSpec
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, T, append, fixed, join, moving_as, namespace, select, traced
+from likelihoods.arrays import Array, T, append, fixed, join, moving_as, namespace, select, traced, when
 from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
 from likelihoods.programs import bounded_jit
@@ -15,7 +15,7 @@ from likelihoods.solvers.barrier_path import NEAR_EDGE, at_supremum, can_gain, w
 from likelihoods.solvers.constrained import MET, with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.goals import ON_EDGE, VANISHING, Level
-from likelihoods.solvers.held import Held, holding, level_basis, shortfall
+from likelihoods.solvers.held import SLIGHT, Held, holding, level_basis, meeting, shortfall
 from likelihoods.solvers.implicit import differentiable, differentiable_root, with_slight_weights
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import independent_combinations, rank, variances
@@ -196,7 +196,10 @@ class _LevelSearch(NamedTuple):
             basis, cancelling = level_basis(stage, equations.linearise(first.x)[1], imposed)
             edge = append(side * cancelling, 0.0)
             # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-            aim = aim + nudge * (equations.values(whole(chart).maximum) - aim)
+            aim = aim + SLIGHT * nudge * (equations.values(whole(chart).maximum) - aim)
+            if stage is not chart:
+                far = (nudge > 0) & (abs(shortfall(equations, aim, first.x)) * imposed > SLIGHT).any()
+                first = when(far, partial(meeting, stage, equations, aim, imposed, first, effort), first)
         followed, offset, targets = equations, 0.0, aim
         if isinstance(equations, LinearEquations):
             rows = side * stage.from_edge(side * jacobian[-1])[None]

@@ -75,12 +75,11 @@ def test_a_model_of_ones_own():
     assert (own.low, own.high) == pytest.approx((same.low, same.high), abs=1e-8)
 
 
-def test_a_bound_on_the_functional_itself_is_an_end_and_moves_it():
-    def low(bound):
-        return lk.el_interval(DATA, S(10), given=[S(10).at_least(bound)], support="events").low
-
-    assert low(0.35) == pytest.approx(0.35)
-    assert jax.value_and_grad(low)(0.35) == pytest.approx((0.35, 1))
+def test_bounds_can_end_the_range_before_the_level():
+    assert lk.el_interval(DATA, S(10), given=[S(10).at_least(0.35)]).low == pytest.approx(0.35)
+    assert lk.el_interval(DATA, S(9), given=[S(10).at_least(0.35)]).low == pytest.approx(0.35)
+    known = lk.el_interval(DATA, 1 - S(10), given=[S(10).equals(0.35)])
+    assert (known.low, known.high) == pytest.approx((0.65, 0.65))
 
 
 def test_a_distant_bound_changes_nothing():
@@ -135,16 +134,18 @@ def test_profiles_and_regions_are_those_of_the_test(given):
 
 
 def test_transformations():
-    def answers(values):
-        given = [lk.mean().equals(values[0]), S(5).at_least(values[1])]
-        interval, test = lk.el_interval(DATA, S(10), given=given), lk.el_test(DATA, S(10).equals(0.3), given=given)
-        error = lk.wald_interval(DATA, S(10), given=given).high
-        return jnp.array([interval.estimate, interval.low, interval.high, test.statistic, error]), test.status
+    early, late = map(lk.cumulative_hazard_at, (5, 10))
 
-    batch, step = np.array([[9, 0.62], [30, 0.5]]), 1e-5 * np.array([1, 0.1])
-    (values, slopes, status) = jax.jit(jax.vmap(lambda v: jax.jvp(answers, (v,), (step,), has_aux=True)))(batch)
-    assert values[0] == pytest.approx(np.array(answers(batch[0])[0]))
-    assert slopes[0] == pytest.approx(np.array(answers(batch[0] + step)[0] - answers(batch[0] - step)[0]) / 2, rel=1e-4)
+    def ends(bounds):  # the first bound moves the low end, and the second is the high one
+        given = [early.at_least(bounds[0]), late.at_most(bounds[1])]
+        interval = lk.el_interval(DATA, late, given=given, support="events")
+        return jnp.array([interval.low, interval.high]), interval.status
+
+    batch, step = np.array([[0.55, 1.1], [0.9, 0.5]]), 1e-5 * np.array([1, 0.1])
+    values, slopes, status = jax.jit(jax.vmap(lambda v: jax.jvp(ends, (v,), (step,), has_aux=True)))(batch)
+    before, at, after = (np.array(ends(batch[0] + side * step)[0]) for side in (-1, 0, 1))
+    assert values[0] == pytest.approx(at)
+    assert slopes[0] == pytest.approx((after - before) / 2, rel=1e-4)
     assert np.isnan(values[1]).all()
     assert list(status) == [lk.Status.OK, lk.Status.INVALID]
 
