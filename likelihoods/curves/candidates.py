@@ -104,9 +104,14 @@ class _Offer(NamedTuple):
         return self._replace(wanted=self.wanted & (self.time >= first) & (self.time <= latest_tie(last)))
 
 
-def anywhere(sample: CensoredData | CompetingData, knots: Knots, poisson: bool) -> tuple[EventTable, Candidates]:
-    """The sample's table, with candidates enough that functionals with these `knots` could gain from no others."""
-    rows, table, origin = lifetimes_of(sample), sample.event_table, origin_of(sample)
+def anywhere(
+    sample: CensoredData | CompetingData, knots: Knots, poisson: bool, origin: Array | None = None
+) -> tuple[EventTable, Candidates]:
+    """The sample's table, with candidates enough that functionals with these `knots` could gain from no others.
+
+    They lie from `origin` on, which is by default the sample's own.
+    """
+    rows, table, origin = lifetimes_of(sample), sample.event_table, origin_of(sample) if origin is None else origin
     named, jumps, tried = map(flattened, (knots.times + knots.bends, knots.times, knots.tried))
     first = _Offer.at(origin[None]) if rows.entries is None else _largest_risk_set(rows, origin)
     start, last = first.time[0], knots.every.max(initial=-np.inf)

@@ -28,7 +28,7 @@ from likelihoods.inference.schemes import (
     likelihoods_of,
     require_common_start,
 )
-from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere, is_plain
+from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere, is_plain, starts_at_zero
 from likelihoods.remedies import Message, option, worded
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
@@ -291,7 +291,8 @@ def problems(
         for functional in functionals:
             functional.check(len(samples))
         parts = [part for each in functionals for part, _ in each.parts(range(len(samples)))]
-        if all(isinstance(part, Integral) and part.knots.bounded for part in parts):
+        own_origins = len(samples) == 1 or all(map(starts_at_zero, samples))
+        if own_origins and all(isinstance(part, Integral) and part.knots.bounded for part in parts):
             problem = Problem.of(samples, functionals, form, "events")
             if not (isinstance(problem.equations, SmoothEquations) or traced(problem.equations)):
                 yield problem, False

@@ -10,7 +10,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, append, join, namespace, traced
 from likelihoods.charts import FORMS, Chart
-from likelihoods.curves.candidates import Candidates, anywhere, at_times
+from likelihoods.curves.candidates import Candidates, anywhere, at_times, origin_of
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.places import Knots
 from likelihoods.data.causes import CompetingData
@@ -93,7 +93,10 @@ def likelihoods_of(
         if on_events(support) or (knots := _knots_in(samples, index, functionals)) is None:
             return Counted(sample.event_table, form)
         if is_anywhere(support):
-            table, candidates = anywhere(sample, knots if knots.known else _on_grid(knots, samples), form == "poisson")
+            # What happened in one sample could have in another, however early.
+            origin = join([origin_of(each)[None] for each in samples if isinstance(each, COUNTED)]).min()
+            tried = knots if knots.known else _on_grid(knots, samples)
+            table, candidates = anywhere(sample, tried, form == "poisson", origin)
         else:
             table, candidates = at_times(sample, support, knots)
         counted = Counted(table, form, candidates)

@@ -53,6 +53,11 @@ def is_plain(sample: Any) -> bool:
     return type(sample) in (CensoredData, CompetingData) and isinstance(sample.event_table.events, np.ndarray)
 
 
+def starts_at_zero(sample: Any) -> bool:
+    """Whether it has no negative time, from which on other samples too may have mass."""
+    return bool(sample.time.min() >= 0)
+
+
 def fewest_at_risk(sample: Any) -> np.ndarray:
     """In the gap before each event, a lower bound on the number at risk wherever mass may be added unasked."""
     table = sample.event_table

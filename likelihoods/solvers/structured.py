@@ -167,7 +167,8 @@ class _LevelSearch(NamedTuple):
         jacobian = equations.linearise(chart.maximum)[1]
         error = variances(chart, chart.maximum, jacobian[-1:])[0] ** 0.5
         if chart.bounds:  # a value that the events cannot move needs a scale too
-            moved = abs(jacobian[-1] @ (chart.bounds.interior - chart.maximum))
+            # The moves of two like samples would cancel in their difference.
+            moved = abs(whole(chart).varying_part(jacobian)[-1]) @ abs(chart.bounds.interior - chart.maximum)
             error = select(error > 1e-8 * moved, error, moved)
         return cls(chart, equations, cutoff, targets, chart.terms(chart.maximum), jacobian, error)
 

@@ -248,3 +248,23 @@ def test_gradients_are_one_sided_at_a_weight_of_zero(form):
     slopes, jitted = jax.jit(jax.jacfwd(lambda x: (answers(x),) * 2, has_aux=True))(x)
     np.testing.assert_allclose(jitted, answers(x), rtol=1e-8)
     np.testing.assert_allclose(slopes, differences, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("rows", [("9+, 9+, 12+",) * 2, ("9+, 9+, 9+, 12+", "9+, 10+"), ("9, 10, 11", "9, 10, 12")])
+def test_two_samples_with_no_events_yet_have_a_finite_interval(rows, form):
+    arms = list(map(lk.parse, rows))
+    first, second = (np.exp(-CUTOFF / (2 * arm.weights.sum())) for arm in arms)
+    difference, ratio = (lk.el_interval(arms, each(lk.survival_at(8)), form=form) for each in (lk.difference, lk.ratio))
+    np.testing.assert_allclose([difference.low, difference.high], [first - 1, 1 - second], rtol=1e-6)
+    np.testing.assert_allclose([ratio.low, ratio.high], [first, 1 / second], rtol=1e-6)
+
+
+@pytest.mark.parametrize("functional", [lk.survival_at, lk.restricted_mean])
+def test_samples_share_the_earliest_negative_time(functional):
+    def test(shift):
+        arms = [lk.censored(np.add(time, shift)) for time in ([0, 1, 2, 4, 5], [1.5, 2, 4, 5])]
+        return lk.el_test(arms, lk.equal(functional(1.2 + shift))).statistic
+
+    assert test(-3) == pytest.approx(test(0))
+    assert test(-3) < CUTOFF
