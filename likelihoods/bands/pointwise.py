@@ -16,6 +16,7 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, just_after, latest_tie
 from likelihoods.functionals.integrals import survival_at
 from likelihoods.functionals.integrands import within_follow_up
+from likelihoods.inference.early_risk import require_seen_until
 from likelihoods.inference.intervals import el_interval, normal_quantile
 from likelihoods.inference.support import Support, choose_support, is_anywhere, on_events
 from likelihoods.status import HasStatus, Status, refuse_traced
@@ -65,6 +66,7 @@ def survival_limits(data: CensoredData, time: Array, quantile: float, support: S
     """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`²."""
     table, order = data.event_table, np.argsort(time, axis=None)
     ascending = np.ravel(time)[order]
+    require_seen_until(data, ascending, support)
     counts, fewest = count_through(table.time, ascending), fewest_at_risk(data, ascending, support)
     # Before the first event, only added mass can lower the curve.
     limits = np.array([np.exp(-(quantile**2) / (2 * fewest)), np.ones(len(order))]) * (counts == 0)

@@ -22,6 +22,7 @@ from likelihoods.cli.output import (
 )
 from likelihoods.cli.quantities import named
 from likelihoods.cli.study import OPTIONAL_COLUMNS, Study
+from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.solvers.gaps import PINNED_SHARE
 
 COLUMNS = OPTIONAL_COLUMNS
@@ -95,6 +96,7 @@ def _interval(data: Any, functional: lk.Functional, options: Namespace) -> Recor
     except lk.UnidentifiedError:
         # One group's short follow-up should not hide the others' answers, but a meaningless curve is refused.
         lk.maximize(data)
+        require_early_risk([data], [functional], options.support)
         return dict.fromkeys(ENDS)
 
 

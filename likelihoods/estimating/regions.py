@@ -12,6 +12,7 @@ from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.chi_bar import NestedLimit
+from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints
 from likelihoods.inference.problem import Samples
@@ -77,6 +78,7 @@ def el_region(
     if len(estimate) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {len(estimate)}")
     problem.require_movable()
+    require_early_risk(samples, pair, support)
     require(
         restricted.df() == 2 and np.isfinite(estimate).all(),
         Status.UNIDENTIFIED,

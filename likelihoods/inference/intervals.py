@@ -15,6 +15,7 @@ from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.inference.attempts import best_ends
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
+from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted, refuse_with_given
 from likelihoods.inference.hypotheses import Given, given_constraints
 from likelihoods.inference.limits import current_status_cutoff, has_current_status_limit
@@ -131,7 +132,7 @@ def el_interval(
         )
     else:
         low, high, solved = quantile_ends(Setting(samples, form, chosen), subject, cutoff)
-    status = worst(status, defined, solved)
+    status = worst(status, defined, solved, require_early_risk(samples, [functional], support))
     estimate, low, high = (nan_unless_ok(status, value) for value in (estimate, low, high))
     if subject is None and any(map(np.ndim, functional.knots.times + functional.knots.bends)):  # a vector of one time
         estimate, low, high = (problem.shaped(namespace(value).ravel(value)) for value in (estimate, low, high))

@@ -9,6 +9,7 @@ from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
 from likelihoods.inference.chi_bar import chi_square_tail
+from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
 from likelihoods.inference.given import Restricted, refuse_quantiles, refuse_with_given
 from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
@@ -78,9 +79,10 @@ def el_test(
     asked = constraints_of(by_position(data, constraints), len(samples))
     current_status = has_current_status_limit(samples, asked, "el_test", calibration)
     support = choose_support(support, [constraint.functional for constraint in known + asked])
+    seen = require_early_risk(samples, [constraint.functional for constraint in asked], support)
     if known:
         refuse_with_given(current_status, calibration)
-        return _nested_test(samples, known, asked, form, support)
+        return _refused_unless(seen, _nested_test(samples, known, asked, form, support))
     statement = state(samples, asked, form, support)
     outcome = solve(samples, statement, form, support)
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
@@ -93,7 +95,14 @@ def el_test(
         share = resampled_pvalue(resampled, statistic)
         pvalue = select(calibrated == Status.OK, select(sparse & (pvalue > share), pvalue, share), np.nan)
         status = worst(status, calibrated)
-    return RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled)
+    return _refused_unless(seen, RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled))
+
+
+def _refused_unless(status: Array, test: RatioTest) -> RatioTest:
+    if status is Status.OK:
+        return test
+    statistic, pvalue = (nan_unless_ok(status, each) for each in (test.statistic, test.pvalue))
+    return replace(test, statistic=statistic, pvalue=pvalue, status=worst(status, test.status))
 
 
 def _on_boundary(pvalue: Array, df: Array, held: Array) -> tuple[Array, Array]:
