@@ -43,7 +43,9 @@ def reverse(function):
 
 
 def forward(function):
-    return jax.jit(jax.jacfwd(function))
+    """One direction at a time, since a batch takes longer to compile."""
+    slope = jax.jit(lambda at, direction: jax.jvp(function, (at,), (direction,))[1])
+    return lambda at: np.transpose([slope(at, direction) for direction in np.eye(len(at))])
 
 
 @pytest.mark.parametrize(("ties", "late"), [("efron", True), ("breslow", False)])
@@ -71,7 +73,16 @@ def test_cox():
         curve = fit.curve([0.5, -1])
         return fit.coef, fit.standard_error, fit.log_likelihood, curve.survival(np.array([2.7, 7]))
 
-    check(summary, reverse)
+    check(summary, forward)
+
+
+def test_an_event_of_no_weight_with_nobody_else_at_risk_adds_no_term():
+    def loglik(weights, log_risk):
+        return lk.partial_loglik(log_risk, lk.censored([1, 2, 3], [1, 0, 1], weights=weights))
+
+    by_weight, by_risk = jax.jit(jax.grad(loglik, (0, 1)))(np.array([1.0, 1, 0]), np.zeros(3))
+    assert_allclose(by_weight, [-np.log(2) - 1 / 2, -1 / 2, -1 / 2])
+    assert_allclose(by_risk, [1 / 2, -1 / 2, 0])
 
 
 def visits(weights):
