@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, namespace, prepend
+from likelihoods.arrays import Array, append, fixed, namespace, prepend
 from likelihoods.curves.curve import Curve, mass_curve, product_curve
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.tables import EventTable
@@ -93,7 +93,7 @@ def step_curve(time: ArrayLike, mass: ArrayLike) -> Curve:
     ordered = namespace(times).isfinite(times) & (times >= prepend(-np.inf, times[:-1]))
     valid = check_rows("time", times, ordered, "times must be finite and ascending") & _check_masses(masses)
     leftover = leftover_mass(masses)
-    leftover = leftover * (leftover > _round_off(masses))
+    leftover = leftover - fixed(leftover * (leftover <= _round_off(masses)))  # its slope says what moving mass gains
     table = EventTable(times, None, None, times[-1], leftover > 0)
     return mass_curve(table, _nan_unless(valid, append(masses, leftover)))
 

@@ -1,7 +1,10 @@
 """Functionals of a model's parameters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+import jax
 
 from likelihoods.arrays import Array, as_floats
 from likelihoods.curves.curve import Curve
@@ -44,6 +47,23 @@ def coefficient(name: str) -> Functional:
     return Parameter("coefficient", name)
 
 
+@contextmanager
+def written_in_jax(name: str) -> Iterator[None]:
+    """Say what is wrong with a user's function of the parameters that cannot be traced."""
+    try:
+        yield
+    except (
+        jax.errors.TracerArrayConversionError,
+        jax.errors.TracerIntegerConversionError,
+        jax.errors.ConcretizationTypeError,
+        jax.errors.NonConcreteBooleanIndexError,
+    ) as error:
+        raise ValueError(
+            f"{name} is differentiated, so it must use `jax.numpy` on the parameters, with `where` in place of `if` "
+            "and of masks"
+        ) from error
+
+
 @dataclass(frozen=True)
 class Parameter(Functional):
     noun: str
@@ -56,7 +76,8 @@ class Parameter(Functional):
         if (known := curves[0].coef) is None:
             raise ValueError(f"{self!r} needs a `model`, a fit or a `subject` of a Cox fit in place of the data")
         if callable(self.which):
-            return as_floats(self.which(known))[()]
+            with written_in_jax(repr(self)):
+                return as_floats(self.which(known))[()]
         if self.which not in known:
             raise ValueError(f"there is no {self.noun} {self.which!r}: give one of {list(known)}")
         return known[self.which]

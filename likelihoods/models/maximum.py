@@ -19,7 +19,7 @@ from likelihoods.solvers.newton import OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.status import Status, require, worst
 
-APPROACH = Effort(200, 1e-4)
+APPROACH = Effort(200, 4e-4)
 STRIDE = 4.0
 """How many times further than elsewhere one step of the approach may go."""
 SPENT = 1e-7
@@ -33,14 +33,16 @@ PROBES = 16
 class _Approach(Parameters):
     """The same with steps in the logarithms of the bounded entries, which cross orders of magnitude and never a bound.
 
-    An entry's wish to fall counts as information, as it does in those logarithms (Coleman and Li's scaling).
+    An entry's wish to fall counts as information, as it does in those logarithms (Coleman and Li's scaling). So does
+    part of a wish to rise, or a speck that wants to be large would shorten the steps of all the rest.
     """
 
     def relaxed(self, x: Array) -> tuple[Expansion, Array, Array]:
         """The expansion, the Newton step, and which entries it leaves alone because they are as good as at zero."""
 
         def wish(gradient: Array) -> Array:
-            return divide((-self.reduced(x, gradient)).clip(min=0) * self.domain.bounded, abs(x))
+            slope = self.reduced(x, gradient) * self.domain.bounded
+            return divide(namespace(slope).maximum(-slope, slope / STRIDE), abs(x))
 
         expansion = self.expansion(x, wish, lambda energy: (abs(energy) ** 0.5 / 10).clip(1e-3, 0.1))
         step = expansion.solve(expansion.gradient[None])[0]
@@ -57,7 +59,9 @@ class _Approach(Parameters):
         return select(xp.isfinite(moved).all(), self.domain.normalised(moved), x)  # to say where it ran to
 
     def strain(self, x: Array, step: Array) -> Array:
-        return -abs(super().strain(x, step)) / STRIDE
+        # A stride is allowed, but not taken on trust: it must still show as large enough to need a line search.
+        size = abs(super().strain(x, step))
+        return -namespace(size).maximum(size / STRIDE, size.clip(max=0.5))
 
 
 class Found(NamedTuple):
@@ -119,7 +123,7 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Foun
     zero, none = np.zeros(0), LinearEquations(np.zeros((0, len(start))))
     first_curvature = _curvature(still, domain, start)
     error = _error(first_curvature)
-    unit = xp.where(domain.bounded, 1.0, (1 + abs(start)).clip(error, 1e3 * error))
+    unit = xp.where(domain.bounded, 1.0, xp.minimum(1 + abs(start), 1e3 * error))
     x = xp.where(domain.bounded, start, 1.0)
     limits = Bounds(0 * x, 1.0 * domain.bounded, x, 0 * x) if bounded else None
     approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits)
@@ -129,14 +133,17 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Foun
     point = approach.parameters(near.x)
     chart = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
     if bounded:
-        chart = replace(chart, bounds=_bounds(chart, start), loose=True)
+        doubtful = spent | ((near.status != OK) & (point < start / 10))
+        chart = replace(chart, bounds=_bounds(chart, start, doubtful), loose=True)
     solved = with_equalities(chart, none, zero, np.zeros(0, bool), chart.maximum).solved
     chart = chart.face(select(solved.status == OK, solved.x, chart.maximum))
+    if bounded:
+        chart = replace(chart, bounds=_bounds(chart, start, chart.maximum == 0))
     # Far out, a slope can vanish in round-off. The curvature has then vanished too, against that at the start.
-    level, flat = _examined(chart, first_curvature * chart.unit**2)
+    level, flat = _examined(chart, first_curvature * chart.unit**2 * ~_peaked(chart))
     settled = (solved.status == OK) & level & (abs(chart.terms(chart.maximum)[0]) < np.inf)
     growth = xp.log(divide(point, abs(start)) + ~domain.bounded)
-    travel = abs(xp.where(domain.bounded, growth * ~(spent & settled), (point - start) / unit))
+    travel = abs(xp.where(domain.bounded, growth * ~(spent & settled), (point - start) / xp.maximum(unit, error)))
     unbounded = (travel > xp.maximum(5.0, travel.max() / 20)) & (flat | ~settled)
 
     if traced(solved.x):
@@ -145,12 +152,22 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Foun
     return Found(chart, near.steps + solved.steps, select(settled, OK, UNCONVERGED), unbounded, flat)
 
 
-def _bounds(chart: Parameters, start: Array) -> Bounds:
+def _bounds(chart: Parameters, start: Array, low: Array) -> Bounds:
+    """The entries that are `low` say nothing of their scale, which then comes from the `start`."""
     x, bounded = chart.maximum, chart.domain.bounded
-    xp, on_bound = namespace(x), bounded & (x == 0)
+    xp, on_bound = namespace(x), bounded & low
     interior = chart.domain.normalised(xp.where(on_bound, start / 10, x))
     slope = abs(chart.reduced(x, chart.expand(x).gradient)) if traced(x) or on_bound.any() else 0.0
     return Bounds(0 * x, 1.0 * bounded, interior, xp.maximum(slope * on_bound, divide(0.1 * bounded, abs(interior))))
+
+
+def _peaked(chart: Parameters) -> Array:
+    """Whether the likelihood falls alike on both sides of `maximum`, a small part of a standard error away."""
+    x, real = chart.maximum, ~chart.domain.bounded
+    step = 0.03 * real * random_signs(len(x)) * _error(chart.curvature * chart.domain.unbounded)
+    top = chart.terms(x)[0]
+    ahead, behind = (top - chart.terms(x + side * step)[0] for side in (1, -1))
+    return (abs(ahead - behind) < (ahead + behind) / 2) & (ahead + behind < 1)
 
 
 def _examined(chart: Parameters, curvature: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """A log likelihood that a user writes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from likelihoods.arrays import STATIC, Array, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
+from likelihoods.functionals.parameters import written_in_jax
 from likelihoods.inference.schemes import Likelihood
 from likelihoods.models.chart import LogLikelihood
 from likelihoods.models.domains import Layout
@@ -56,9 +57,6 @@ def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Fun
     0.35 (0.168, 0.568)
     """
     require_double_precision()
-    for name, function in {"log_likelihood": log_likelihood, "curve": curve or len}.items():
-        if not callable(function):
-            raise ValueError(f"{name} must be a function of the dict of parameters, not {function!r}")
     made = Model(log_likelihood, curve, *Layout.of(parameters))
     made.checked  # noqa: B018
     return made
@@ -100,10 +98,25 @@ class Model(OwnModel, HoldsFunctions):
     def likelihood(self, functionals: Sequence[Functional]) -> Likelihood:
         if self.curve is None:
             self.refuse_curves(functionals, "give `model` a `curve`")
+            return self._maximised()
+        # The estimate may leave no mass past the last time where other curves do, and the start is one of those.
+        curves = [self.checked[0].curve(self.start)]
+        for functional in functionals:
+            functional.check(1)
+        parts = [part.linear(curves) for functional in functionals for part, _ in functional.parts([0])]
+        defined, fitted = [part.status for part in parts if part], self._maximised()
+        return replace(fitted, status=worst(fitted.status, *defined))
+
+    def _maximised(self) -> ModelLikelihood:
         if "_fitted" in vars(self):
             return vars(self)["_fitted"]
         function, valid = self.checked
-        found = maximum(function, self.layout.domain, self.start, self.layout.names)
+        try:
+            found = maximum(function, self.layout.domain, self.start, self.layout.names)
+        except NotImplementedError as error:
+            raise ValueError(
+                f"log_likelihood has no second derivative in JAX ({error}): write that term in another way"
+            ) from error
         fitted = ModelLikelihood(found.chart, worst(valid, found.status), found.steps, self.curve is not None)
         if not traced(found):  # a tracer that was kept could outlive its transformation
             vars(self)["_fitted"] = fitted
@@ -111,9 +124,7 @@ class Model(OwnModel, HoldsFunctions):
 
     def penalised(self, penalty: Function) -> Self:
         """The model whose log likelihood is this one's less `penalty`."""
-        return type(self)(
-            lambda p: self.log_likelihood(p) - penalty(p), self.curve, self.layout, self.start, self.status
-        )
+        return replace(self, log_likelihood=lambda p: self.log_likelihood(p) - _number("penalty", penalty, p))
 
     def __repr__(self) -> str:
         return (
@@ -124,6 +135,21 @@ class Model(OwnModel, HoldsFunctions):
         """A traced program cannot be pickled, so the copy traces its functions again."""
         bare = type(self)(self.log_likelihood, self.curve, self.layout, self.start, self.status)
         return object.__new__, (type(self),), bare.__getstate__()
+
+
+def _called(name: str, function: Function, parameters: dict[str, Array]) -> Any:
+    if not callable(function):
+        raise ValueError(f"{name} must be a function of the dict of parameters, not {function!r}")
+    with written_in_jax(name):
+        return function(parameters)
+
+
+def _number(name: str, function: Function, parameters: dict[str, Array]) -> Array:
+    result = _called(name, function, parameters)
+    if result is None or np.shape(result):
+        found = "None" if result is None else f"the shape {np.shape(result)}: sum it"
+        raise ValueError(f"{name} must return one number, not {found}")
+    return jnp.asarray(result, float)
 
 
 @pytree
@@ -137,26 +163,17 @@ class _Traced(LogLikelihood):
     @classmethod
     def of(cls, model: Model) -> Self:
         def value(x: Array) -> Array:
-            result = jnp.asarray(model.log_likelihood(model.layout.parameters(x)), float)
-            if result.shape:
-                raise ValueError(f"log_likelihood must return one number, not the shape {result.shape}: sum it")
-            return result[None]
+            return _number("log_likelihood", model.log_likelihood, model.layout.parameters(x))[None]
 
         def curve(x: Array) -> Curve:
             parameters = model.layout.parameters(x)
-            own = None if model.curve is None else model.curve(parameters)
+            own = None if model.curve is None else _called("curve", model.curve, parameters)
             if not (model.curve is None or isinstance(own, Curve)):
                 raise ValueError(f"curve must return a `step_curve`, not a {type(own).__name__}")
             return parameters_alone(parameters, own)
 
-        try:
-            equations = SmoothEquations.trace(value, model.start)
-            program, constants, shapes = Program.trace(curve, model.start, differentiated=True)
-        except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
-            raise ValueError(
-                "a model's functions are differentiated, so they must use `jax.numpy` on the parameters, with `where` "
-                "in place of `if`"
-            ) from error
+        equations = SmoothEquations.trace(value, model.start)
+        program, constants, shapes = Program.trace(curve, model.start, differentiated=True)
         # NumPy's arrays would be copied to the device at every step, and could change under the model.
         with jax.core.eval_context():
             equations = jax.tree.map(lambda leaf: leaf if traced(leaf) else jnp.array(leaf), equations)

@@ -55,7 +55,8 @@ class Fit(HasStatus, Tabular):
         columns = {name: np.concatenate([part[name] for part in parts]) for name in shared}
         if len(parts) > 1:
             columns = {"curve": np.arange(len(parts)).repeat([len(part["time"]) for part in parts]), **columns}
-        return Table(title, columns, named(self, "log_likelihood", "multipliers"))
+        short = {name: np.ravel(each) for name, each in (self.parameters or {}).items() if np.size(each) <= 10}
+        return Table(title, columns, short | named(self, "log_likelihood", "multipliers"))
 
 
 def blank_unless_ok(status: Array, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:

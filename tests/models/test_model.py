@@ -8,6 +8,7 @@ from scipy.optimize import brentq, minimize
 from scipy.stats import chi2
 
 import likelihoods as lk
+from likelihoods.models import maximum
 from likelihoods.models import model as own
 from tests.samples import draw, leukemia
 
@@ -78,6 +79,30 @@ def test_the_f_form_written_by_hand_gives_the_built_in_answers(dense, monkeypatc
         assert (mine.low, mine.high) == pytest.approx((built_in.low, built_in.high))
 
 
+def test_mass_can_move_past_a_last_event():
+    counts = np.array([3, 4, 5, 0.0])
+    model = lk.model(
+        lambda p: counts @ jnp.log(p["mass"]),
+        {"mass": lk.simplex(np.full(4, 0.25))},
+        curve=lambda p: lk.step_curve([1, 2, 3], p["mass"][:3]),
+    )
+    assert lk.el_interval(model, lk.survival_at(3)).high == pytest.approx(1 - np.exp(-CUTOFF / 24))
+    assert "mass: 0.25" in str(lk.maximize(model))
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e-7, 1e-3, 1e3, 1e6, 1e8])
+@pytest.mark.parametrize("in_logs", [False, True])
+def test_a_normal_sample_of_any_scale_is_fitted_from_the_standard_one(unit, in_logs):
+    def log_likelihood(p):
+        log_sd = p["spread"] if in_logs else jnp.log(p["spread"])
+        return -30 * log_sd - ((y - p["mean"]) ** 2).sum() / 2 * jnp.exp(-2 * log_sd)
+
+    for y in np.random.default_rng(0).normal(3, 1, (4, 30)) * unit:
+        model = lk.model(log_likelihood, {"mean": 0.0, "spread": 0.0 if in_logs else lk.positive(1.0)})
+        high = lk.el_interval(model, lk.parameter("mean")).high
+        assert (high - y.mean()) / y.std() == pytest.approx(np.expm1(CUTOFF / 30) ** 0.5)
+
+
 def poisson_regression(x, count, start=0.0):
     return lk.model(
         lambda p: count @ (x @ p["beta"]) - jnp.exp(x @ p["beta"]).sum(), {"beta": np.full(x.shape[1], start)}
@@ -91,6 +116,12 @@ def test_two_rates_have_the_same_test_in_any_unit(unit):
     assert lk.el_test(model, slope.equals(0)).statistic == pytest.approx(2 * count @ np.log(count / count.mean()))
     wald = lk.wald_interval(model, slope)
     assert (wald.estimate * unit, wald.standard_error * unit) == pytest.approx((np.log(2.5), (1 / count).sum() ** 0.5))
+
+
+@pytest.mark.parametrize("start", [-15.0, 5.0, 15.0])
+def test_a_start_with_a_huge_curvature_is_no_sign_of_a_runaway(start):
+    x, count = np.array([[1, 0], [1, 2.0]]), np.array([10.0, 25])
+    assert np.exp(x @ lk.maximize(poisson_regression(x, count, start)).parameters["beta"]) == pytest.approx(count)
 
 
 def test_proportional_hazards_with_a_jump_for_each_event_is_cox_without_a_matrix():
@@ -134,6 +165,22 @@ def test_a_mixture_meets_the_optimality_conditions_with_exact_zeros(seed):
     assert test.statistic == pytest.approx(2 * (found.fun - loss(share)), abs=1e-6)
 
 
+@pytest.mark.parametrize("steps", [3, 200])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fine_mixture_has_intervals_that_meet_the_optimality_conditions(seed, steps, monkeypatch):
+    monkeypatch.setattr(maximum, "APPROACH", maximum.APPROACH._replace(steps=steps))
+    grid = np.linspace(-3, 6, 40)
+    density = np.exp(-((np.random.default_rng(seed).normal([0, 3], 1, (50, 2)).reshape(-1, 1) - grid) ** 2) / 2)
+    model = lk.model(lambda p: jnp.log(density @ p["share"]).sum(), {"share": lk.simplex(np.full(40, 1 / 40))})
+    mean, best = lk.parameter(lambda p: p["share"] @ grid), lk.maximize(model).parameters["share"]
+    assert ((1 / (density @ best)) @ density).max() == pytest.approx(100)
+    high = lk.el_interval(model, mean).high
+    fit = lk.maximize(model, mean.equals(high))
+    fitted = density @ fit.parameters["share"]
+    assert 2 * np.log(density @ best / fitted).sum() == pytest.approx(CUTOFF)
+    assert ((1 / fitted) @ density + fit.multipliers * (grid - high)).max() == pytest.approx(100)
+
+
 def two_means(first, second):
     return lk.model(
         lambda p: -((p["a"] - first) ** 2 + (p["b"] - second) ** 2) / 2, {"a": lk.positive(1.0), "b": lk.positive(1.0)}
@@ -157,6 +204,9 @@ FAULTS = {
     "is nan at the start": (lambda p: jnp.log(p["a"]), {"a": -1.0}),
     "gradient in 'a' is not finite": (lambda p: jnp.sqrt(p["a"]) - p["b"] ** 2, {"a": 0.0, "b": 1.0}),
     "one number": (lambda p: p["a"] * X, {"a": 0.0}),
+    "not None": (lambda p: None, {"a": 0.0}),
+    "of masks": (lambda p: p["a"][p["a"] > 0].sum(), {"a": np.ones(2)}),
+    "no second derivative": (lambda p: jax.scipy.special.gammainc(p["a"], 1.0), {"a": 1.0}),
     "jax.numpy": (lambda p: np.exp(p["a"]), {"a": 0.0}),
     "'q' must be strictly between": (lambda p: p["q"], {"q": lk.probability(1.0)}),
     "'s' must be above zero, and add up": (lambda p: p["s"][0], {"s": lk.simplex([0.5, 0.6])}),
@@ -199,6 +249,11 @@ def test_a_faulty_model_is_named(message, dense, monkeypatch):
         (lambda: lk.el_interval(coin(7), Q, calibration=lk.bootstrap(0)), "bootstrap"),
         (lambda: lk.maximize(coin(7), solver="lbfgs"), "a model's"),
         (lambda: lk.maximize(coin(7), start=0.3), "start"),
+        (lambda: lk.el_interval(coin(7), lk.parameter(lambda p: np.exp(p["q"]))), "parameter.* must use `jax.numpy`"),
+        (lambda: lk.maximize(coin(7), penalty=3), "penalty must be a function"),
+        (lambda: lk.maximize(coin(7), penalty=lambda p: p["q"] * X), "penalty must return one number"),
+        (lambda: lk.el_interval(f_form(leukemia(2)), lk.survival_at(24)), "past the last"),
+        (lambda: lk.el_test(f_form(leukemia(2)), lk.mean().equals(5)), "leftover"),
         (lambda: lk.maximize(coin(7)).curve, "parameters"),
         (lambda: lk.kaplan_meier(coin(7)), "a model's"),
     ],
