@@ -43,7 +43,7 @@ def test_every_functional_comes_back_with_its_lambda():
     assert len(makers) > 15
     for maker in makers:
         names = inspect.signature(maker).parameters
-        if "name" in names:  # a coefficient, which the subjects below cover
+        if {"name", "which"} & set(names):  # of a model's parameters, which subjects and models' regions cover
             continue
         made = maker(**{name: arguments[name] for name in names if name in arguments})
         on = [lk.aalen_johansen(CAUSES)] if "cause" in names else curves[: 1 if made.accepts(1) else 2]

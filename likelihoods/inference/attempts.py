@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, cond, join, namespace, select, traced
+from likelihoods.arrays import Array, any_true, append, cond, join, namespace, select, traced
 from likelihoods.charts import Chart
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.restarts import random_starts, rival_starts
@@ -19,7 +19,9 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
     """The maximum with each `active` value equal to its target, or on the side of it that `signs` gives."""
 
     def attempt(problem: Problem, x: Array) -> Solution:
-        return constrained_maximum(problem.chart, problem.equations, targets, signs if signs.any() else None, active, x)
+        return constrained_maximum(
+            problem.chart, problem.equations, targets, signs if any_true(signs) else None, active, x
+        )
 
     solution = attempt(problem, problem.starting_point(start))
     if traced(solution.status):

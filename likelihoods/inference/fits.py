@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, join, namespace, select
+from likelihoods.arrays import Array, all_true, any_true, join, namespace, select
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
@@ -125,14 +125,14 @@ def solve(
         solution = best_solution(problem, targets, signs, active, start)
         # Constraints that are redundant on the event times need not be so elsewhere.
         independent = namespace(solution.status) is np and solution.status == Status.OK
-        independent = independent and (signs.any() or solution.rank == count)
+        independent = independent and (solution.rank == count or signs.any())
         if final or (independent and problem.events_suffice(solution.curves, solution.multipliers)):
             break
     # A quantile is two bounds. At the first event time no curve can move one of them, but none need.
     idle = np.False_
     if statement.tested != constraints:
         idle = (signs != 0) & (solution.multipliers == 0) & (solution.status == Status.OK)
-    movable = Status.OK if independent and len(samples) == 1 and not signs.any() else problem.require_movable(idle)
+    movable = Status.OK if independent and len(samples) == 1 and not any_true(signs) else problem.require_movable(idle)
     status = worst(statement.status, problem.status, known, movable, solution.status)
     require(
         status != Status.UNCONVERGED,
@@ -179,7 +179,7 @@ def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple
     values, offsets = _values(constraints, problem.sizes), problem.offsets
     xp = namespace(values, offsets)
     finite = xp.isfinite(values) & xp.isfinite(offsets)
-    if xp is np and finite.all():
+    if xp is np and all_true(finite):
         return values - offsets, finite, Status.OK
     holds = (values == offsets) | (signs_of(constraints, problem) == xp.where(offsets > values, 1, -1))
     status = select((finite | holds).all(), Status.OK.value, Status.INFEASIBLE.value)

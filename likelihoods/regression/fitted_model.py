@@ -3,7 +3,9 @@
 from dataclasses import field
 from typing import Any
 
-from likelihoods.arrays import STATIC, Array, pytree
+import jax
+
+from likelihoods.arrays import STATIC, Array, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.models.chart import LogLikelihood
 
@@ -21,7 +23,9 @@ class FittedLikelihood(LogLikelihood):
         return self.model.expand(parameters).value
 
     def derivatives(self, parameters: Array) -> tuple[Array, Array]:
-        return self.model.expand(parameters)[1:]
+        _, gradient, information = self.model.expand(parameters)
+        # A family may damp its information away from the maximum, which would bias an implicit derivative.
+        return gradient, -jax.hessian(self.value)(parameters) if traced(gradient) else information
 
     def curve(self, parameters: Array) -> Curve:
         return parameters_alone(dict(zip(self.names, self.origin + self.basis @ parameters, strict=True)))

@@ -128,7 +128,7 @@ def test_the_statistic_can_be_differentiated_in_the_value():
         (lambda one: lk.el_interval(one, lk.survival_at(1), form="f"), "only the Poisson form"),
         (lambda one: lk.el_interval(one, lk.survival_at(99)), "past the last follow-up"),
         (lambda one: lk.el_interval(one, lk.coefficient("age")), "no coefficient 'age'"),
-        (lambda one: lk.el_interval(DATA, lk.coefficient("x0")), "needs a subject"),
+        (lambda one: lk.el_interval(DATA, lk.coefficient("x0")), "needs a `model`, a fit or a `subject`"),
         (lambda one: lk.el_interval(one, lk.survival_at(1), calibration=lk.bootstrap(jax.random.key(0))), "bootstrap"),
         (lambda one: lk.el_pointwise(one), "el_pointwise does not take Cox-model data"),
         (lambda one: lk.subject(lk.cox(DATA, X, robust=True), ONE), "robust"),
