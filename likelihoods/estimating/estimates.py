@@ -19,7 +19,7 @@ from likelihoods.estimating.points import Point, system_at
 from likelihoods.estimating.profiles import GRID_LEVEL, Profile, profile_of
 from likelihoods.estimating.regions import Region, region_of
 from likelihoods.estimating.search import least_statistic
-from likelihoods.estimating.surfaces import Surface, cutoff_at, reach
+from likelihoods.estimating.surfaces import Surface, cutoff_at, profile_limit
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.intervals import Interval
@@ -94,7 +94,9 @@ class Estimate(HasStatus, Tabular):
         """
         chosen, cutoff = self._choose(parameter, 1), cutoff_at(level, 1)
         centre, error = self._theta[chosen], np.ravel(self.standard_error)[chosen]
-        low, high = (centre + ray * reach(self._surface(chosen), centre, ray, cutoff) for ray in (-error, error))
+        low, high = (
+            centre + ray * profile_limit(self._surface(chosen), centre, ray, cutoff) for ray in (-error, error)
+        )
         return Interval(centre[0], low[0], high[0], level, Status.OK)
 
     def profile(self, parameter: int | None = None, grid: ArrayLike | None = None) -> Profile:

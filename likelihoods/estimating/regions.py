@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
 from likelihoods.charts.barrier import Barrier
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
-from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, reach
+from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, profile_limit
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.chi_bar import NestedLimit
 from likelihoods.inference.early_risk import require_early_risk
@@ -122,7 +122,7 @@ def region_of(
     edge = 1e-10 if (centre == estimate).all() else EDGE
 
     def vertex(ray: np.ndarray) -> np.ndarray:
-        distance = reach(surface, centre, ray, cutoff, edge)
+        distance = profile_limit(surface, centre, ray, cutoff, edge)
         require(
             distance < np.inf,
             Status.UNIDENTIFIED,

@@ -60,7 +60,9 @@ def cutoff_at(level: float, df: int) -> float:
     return float(chdtri(df, 1 - probability("level", finite_numbers("level", level))[0]))
 
 
-def reach(surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff: float, edge: float = 1e-10) -> float:
+def profile_limit(
+    surface: Surface, estimate: np.ndarray, direction: np.ndarray, cutoff: float, edge: float = 1e-10
+) -> float:
     """How many times `direction` leads from `estimate` to where the statistic is `cutoff`, or the domain ends.
 
     `direction` should be about one standard error long. The end of the domain is found to a relative `edge`.
