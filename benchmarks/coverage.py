@@ -30,9 +30,10 @@ TARGETS = {
     ),
 }
 ENTRIES = {
-    "the curve": None,
-    "the curve, entering from 0 to 1": lambda rng, shape: rng.uniform(0, 1, shape),
-    "the curve, one entering 0.5 before the rest": lambda rng, shape: 0.5 * (np.indices(shape)[1] > 0),
+    "entering from 0 to 1": lambda rng, shape: rng.uniform(0, 1, shape),
+    "one entering 0.5 before the rest": lambda rng, shape: 0.5 * (np.indices(shape)[1] > 0),
+    "one entering 0.1 before the rest": lambda rng, shape: 0.1 * (np.indices(shape)[1] > 0),
+    "three entering 0.5 before the rest": lambda rng, shape: 0.5 * (np.indices(shape)[1] > 2),
 }
 
 
@@ -80,21 +81,28 @@ def band_covers(key: jax.Array, time: np.ndarray, event: np.ndarray, entry: np.n
     return ((np.exp(-steps[:-1]) <= band.high) & (band.low <= np.exp(-steps[1:]))).all(), band.status
 
 
-def bands(n: int, replicates: int, entries: Callable | None) -> np.ndarray:
+def point_covers(_: jax.Array, time: np.ndarray, event: np.ndarray, entry: np.ndarray) -> tuple:
+    limits = lk.el_pointwise(lk.censored(time, event, entry=entry), times=1.0)
+    return limits.low <= np.exp(entry.min() - 1) <= limits.high, limits.status
+
+
+def curves(covers: Callable, n: int, replicates: int, entries: Callable | None = None) -> np.ndarray:
     keys, (time, event) = jax.random.split(jax.random.key(n), replicates), draw((replicates, n), seed=n)
     if entries is None:
-        return one_by_one(band_covers, keys, time, event)
+        return one_by_one(covers, keys, time, event)
     entry = entries(np.random.default_rng(0), time.shape)
-    return one_by_one(band_covers, keys, entry + time, event, entry)
+    return one_by_one(covers, keys, entry + time, event, entry)
 
 
 def cell(covered: np.ndarray, statuses: np.ndarray) -> str:
     """The coverage in percent among the answers, its Monte Carlo error, and the count of each other status."""
     covered, statuses = np.asarray(covered), np.asarray(statuses)
     answers = covered[statuses == lk.Status.OK]
-    share = answers.mean()
     others = Counter(lk.Status(status).name.lower() for status in statuses[statuses != lk.Status.OK])
     counts = "".join(f", {count} {status}" for status, count in others.items())
+    if len(answers) == 0:
+        return f"none{counts}"
+    share = answers.mean()
     return f"{100 * share:.1f} ± {100 * np.sqrt(share * (1 - share) / len(answers)):.1f}{counts}"
 
 
@@ -104,5 +112,8 @@ if __name__ == "__main__":
     for target in TARGETS:
         for way in "EL", "calibrated EL", "Wald":
             print(f"| {target} | {way} |", *(f"{cell(*intervals(way, target, n, count))} |" for n in SIZES), flush=True)
-    for target, entries in ENTRIES.items():
-        print(f"| {target} | EL band |", *(f"{cell(*bands(n, count, entries))} |" for n in SIZES), flush=True)
+    print("| the curve | EL band |", *(f"{cell(*curves(band_covers, n, count))} |" for n in SIZES), flush=True)
+    for how, entries in ENTRIES.items():
+        for target, way, covers in ("the curve", "EL band", band_covers), ("S(1)", "EL", point_covers):
+            cells = (f"{cell(*curves(covers, n, count, entries))} |" for n in SIZES)
+            print(f"| {target}, {how} | {way} |", *cells, flush=True)
