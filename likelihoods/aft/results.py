@@ -111,7 +111,9 @@ class AcceleratedFit(Coefficients):
             return self._profile([row], np.array([length * unit]))
 
         length = profile_limit(statistic, root**2, tolerance)
-        if length == 0 and statistic(ROUGH) == statistic(-ROUGH) == np.inf:
+        # An interval of no width would say that the coefficient is known exactly.
+        near = ROUGH * abs(root) * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row]) / abs(unit)
+        if length < near and min(statistic(near), statistic(-near)) > root**2:
             raise UnidentifiedError(
                 f"too few events for an interval of {self.names[row]!r}: no curve on them meets the equations near "
                 "the estimate, so drop a covariate"

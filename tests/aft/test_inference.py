@@ -115,3 +115,16 @@ def test_bad_hypotheses_are_refused():
         fit.test(value=[1, 2, 3])
     with pytest.raises(ValueError, match="level must be between"):
         fit.interval("x0", 95)
+
+
+@pytest.mark.parametrize(
+    ("rows", "x"),
+    [
+        ("5, 1, 2, 6, 11, 2", [0, 1, 1, 1, 2, 1]),
+        ("1+, 2+, 3, 3, 1, 2+", [2, 1, 0, 1, 1, 1]),
+        ("2, 2+, 1+, 2, 1+, 4", [0, 1, 0, 0, 1, 2]),
+    ],
+)
+def test_an_interval_of_no_width_is_refused(rows, x):
+    with pytest.raises(lk.UnidentifiedError, match="too few events"):
+        lk.rank_regression(lk.parse(rows), {"x": x}).interval("x")
