@@ -12,7 +12,7 @@ from likelihoods.arrays import Array, append, divide, fixed, join, namespace, pr
 from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of
-from likelihoods.data.ties import count_before, count_through, just_after
+from likelihoods.data.ties import count_before, count_through, just_after, just_before
 from likelihoods.functionals.base import Functional
 from likelihoods.inference.schemes import COUNTED
 from likelihoods.inference.support import Support, is_anywhere
@@ -43,13 +43,13 @@ def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional]
 def require_seen_until(data: CensoredData, time: Array, support: Support) -> Array:
     """Refuse if a thin early risk set may have missed hazard that matters at any `time`.
 
-    It does if it exceeds H's margin of error then or at an earlier event, and is still above half of it then.
+    It does if it exceeds H's margin of error then or just before an earlier event, and is above half of it then.
     """
     if data.entries is None or not (support is None or is_anywhere(support)):
         return Status.OK
     data, time = fixed((data, time))
     table = data.event_table
-    margin, missed, filled = _missed_hazard(data, join([table.time, time]))
+    margin, missed, filled = _missed_hazard(data, join([just_before(table.time), time]))
     xp, count = namespace(missed), len(table.time)
     missed = xp.where((missed > margin) & join([table.events > 0, np.ones(len(time), bool)]), missed, 0.0)
     earlier = xp.maximum.accumulate(prepend(0.0, missed[:count]))[count_through(table.time, time)]
