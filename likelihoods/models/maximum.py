@@ -22,6 +22,8 @@ from likelihoods.status import Status, require, worst
 APPROACH = Effort(200, 4e-4)
 STRIDE = 4.0
 """How many times further than elsewhere one step of the approach may go."""
+LEAP = 20.0
+"""The most that an entry grows in one step because it looks like the rate of a count."""
 SPENT = 1e-7
 """An entry on its way to zero is as good as there once the log likelihood has less than this to gain from it."""
 INFLATED = 1e10
@@ -55,7 +57,11 @@ class _Approach(Parameters):
 
     def moved(self, x: Array, step: Array) -> Array:
         xp, bounded = namespace(x, step), self.domain.bounded
-        moved = xp.where(bounded, x * xp.exp(divide(step * bounded, abs(x))), x + step)
+        share = divide(step * bounded, abs(x))
+        # For a count's k log x - c x, the step tells how much of the maximum, k / c, is missing. So go straight there.
+        missing = share.clip(0, 1) / (1 - share.clip(0, 1) / STRIDE)
+        factor = xp.maximum(xp.exp(share), (share > 0) / (1 - missing).clip(min=1 / LEAP))
+        moved = xp.where(bounded, x * factor, x + step)
         return select(xp.isfinite(moved).all(), self.domain.normalised(moved), x)  # to say where it ran to
 
     def strain(self, x: Array, step: Array) -> Array:

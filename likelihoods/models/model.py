@@ -78,7 +78,7 @@ class Model(OwnModel, HoldsFunctions):
     def checked(self) -> tuple["_Traced", Array]:
         """The functions as they read now, and whether the search can start."""
         function = _Traced.of(self)
-        value, gradient = function.log_likelihood.linearise(self.start)
+        value, gradient = function.linearised(self.start)
         infinite = ~(abs(gradient[0]) < np.inf)
 
         def message() -> str:
@@ -180,10 +180,22 @@ class _Traced(LogLikelihood):
         return cls(equations, constants, program, jax.tree.structure(shapes))
 
     def value(self, parameters: Array) -> Array:
-        return self.log_likelihood.values(parameters)[0]
+        if traced(self, parameters):
+            return self.log_likelihood.values(parameters)[0]
+        return self.linearised(parameters)[0][0]
+
+    def linearised(self, parameters: Array) -> tuple[Array, Array]:
+        """The value and the gradient. The latest are kept, since a line search ends where the next step starts."""
+        if traced(self, parameters):
+            return self.log_likelihood.linearise(parameters)
+        at, found = vars(self).get("_latest", (None, None))
+        if at is None or not np.array_equal(at, parameters):
+            found = self.log_likelihood.linearise(parameters)
+            vars(self)["_latest"] = np.array(parameters), found
+        return found
 
     def derivatives(self, parameters: Array) -> tuple[Array, Array | Callable[[Array], Array]]:
-        gradient = self.log_likelihood.linearise(parameters)[1][0]
+        gradient = self.linearised(parameters)[1][0]
         if len(parameters) <= DENSE:
             return gradient, -self.log_likelihood.hessian(parameters, np.ones(1))
         return gradient, self.log_likelihood.curvature(parameters, -np.ones(1))

@@ -118,6 +118,13 @@ def test_two_rates_have_the_same_test_in_any_unit(unit):
     assert (wald.estimate * unit, wald.standard_error * unit) == pytest.approx((np.log(2.5), (1 / count).sum() ** 0.5))
 
 
+def test_rates_of_many_sizes_take_few_steps():
+    counts = 10.0 ** np.arange(8)
+    fit = lk.maximize(lk.model(lambda p: counts @ jnp.log(p["r"]) - p["r"].sum(), {"r": lk.positive(np.ones(8))}))
+    assert fit.parameters["r"] == pytest.approx(counts)
+    assert fit.steps <= 10
+
+
 @pytest.mark.parametrize("start", [-15.0, 5.0, 15.0])
 def test_a_start_with_a_huge_curvature_is_no_sign_of_a_runaway(start):
     x, count = np.array([[1, 0], [1, 2.0]]), np.array([10.0, 25])
