@@ -192,5 +192,6 @@ def _examined(chart: Parameters, curvature: Array) -> tuple[Array, Array]:
     upturned = (chart.curvature < 0) & (chart.domain.unbounded <= PROBES)
     saddle = False if surplus is None else surplus(1 + 0 * x).any()
     inflated = response > xp.where(saddle, response.max() / 2, xp.maximum(INFLATED / 10, response.max() / 1e3))
+    inflated |= ~xp.isfinite(response)  # a curvature that has all but vanished overflows the solve
     level = slope.max() < 1e-3 + 1e-9 * abs(chart.terms(x)[0])
     return level, free & (select(upturned.any(), upturned, inflated) | (curvature == 0))

@@ -122,6 +122,11 @@ def end_finder(
         start = fixed(start)
         if fixed_held is None:
             solved = search.run(side, Iterate(start, np.zeros(1), np.zeros((1, 1))), None)
+            if not (chart.concave or isinstance(equations, LinearEquations)):
+                # An end on the wrong side of the estimate was reached across a pole, as in Fieller's problem.
+                gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(fixed_chart.maximum))[0]
+                pole = solved._replace(multipliers=np.full(1, np.inf), status=INFEASIBLE)
+                solved = select((solved.status == OK) & (gone < -1e-3 * search.error), pole, solved)
         else:
 
             def run(first: Iterate, imposed: Array) -> Iterate:

@@ -276,6 +276,26 @@ def test_an_interval_is_infinite_where_the_likelihood_levels_off():
     assert (-2.5 < interval.low < -1.5, interval.high) == (True, np.inf)
 
 
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_ratio_is_unbounded_if_its_denominator_may_be_zero(sign):
+    model = lk.model(lambda p: -((p["a"] - 1) ** 2 + (p["b"] - 5 * sign) ** 2) / 2, {"a": 0.0, "b": 0.0})
+    interval = lk.el_interval(model, lk.parameter("b") / lk.parameter("a"))
+    fieller = np.roots([1 - CUTOFF, -10, 25 - CUTOFF]).max()
+    assert sorted([sign * interval.low, sign * interval.high]) == pytest.approx([fieller, np.inf])
+
+
+@pytest.mark.parametrize("seed", range(0, 24, 3))
+def test_separation_is_refused_at_any_scale(seed):
+    def log_likelihood(p):
+        return (y * (x @ p["beta"]) - jnp.logaddexp(0, x @ p["beta"])).sum()
+
+    rng = np.random.default_rng(seed)
+    x, _ = np.c_[np.ones(30), rng.normal(size=30), np.arange(30) < 4], rng.random(30)
+    x, y = x * 10.0 ** rng.integers(-3, 4, 3), x[:, 1] > 0.3
+    with pytest.raises(lk.UnidentifiedError, match="'beta'"):
+        lk.maximize(lk.model(log_likelihood, {"beta": np.zeros(3)}))
+
+
 def test_a_penalty_is_left_out_of_the_log_likelihood():
     model, penalty = two_means(3, 6), lambda p: p["a"] ** 2 + p["b"] ** 2
     fit = lk.maximize(model, lk.parameter("b").at_most(1.5), penalty=penalty)
