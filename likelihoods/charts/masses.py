@@ -111,9 +111,9 @@ class BinomialMasses(_Masses):
         # Rows after a last event would share its mass, and censored ones leave some over. Such a count must be large
         # enough to show in that event's number at risk.
         table = self.table
-        late = table.time > table.last_time
+        late, tail = table.time > table.last_time, False if table.weightless_tail is None else table.weightless_tail
         late = late if self.bounds is None else late & (self.bounds.side[:-1] == 0)
-        return super().weightless_events() + 1e-8 * append(late, True) * (table.events * ~table.uncertain).sum()
+        return super().weightless_events() + 1e-8 * append(late, tail) * (table.events * ~table.uncertain).sum()
 
     def terms(self, x: Array) -> Array:
         # As hazards, the terms do not depend on round-off in the total mass.

@@ -61,6 +61,8 @@ class EventTable:
     """Whether subjects may enter late, so that the number at risk can rise."""
     cause: Array | None = field(default=None, kw_only=True)
     """With competing risks, the cause of each row's events. Tied causes follow one another as if in time."""
+    weightless_tail: Array = field(default=None, kw_only=True)
+    """In a traced table, whether a row of weight zero is censored at `last_time` or later."""
 
     @property
     def survivors(self) -> Array:
@@ -137,7 +139,9 @@ def event_rows(table: RiskTable) -> EventTable:
     (events, censorings), xp = table._outcomes, namespace(table.time, table.events)
     open_ended = xp.asarray(table.censored)[last] > 0
     last_time = xp.where(open_ended, censorings.time, events.time)[last]
-    return _listed_rows(EventTable(events.time, table.at_risk, table.events, last_time, open_ended), events.listed)
+    tail = (censorings.listed & (np.arange(len(table.time)) >= last)).any() & ~open_ended
+    every = EventTable(events.time, table.at_risk, table.events, last_time, open_ended, weightless_tail=tail)
+    return _listed_rows(every, events.listed)
 
 
 def censoring_rows(table: RiskTable, staying: Array) -> EventTable:
