@@ -140,6 +140,12 @@ def end_finder(
         short, value = solved.status == INFEASIBLE, values[-1]
         zero = (NEAR_EDGE**2 if chart.loose else 1e3 * VANISHING) * search.error
         limit = value * (abs(value) > zero) + side * solved.multipliers[-1]
+        if fixed_chart.bounds and chart.loose and not isinstance(equations, LinearEquations):
+            # A logarithm is still finite where its argument is as good as on its bound.
+            bounds = fixed_chart.bounds
+            gone = bounds.distance(solved.x) < NEAR_EDGE**2 * bounds.distance(bounds.interior)
+            at_edge = fixed_equations.values(namespace(gone).where(gone, bounds.at, solved.x))[-1]
+            limit = select(side * at_edge == np.inf, at_edge, limit)
         if held is not None:  # the edge moves with the constraints that set it
             limit += side * solved.multipliers[:-1] @ (values - held.targets)[:-1]
         status = select(short, OK, solved.status)

@@ -296,6 +296,11 @@ def test_separation_is_refused_at_any_scale(seed):
         lk.maximize(lk.model(log_likelihood, {"beta": np.zeros(3)}))
 
 
+def test_the_logarithm_of_a_parameter_that_may_be_zero_has_no_lower_limit():
+    interval = lk.el_interval(two_means(1, 3), lk.parameter(lambda p: jnp.log(p["a"])))
+    assert (interval.low, interval.high) == pytest.approx((-np.inf, np.log(1 + CUTOFF**0.5)))
+
+
 def test_a_penalty_is_left_out_of_the_log_likelihood():
     model, penalty = two_means(3, 6), lambda p: p["a"] ** 2 + p["b"] ** 2
     fit = lk.maximize(model, lk.parameter("b").at_most(1.5), penalty=penalty)
