@@ -15,6 +15,7 @@ from likelihoods.inference.chi_bar import NestedLimit
 from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints
+from likelihoods.inference.movable import require_movable
 from likelihoods.inference.problem import Samples
 from likelihoods.inference.schemes import Modelled, form_for
 from likelihoods.inference.support import Support
@@ -77,7 +78,7 @@ def el_region(
     refuse_traced("a search with traced functionals", problem.equations, estimate)
     if len(estimate) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {len(estimate)}")
-    problem.require_movable()
+    require_movable(problem)
     require_early_risk(samples, pair, support)
     require(
         restricted.df() == 2 and np.isfinite(estimate).all(),

@@ -9,9 +9,10 @@ from likelihoods.charts import Chart
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.restarts import random_starts, rival_starts
 from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.ends import End, end_finder, interval_ends
 from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.held import Held
-from likelihoods.solvers.structured import End, Solution, constrained_maximum, end_finder, interval_ends
+from likelihoods.solvers.structured import Solution, constrained_maximum
 from likelihoods.status import Status
 
 

@@ -17,6 +17,7 @@ from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement, state
 from likelihoods.inference.inequalities import FEW
+from likelihoods.inference.movable import unmoved
 from likelihoods.inference.problem import Problem, choose_form
 from likelihoods.inference.schemes import estimates_of, likelihoods_of
 from likelihoods.inference.support import Support, on_events
@@ -72,7 +73,7 @@ class Bootstrap:
         sparse: Array = np.bool_(sum(np.size(each.value) for each in smooth if each.sign) > FEW)
         if not on_events(support):
             problem = Problem.of(samples, [each.functional for each in smooth], form, "events")
-            sparse = sparse | problem.unmoved(problem.chart).any()
+            sparse = sparse | unmoved(problem, problem.chart).any()
             smooth = [_multiplied_out(each, estimates) for each in smooth]
 
         def one(weights: Sequence[Array]) -> tuple[Array, Array]:

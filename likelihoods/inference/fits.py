@@ -13,6 +13,7 @@ from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
+from likelihoods.inference.movable import require_movable
 from likelihoods.inference.ordering import ordered_maximum
 from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, Modelled, form_for
@@ -132,7 +133,7 @@ def solve(
     idle = np.False_
     if statement.tested != constraints:
         idle = (signs != 0) & (solution.multipliers == 0) & (solution.status == Status.OK)
-    movable = Status.OK if independent and len(samples) == 1 and not any_true(signs) else problem.require_movable(idle)
+    movable = Status.OK if independent and len(samples) == 1 and not any_true(signs) else require_movable(problem, idle)
     status = worst(statement.status, problem.status, known, movable, solution.status)
     require(
         status != Status.UNCONVERGED,

@@ -19,12 +19,13 @@ from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted, refuse_with_given
 from likelihoods.inference.hypotheses import Given, given_constraints
 from likelihoods.inference.limits import current_status_cutoff, has_current_status_limit
+from likelihoods.inference.movable import require_movable
 from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
 from likelihoods.inference.quantiles import Setting, quantile_ends, recognise
 from likelihoods.inference.schemes import ALL_SCHEMES, estimates_of, form_for, likelihoods_of, require_common_start
 from likelihoods.inference.support import Support, choose_support
+from likelihoods.solvers.ends import End
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.solvers.structured import End
 from likelihoods.status import HasStatus, Status, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
@@ -124,7 +125,7 @@ def el_interval(
             problem, _ = next(posed)
             (low, high), converged, _ = best_ends(problem, cutoff)
         moved = len(samples) == 1 and namespace(low, high) is np and low < high
-        defined = worst(defined, Status.OK if moved else problem.require_movable())
+        defined = worst(defined, Status.OK if moved else require_movable(problem))
         solved = require(
             converged,
             Status.UNCONVERGED,

@@ -28,8 +28,8 @@ from likelihoods.inference.schemes import (
     likelihoods_of,
     require_common_start,
 )
-from likelihoods.inference.support import Support, depends_on, events_suffice, is_anywhere, is_plain, starts_at_zero
-from likelihoods.remedies import Message, option, worded
+from likelihoods.inference.support import Support, events_suffice, is_anywhere, is_plain, starts_at_zero
+from likelihoods.remedies import option, worded
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
@@ -153,64 +153,14 @@ class Problem:
             return curves
 
         def gradients(index: int) -> Array:
-            return self.equations.linearise(self.point(curves))[1][:, self._blocks()[index]]
+            return self.equations.linearise(self.point(curves))[1][:, self.blocks()[index]]
 
         return tuple(each.reported(curves[i], partial(gradients, i)) for i, each in enumerate(self.likelihoods))
 
-    def _blocks(self) -> list[slice]:
+    def blocks(self) -> list[slice]:
         """Where each likelihood lies in the chart's vector."""
         charts = self.chart.charts if isinstance(self.chart, SampleCharts) else [self.chart]
         return list(starmap(slice, pairwise(accumulate((len(chart.maximum) for chart in charts), initial=0))))
-
-    def unmoved(self, chart: Chart) -> Array:
-        """For each likelihood and value, whether the value depends on it, but is constant on that face of the chart."""
-        x, jacobian = fixed((abs(chart.maximum), self._jacobian()))
-        varying, size = abs(fixed(chart).varying_part(jacobian)) * x, abs(jacobian) * x
-        still = [varying[:, own].sum(axis=1) <= 1e-12 * size[:, own].sum(axis=1) for own in self._blocks()]
-        xp, shared = namespace(*still), len(self.likelihoods) < len(self.samples)
-        if xp is np and not np.any(still):
-            return np.array(still)
-
-        def depends(index: int, functional: Functional, size: int) -> Array:
-            moved = range(len(self.samples)) if shared else [index]
-            if not any(set(own) & set(moved) for _, own in functional.parts(range(len(self.samples)))):
-                return np.zeros(size, bool)
-            return depends_on(functional, fixed(self.estimates), moved, self.samples[index]) & np.ones(size, bool)
-
-        sized = list(zip(self.functionals, self.sizes, strict=True))
-        rows = [own & join([depends(index, *each) for each in sized]) for index, own in enumerate(still)]
-        return namespace(*rows).array(rows)
-
-    def require_movable(self, idle: Array = np.False_) -> Array:
-        """Refuse a value that the default support pins, since its interval would have no width from that sample.
-
-        The answer does not rest on the values that are `idle`.
-        """
-        restricted = any(getattr(sample, "entry", None) is not None for sample in self.samples) or not self.has_hazards
-        if self.likelihoods[0].has_edges:  # its curves are where its author put them
-            return Status.OK
-        if not (self.sizes and (self.support is None or (is_anywhere(self.support) and restricted))):
-            return Status.OK
-        unmoved = self.unmoved(whole(self.chart)) & (abs(self.offsets) < np.inf) & ~idle
-
-        def message() -> str:
-            sample, value = np.argwhere(unmoved)[0]
-            functional = self.functionals[np.cumsum(self.sizes).searchsorted(value, side="right")]
-            whose = f"sample {sample}" if len(self.likelihoods) > 1 else "the data"
-            wider = '`support="anywhere"` if it is bounded, or ' * (self.support is None)
-            takes_support = self.has_hazards or self.bracketed
-            other = "ask for --restricted-mean" if wider else "ask about a time at which somebody is at risk"
-            remedy = Message.of(f"give {wider}the times that may have mass as `support=`", other)
-            return worded(
-                f"{functional!r} is the same for every curve on the event times of {whose}, so it would seem to be "
-                "known exactly: ",
-                remedy if takes_support else "ask for another",
-                "; ",
-                option("support", "events"),
-                " accepts that",
-            )
-
-        return require(~unmoved.any(), Status.UNIDENTIFIED, message)
 
     def events_suffice(self, curves: Sequence[Curve], multipliers: Array) -> bool:
         """Whether a maximum on the event times is sure to be one over every distribution."""
@@ -239,19 +189,19 @@ class Problem:
 
     def variances(self) -> Array:
         """The diagonal of `covariance`."""
-        return _variances(self.chart, self.chart.maximum, self._jacobian())
+        return _variances(self.chart, self.chart.maximum, self.jacobian())
 
     def covariance(self) -> Array:
         """The functionals' covariance by the delta method."""
-        return _covariance(self.chart, self.chart.maximum, self._jacobian())
+        return _covariance(self.chart, self.chart.maximum, self.jacobian())
 
     def rank(self) -> Array:
         """The number of independent values."""
-        jacobian = self._jacobian()
+        jacobian = self.jacobian()
         chart, jacobian = fixed((self.chart, jacobian))
         return rank(independent_combinations(whole(chart), jacobian, np.ones(len(jacobian), bool))[0])
 
-    def _jacobian(self) -> Array:
+    def jacobian(self) -> Array:
         return self.equations.linearise(self.chart.maximum)[1]
 
     def point(self, curves: Iterable[Curve]) -> Array:

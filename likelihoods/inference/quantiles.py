@@ -17,8 +17,8 @@ from likelihoods.inference.ladder import Costs, Ladder, TooFewPoints, settle
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of
 from likelihoods.inference.support import Support, is_anywhere, is_plain
+from likelihoods.solvers.ends import interval_ends
 from likelihoods.solvers.equations import LinearEquations
-from likelihoods.solvers.structured import interval_ends
 from likelihoods.status import Status, require, worst
 
 

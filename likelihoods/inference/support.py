@@ -1,30 +1,25 @@
 """Where a curve may have mass, and whether mass at the event times was enough."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, all_true, append, fixed, join, namespace, prepend, select
+from likelihoods.arrays import Array, all_true, join, namespace, prepend
 from likelihoods.curves.candidates import lifetimes_of, origin_of
-from likelihoods.curves.curve import Coordinate, Curve, mass_curve
+from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import numbers
 from likelihoods.data.observations import CensoredData
-from likelihoods.data.tables import EventTable
-from likelihoods.data.ties import earliest_tie, just_after
+from likelihoods.data.ties import earliest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.linear import Term
 from likelihoods.status import Status, require
 
 Support: TypeAlias = Literal["anywhere", "events"] | ArrayLike | None
 """Once it is chosen, `None` is the event times, with a refusal where they are too few."""
-
-_PROBES = np.r_[np.linspace(0, 1, 240), np.geomspace(1.01, 1e6, 16)]
-"""Where a functional is offered mass to see whether it depends on a curve, in multiples of follow-up."""
 
 
 def choose_support(support: Support, functionals: Sequence[Functional]) -> Support:
@@ -110,30 +105,3 @@ def _falls(multipliers: np.ndarray, term: Term, time: np.ndarray, origin: float)
         return (highest - rows).sum(axis=0)
     first = 0.0 if term.knots.flat else abs(multipliers * term.scale).sum() * (time[0] - origin)
     return prepend(first, reduce(np.add, np.maximum(rows[:, :-1] - rows[:, 1:], 0)))
-
-
-def depends_on(functional: Functional, estimates: Sequence[Curve], moved: Sequence[int], sample: Any) -> Array:
-    """For each of its values, whether it changes when the curves `moved` are spread over all of follow-up."""
-    spread = [_spread(curve, sample) if index in moved else curve for index, curve in enumerate(estimates)]
-    try:
-        with np.errstate(all="ignore"):
-            before, after = (fixed(functional.evaluate(curves)) for curves in (estimates, spread))
-            return namespace(before, after).ravel(
-                ~(abs(after - before) <= 1e-9 * (abs(before) + abs(after)).clip(max=1e300)) & (after != before)
-            )
-    except ValueError:  # it is not even defined there
-        return np.ones(1, bool)
-
-
-def _spread(curve: Curve, sample: Any) -> Curve:
-    """A curve with mass wherever the sample's could have some: from its first entry on, or else from zero."""
-    xp, entry = namespace(curve.time, curve.levels, curve.last_time), getattr(sample, "entry", None)
-    start = xp.minimum(curve.time.min(initial=0.0), curve.last_time - abs(curve.last_time))
-    if entry is not None:
-        start = namespace(start, entry).maximum(start, just_after(entry.min()))
-    time = start + (curve.last_time - start + (curve.last_time == start)) * _PROBES
-    time = select(curve.leftover > 0, namespace(time).minimum(time, curve.last_time), time)
-    cause = None if curve.cause is None else 1 + np.arange(len(time)) % (curve.cause.max(initial=1) + 1)
-    masses = append(np.ones(len(time)), len(time) * curve.leftover / 3)
-    spread = mass_curve(EventTable(time, None, None, time[-1], curve.open_ended, cause=cause), masses / masses.sum())
-    return replace(spread, coef=curve.coef)
