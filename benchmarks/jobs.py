@@ -210,6 +210,7 @@ INTERVALS = {
     "el_interval.ratio": Job(interval(lk.ratio(CAPPED), "samples"), up_to(5)),
     "el_interval.median_difference": Job(interval(lk.difference(MEDIAN), "samples"), up_to(5)),
     "wald_interval": Job(lambda r: ends(lk.wald_interval(r.data, CAPPED)), up_to(6), traced=SMALL),
+    "influence": Job(lambda r: lk.influence(r.data, CAPPED).std(), up_to(5)),
     "el_estimate": Job(lambda r: lk.el_estimate(r.data, lambda t, mu: t.clip(max=2) - mu, 1.0).estimate, up_to(5)),
     "el_profile": Job(lambda r: lk.el_profile(r.data, CAPPED).statistic.max(), up_to(4)),
     "el_region": Job(lambda r: lk.el_region(r.data, [CAPPED, AT_ONE]).boundary.mean(0), up_to(4)),
@@ -332,6 +333,30 @@ REGRESSION = {
 }
 
 
+def cure_model(r):
+    def log_likelihood(p):
+        waiting = (1 - p["cured"]) * jnp.exp(-p["rate"] * r.time)
+        return jnp.log(jnp.where(r.event, p["rate"] * waiting, p["cured"] + waiting)).sum()
+
+    return lk.model(log_likelihood, {"cured": lk.probability(0.3), "rate": lk.positive(0.5)})
+
+
+def length_biased_model(r):
+    """The NPMLE of lifetimes that are sampled in proportion to their length."""
+    times, counts = np.unique(r.time, return_counts=True)
+    return lk.model(
+        lambda p: counts @ jnp.log(times * p["mass"] / (times @ p["mass"])),
+        {"mass": lk.simplex(np.full(len(times), 1 / len(times)))},
+        curve=lambda p: lk.step_curve(times, p["mass"]),
+    )
+
+
+MODELS = {
+    "model.cure": Job(lambda r: ends(lk.el_interval(cure_model(r), lk.parameter("rate"))), up_to(4), tied=False),
+    "model.length_biased": Job(lambda r: lk.maximize(length_biased_model(r)).log_likelihood, up_to(4), tied=False),
+}
+
+
 def dirichlet(r, survival=prior):
     return lk.dirichlet_posterior(r.data, survival, CONCENTRATION)
 
@@ -443,7 +468,7 @@ PLOTS = {
 }
 
 JOBS = INPUT | CURVES | LOG_LIKELIHOODS | MAXIMA | TESTS | INTERVALS | WHOLE_CURVES
-JOBS |= REGRESSION | POSTERIORS | SIMULATION | PLOTS
+JOBS |= REGRESSION | MODELS | POSTERIORS | SIMULATION | PLOTS
 
 WITH_ENTRY = {
     "kaplan_meier": (),
