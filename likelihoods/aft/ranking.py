@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from likelihoods.arrays import prepend, tail_sums
-from likelihoods.charts import Chart
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import TIE_TOLERANCE
 from likelihoods.inference.schemes import Counted
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import constrained_maximum
 from likelihoods.status import Status, require
@@ -61,20 +61,20 @@ class Ranking:
 
     def statistic(self, terms: np.ndarray) -> float:
         """−2 log of the likelihood ratio for Σ termⱼ pⱼ / p̂ⱼ = 0, where p̂ is the Kaplan-Meier mass."""
-        chart, rows = self._constraints(terms)
+        likelihood, rows = self._constraints(terms)
         targets, active = np.zeros(len(rows)), np.ones(len(rows), bool)
-        solution = constrained_maximum(chart, LinearEquations(rows), targets, None, active, chart.maximum)
+        solution = constrained_maximum(likelihood, LinearEquations(rows), targets, None, active, likelihood.maximum)
         require(solution.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "the Newton solver did not converge")
         return float(solution.statistic) if solution.status == Status.OK else np.inf
 
     @np.errstate(divide="ignore")
     def covariance(self, terms: np.ndarray) -> np.ndarray:
         """That of the sum of `terms`, as the likelihood sees it."""
-        chart, rows = self._constraints(terms)
-        rows = chart.varying_part(rows)
-        return rows @ chart.expand(chart.maximum).solve(rows).T
+        likelihood, rows = self._constraints(terms)
+        rows = likelihood.varying_part(rows)
+        return rows @ likelihood.expand(likelihood.maximum).solve(rows).T
 
-    def _constraints(self, terms: np.ndarray) -> tuple[Chart, np.ndarray]:
+    def _constraints(self, terms: np.ndarray) -> tuple[Likelihood, np.ndarray]:
         rows = np.zeros((len(terms), len(self.events) + 1))  # the last is the leftover, which has no mass
         np.divide(terms, self.curve.mass, out=rows[:, :-1])
-        return self.likelihood.chart(Coordinate.MASS), rows
+        return self.likelihood.likelihood(Coordinate.MASS), rows

@@ -57,7 +57,7 @@ def require_random(here: Differences) -> None:
     """Refuse a combination of the equations that is the same at every time, unless it is zero for every θ."""
     moments = here.moments
     size = moments.sizes(here.rows)[:, None]
-    varying = moments.problem.chart.varying_part(here.rows) * np.sqrt(moments.masses) / size
+    varying = moments.problem.likelihood.varying_part(here.rows) * np.sqrt(moments.masses) / size
     effects = np.column_stack([here.rows @ moments.masses, here.jacobian(moments.masses) / EFFECT]) / size
     combinations, spread, _ = np.linalg.svd(varying, full_matrices=False)
     random = combinations[:, spread > REDUNDANT]

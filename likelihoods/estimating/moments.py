@@ -64,7 +64,7 @@ class Moments:
     @property
     def masses(self) -> np.ndarray:
         """The unconstrained maximum."""
-        return self.problem.chart.maximum
+        return self.problem.likelihood.maximum
 
     def rows(self, theta: np.ndarray) -> np.ndarray:
         """g at each mass, with one row for each equation. It is NaN for a θ outside the domain of g."""

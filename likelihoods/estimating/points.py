@@ -30,7 +30,7 @@ class Point(NamedTuple):
         if not np.isfinite(moments.sizes(rows)).all():
             return cls(moments, theta, targets)
         solved = constrained_maximum(
-            moments.problem.chart, LinearEquations(rows), targets, None, imposed, moments.masses
+            moments.problem.likelihood, LinearEquations(rows), targets, None, imposed, moments.masses
         )
         require(
             solved.status != Status.UNCONVERGED,
@@ -62,7 +62,7 @@ class Point(NamedTuple):
 
 def system_at(here: Differences, masses: np.ndarray) -> System:
     """The solver's system at `masses`, whose `basis` makes the equations independent, with unit variance."""
-    chart, count = here.moments.problem.chart, len(here.rows)
-    basis, _ = independent_combinations(chart, here.rows, np.ones(count, bool))
+    likelihood, count = here.moments.problem.likelihood, len(here.rows)
+    basis, _ = independent_combinations(likelihood, here.rows, np.ones(count, bool))
     with np.errstate(divide="ignore"):  # a leftover of zero is a mass that cannot move
-        return System.at(chart, LinearEquations(here.rows), masses, np.zeros(count), basis)
+        return System.at(likelihood, LinearEquations(here.rows), masses, np.zeros(count), basis)

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
-from likelihoods.charts.barrier import Barrier
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
 from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, profile_limit
 from likelihoods.functionals.base import Functional, by_position, check_functional
@@ -19,6 +18,7 @@ from likelihoods.inference.movable import require_movable
 from likelihoods.inference.problem import Samples
 from likelihoods.inference.schemes import Modelled, form_for
 from likelihoods.inference.support import Support
+from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -93,13 +93,13 @@ def el_region(
 
 def _inside(restricted: Restricted, cutoff: float) -> Restricted:
     """`restricted`, or if the events alone leave the estimate near its region's edge, one with some added mass."""
-    chart, bounds = restricted.problem.chart, restricted.problem.chart.bounds
+    likelihood, bounds = restricted.problem.likelihood, restricted.problem.likelihood.bounds
     if bounds is None:
         return restricted
     counts = bounds.price * bounds.distance(bounds.interior)
     share = min(1.0, divide(cutoff / 8, counts.sum()))  # the statistic there is about twice the counts
-    x = chart.maximum + share * (bounds.interior - chart.maximum)
-    inside = restricted.on(Barrier.at(chart, x, share * counts, 0.0))
+    x = likelihood.maximum + share * (bounds.interior - likelihood.maximum)
+    inside = restricted.on(Barrier.at(likelihood, x, share * counts, 0.0))
     if inside.best.status != Status.OK:  # what is given leaves no room for some of that mass
         return restricted
     spreads = (each.linearised().covariance() for each in (inside, restricted))

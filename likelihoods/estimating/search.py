@@ -65,7 +65,7 @@ def _first_feasible(moments: Moments, theta: np.ndarray, free: np.ndarray) -> Po
 
 def _newton(point: Point, free: np.ndarray, steps: int) -> tuple[Point, bool]:
     """Damped Newton steps, and whether they reached a minimum."""
-    round_off = 1e-14 * abs(point.moments.problem.chart.terms(point.masses).sum())
+    round_off = 1e-14 * abs(point.moments.problem.likelihood.terms(point.masses).sum())
     for _ in range(steps):
         here = Differences.at(point.moments, point.theta, free)
         gradient, hessian = point.derivatives(here)

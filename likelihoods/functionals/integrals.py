@@ -67,7 +67,7 @@ class Integral(Functional):
 
     def linear(self, curves: Sequence[Curve]) -> Linear | None:
         if self.coordinate is Coordinate.HAZARD and curves[0].cause is not None:
-            return None  # the hazards of tied causes are not the chart's coordinates
+            return None  # the hazards of tied causes are not the likelihood's coordinates
         rows, status = self.weigh(self.argument, curves[0])
         rows = rows if rows.ndim == 2 else rows[None]
         return Linear(self.coordinate, (Term(0, rows, self.knots),), self._offset(rows, curves[0]), status)

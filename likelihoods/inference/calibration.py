@@ -73,7 +73,7 @@ class Bootstrap:
         sparse: Array = np.bool_(sum(np.size(each.value) for each in smooth if each.sign) > FEW)
         if not on_events(support):
             problem = Problem.of(samples, [each.functional for each in smooth], form, "events")
-            sparse = sparse | unmoved(problem, problem.chart).any()
+            sparse = sparse | unmoved(problem, problem.likelihood).any()
             smooth = [_multiplied_out(each, estimates) for each in smooth]
 
         def one(weights: Sequence[Array]) -> tuple[Array, Array]:

@@ -11,9 +11,9 @@ from likelihoods.arrays import Array, all_true, any_true, join, namespace, selec
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
-from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
 from likelihoods.inference.movable import require_movable
+from likelihoods.inference.multistart import best_solution
 from likelihoods.inference.ordering import ordered_maximum
 from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
 from likelihoods.inference.schemes import ALL_SCHEMES, Modelled, form_for
@@ -121,7 +121,7 @@ def solve(
             raise ValueError(f"there are {count:,} constraints, which is past the limit of {MAX_CONSTRAINTS:,}")
         targets, active, known = solver_targets(constraints, problem)
         if problem.bracketed:
-            refuse_traced("inference from interval-censored data", targets, problem.chart.maximum)
+            refuse_traced("inference from interval-censored data", targets, problem.likelihood.maximum)
         signs = signs_of(constraints, problem)
         solution = best_solution(problem, targets, signs, active, start)
         # Constraints that are redundant on the event times need not be so elsewhere.
@@ -144,7 +144,7 @@ def solve(
     if slopes := statement.slopes:
         sized = zip(constraints, problem.sizes, strict=True)
         multipliers = multipliers * join([slopes.get(each, 1.0) + np.zeros(size) for each, size in sized])
-    curves, first = blank_unless_ok(status, problem.reported(solution.curves)), problem.likelihoods[0]
+    curves, first = blank_unless_ok(status, problem.reported(solution.curves)), problem.specifieds[0]
     fit = Fit(
         curves if first.has_curve else (),
         select(impossible, -np.inf, nan_unless_ok(status, solution.log_likelihood)),

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from likelihoods.arrays import Array, fixed, namespace, select
-from likelihoods.charts import Chart
 from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Functional
 from likelihoods.functionals.quantiles import Quantile, RocPoint
-from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
 from likelihoods.inference.fits import Outcome, require_met, signs_of, solver_targets
 from likelihoods.inference.hypotheses import state
 from likelihoods.inference.inequalities import faint_covariance, inequality_pvalue
+from likelihoods.inference.multistart import best_solution
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.support import Support, choose_support
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import LinearEquations
@@ -95,13 +95,13 @@ class Restricted:
         support = choose_support(support, [*functionals, *(each.functional for each in given)])
         return cls.of(samples, given, [Constraint(each, np.zeros(()), 0) for each in functionals], form, support)
 
-    def on(self, chart: Chart) -> Self:
+    def on(self, likelihood: Likelihood) -> Self:
         """The same with another likelihood of the same vector."""
-        problem = replace(self.problem, chart=chart)
+        problem = replace(self.problem, likelihood=likelihood)
         best = (
-            constrained_maximum(chart, problem.equations, *self.held, chart.maximum)
+            constrained_maximum(likelihood, problem.equations, *self.held, likelihood.maximum)
             if self.count
-            else self.best._replace(x=chart.maximum)
+            else self.best._replace(x=likelihood.maximum)
         )
         return replace(self, problem=problem, best=best)
 
@@ -120,7 +120,7 @@ class Restricted:
     def linearised(self) -> Problem:
         """The values that are asked about to first order, less what the given equalities say of them."""
         problem, equal = self.problem, self.held.active & (self.signs == 0)
-        rows = _residuals(problem.chart, problem.equations.linearise(self.best.x)[1], equal)[self.count :]
+        rows = _residuals(problem.likelihood, problem.equations.linearise(self.best.x)[1], equal)[self.count :]
         return replace(problem, equations=LinearEquations(rows))
 
     def df(self) -> Array:
@@ -129,8 +129,8 @@ class Restricted:
         return self._rank(equal | ~self.known) - self._rank(equal)
 
     def _rank(self, rows: Array) -> Array:
-        chart, jacobian = fixed((self.problem.chart, self._jacobian()))
-        return _rank(chart, jacobian, rows & self.finite)
+        likelihood, jacobian = fixed((self.problem.likelihood, self._jacobian()))
+        return _rank(likelihood, jacobian, rows & self.finite)
 
     def _jacobian(self) -> Array:
         return fixed(self.problem.equations).linearise(fixed(self.best.x))[1]
@@ -139,8 +139,12 @@ class Restricted:
         """The statistic's limit if the given bounds that are near the estimate, or all of them, bind."""
         if self.held.signs is None:
             return NestedLimit.without_bounds()
-        chart, equations, x, targets = fixed((self.problem.chart, self.problem.equations, self.best.x, self.targets))
-        spread = faint_covariance(chart, self._jacobian() * self.finite[:, None], np.True_, self._rank(self.finite))
+        likelihood, equations, x, targets = fixed(
+            (self.problem.likelihood, self.problem.equations, self.best.x, self.targets)
+        )
+        spread = faint_covariance(
+            likelihood, self._jacobian() * self.finite[:, None], np.True_, self._rank(self.finite)
+        )
         # Where no event moves a value its error is unknown, and may be large.
         still = fixed(self.problem).variances() == 0
         near = all_bind | still | ((equations.values(x) - targets) ** 2 <= NEAR**2 * spread.diagonal())
@@ -170,15 +174,15 @@ class Restricted:
 
 
 @compiled_if_traced
-def _rank(chart: Chart, jacobian: Array, rows: Array) -> Array:
-    return rank(independent_combinations(whole(chart), jacobian, rows)[0])
+def _rank(likelihood: Likelihood, jacobian: Array, rows: Array) -> Array:
+    return rank(independent_combinations(whole(likelihood), jacobian, rows)[0])
 
 
 @compiled_if_traced
-def _residuals(chart: Chart, jacobian: Array, held: Array) -> Array:
+def _residuals(likelihood: Likelihood, jacobian: Array, held: Array) -> Array:
     """Each row, less its regression on the `held` ones."""
-    rows = independent_combinations(*fixed((chart, jacobian)), held)[0] @ jacobian
-    products = covariance(chart, chart.maximum, namespace(rows).concatenate([rows, jacobian]))[:, : len(rows)]
+    rows = independent_combinations(*fixed((likelihood, jacobian)), held)[0] @ jacobian
+    products = covariance(likelihood, likelihood.maximum, namespace(rows).concatenate([rows, jacobian]))[:, : len(rows)]
     root = inverse_root(products[: len(rows)])
     left = jacobian - products[len(rows) :] @ root.T @ root @ rows
     return left - fixed(left * (abs(left) < 1e-11 * abs(jacobian).max(axis=1, keepdims=True)))

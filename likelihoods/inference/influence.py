@@ -81,10 +81,10 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
 
 
 def _estimate(functional: Functional, samples: Any) -> tuple[Array, Array]:
-    likelihoods = likelihoods_of(samples, choose_form(None, [functional]), [functional], "events")
-    value = functional.evaluate(estimates_of(likelihoods))
+    specifieds = likelihoods_of(samples, choose_form(None, [functional]), [functional], "events")
+    value = functional.evaluate(estimates_of(specifieds))
     finite = require(np.all(abs(value) < np.inf), Status.UNIDENTIFIED, lambda: f"{functional!r} is not finite")
-    return value, worst(finite, require_common_start(samples, [functional]), *(each.status for each in likelihoods))
+    return value, worst(finite, require_common_start(samples, [functional]), *(each.status for each in specifieds))
 
 
 def _reweighted(sample: Any, weights: Array) -> Any:

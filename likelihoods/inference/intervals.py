@@ -13,13 +13,13 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.functionals.base import Constraint, Functional, by_position, check_functional
 from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
-from likelihoods.inference.attempts import best_ends
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
 from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted, refuse_with_given
 from likelihoods.inference.hypotheses import Given, given_constraints
 from likelihoods.inference.limits import current_status_cutoff, has_current_status_limit
 from likelihoods.inference.movable import require_movable
+from likelihoods.inference.multistart import best_ends
 from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
 from likelihoods.inference.quantiles import Setting, quantile_ends, recognise
 from likelihoods.inference.schemes import ALL_SCHEMES, estimates_of, form_for, likelihoods_of, require_common_start
@@ -105,12 +105,12 @@ def el_interval(
         _one_number(problem)
         estimate, defined = problem.estimate()[0], problem.status
     else:
-        likelihoods = likelihoods_of(samples, form, [functional], "events")
-        estimate = functional.evaluate(estimates_of(likelihoods))
+        specifieds = likelihoods_of(samples, form, [functional], "events")
+        estimate = functional.evaluate(estimates_of(specifieds))
         followed = require(
             estimate == estimate, Status.UNIDENTIFIED, lambda: f"{functional!r} is past follow-up in both samples"
         )
-        defined = worst(followed, require_common_start(samples, [functional]), *(each.status for each in likelihoods))
+        defined = worst(followed, require_common_start(samples, [functional]), *(each.status for each in specifieds))
 
     if calibration is not None:
         hypothesis = [Constraint(functional, estimate, 0)]
@@ -149,7 +149,7 @@ def _one_number(problem: Problem) -> Problem:
 def _events_suffice(problem: Problem, ends: End | None) -> bool:
     if ends is None or not (ends.multipliers[0, 0] < 0 < ends.multipliers[1, 0] < np.inf):
         return False
-    return all(map(problem.events_suffice, map(problem.chart.curves, ends.x), ends.multipliers))
+    return all(map(problem.events_suffice, map(problem.likelihood.curves, ends.x), ends.multipliers))
 
 
 def normal_quantile(level: float) -> tuple[Array, Array]:

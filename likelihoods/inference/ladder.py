@@ -61,8 +61,8 @@ class Ladder:
         elif not on_events(support):
             table, candidates = at_times(sample, support, quantile.knots)
         self.table, candidates = fixed((table, candidates))
-        likelihood = Counted(self.table, form, candidates)
-        self.curve, self.chart = likelihood.estimate, likelihood.chart(Coordinate.MASS)
+        specified = Counted(self.table, form, candidates)
+        self.curve, self.likelihood = specified.estimate, specified.likelihood(Coordinate.MASS)
         self.points = self.table.events > 0 if candidates is None else (self.table.events > 0) | candidates.rows
         self.estimate = Quantile(self.q, fixed(quantile.age)).position(self.curve)
         self.xp = namespace(self.estimate, self.origin)
@@ -115,7 +115,7 @@ class Ladder:
         xp = namespace(self.estimate, rung)
         row = ((self.slots < rung) - self.q) * self.counted
         solution = constrained_maximum(
-            self.chart, LinearEquations(row[None]), np.zeros(1), None, np.ones(1, bool), self.chart.maximum
+            self.likelihood, LinearEquations(row[None]), np.zeros(1), None, np.ones(1, bool), self.likelihood.maximum
         )
         cost = xp.where(solution.status == Status.OK, solution.statistic, np.inf)
         # A rung with no event of its own, such as a spare row of traced data, is the one before it again.

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from likelihoods.arrays import Array, append, fixed, join, namespace, select
-from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import just_after
 from likelihoods.functionals.base import Functional
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.support import is_anywhere
+from likelihoods.parameterisations import Likelihood
 from likelihoods.remedies import Message, option, worded
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.status import Status, require
@@ -22,12 +22,12 @@ _PROBES = np.r_[np.linspace(0, 1, 240), np.geomspace(1.01, 1e6, 16)]
 """Where a functional is offered mass to see whether it depends on a curve, in multiples of follow-up."""
 
 
-def unmoved(problem: Problem, chart: Chart) -> Array:
-    """For each likelihood and value, whether the value depends on it, but is constant on that face of the chart."""
-    x, jacobian = fixed((abs(chart.maximum), problem.jacobian()))
-    varying, size = abs(fixed(chart).varying_part(jacobian)) * x, abs(jacobian) * x
+def unmoved(problem: Problem, likelihood: Likelihood) -> Array:
+    """For each likelihood and value, whether the value depends on it, but is constant on that face."""
+    x, jacobian = fixed((abs(likelihood.maximum), problem.jacobian()))
+    varying, size = abs(fixed(likelihood).varying_part(jacobian)) * x, abs(jacobian) * x
     still = [varying[:, own].sum(axis=1) <= 1e-12 * size[:, own].sum(axis=1) for own in problem.blocks()]
-    xp, shared = namespace(*still), len(problem.likelihoods) < len(problem.samples)
+    xp, shared = namespace(*still), len(problem.specifieds) < len(problem.samples)
     if xp is np and not np.any(still):
         return np.array(still)
 
@@ -48,16 +48,16 @@ def require_movable(problem: Problem, idle: Array = np.False_) -> Array:
     The answer does not rest on the values that are `idle`.
     """
     restricted = any(getattr(each, "entry", None) is not None for each in problem.samples) or not problem.has_hazards
-    if problem.likelihoods[0].has_edges:  # its curves are where its author put them
+    if problem.specifieds[0].has_edges:  # its curves are where its author put them
         return Status.OK
     if not (problem.sizes and (problem.support is None or (is_anywhere(problem.support) and restricted))):
         return Status.OK
-    pinned = unmoved(problem, whole(problem.chart)) & (abs(problem.offsets) < np.inf) & ~idle
+    pinned = unmoved(problem, whole(problem.likelihood)) & (abs(problem.offsets) < np.inf) & ~idle
 
     def message() -> str:
         sample, value = np.argwhere(pinned)[0]
         functional = problem.functionals[np.cumsum(problem.sizes).searchsorted(value, side="right")]
-        whose = f"sample {sample}" if len(problem.likelihoods) > 1 else "the data"
+        whose = f"sample {sample}" if len(problem.specifieds) > 1 else "the data"
         wider = '`support="anywhere"` if it is bounded, or ' * (problem.support is None)
         takes_support = problem.has_hazards or problem.bracketed
         other = "ask for --restricted-mean" if wider else "ask about a time at which somebody is at risk"

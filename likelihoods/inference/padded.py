@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, bucket_size, join, pytree, traced
-from likelihoods.charts import Chart, Samples
-from likelihoods.charts.chart import Curvature
-from likelihoods.charts.hazards import BinomialHazards, BinomialLogSurvival, PoissonHazards
-from likelihoods.charts.intervals import IntervalMasses
-from likelihoods.charts.masses import BinomialMasses, PoissonMasses
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.padding import Vetted, ignores_trailing
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.smooth import Smooth
+from likelihoods.parameterisations import Independent, Likelihood
+from likelihoods.parameterisations.hazards import BinomialHazards, BinomialLogSurvival, PoissonHazards
+from likelihoods.parameterisations.intervals import IntervalMasses
+from likelihoods.parameterisations.likelihood import Curvature
+from likelihoods.parameterisations.masses import BinomialMasses, PoissonMasses
 from likelihoods.programs import Program
 from likelihoods.solvers.equations import SmoothEquations
 
@@ -28,30 +28,32 @@ SHORTEST = 256
 
 @pytree
 class _CurveEquations(SmoothEquations):
-    """A program of the curves of `chart`. Their times are arguments, so it is the same for every sample."""
+    """A program of the curves of `likelihood`. Their times are arguments, so it is the same for every sample."""
 
-    chart: Chart
+    likelihood: Likelihood
 
     def values(self, x: Array) -> Array:
-        return self.program(self.constants, self.chart.curves(x))[0]
+        return self.program(self.constants, self.likelihood.curves(x))[0]
 
 
 @pytree
 class PaddedEquations(_CurveEquations):
-    """The same as a function of only the `real` entries of the chart's vector."""
+    """The same as a function of only the `real` entries of the likelihood's vector."""
 
     real: Array
     shapes: tuple[tuple[int, ...], ...] = field(metadata=STATIC)
     """That of each functional's value."""
 
     @classmethod
-    def of(cls, functionals: Sequence[Functional], chart: Chart) -> Self | None:
+    def of(cls, functionals: Sequence[Functional], likelihood: Likelihood) -> Self | None:
         """`None` if the functionals need the curves just as they are."""
-        charts = [_of_table(each) for each in (chart.charts if isinstance(chart, Samples) else [chart])]
-        if traced(chart) or None in charts:
+        parts = [
+            _of_table(each) for each in (likelihood.parts if isinstance(likelihood, Independent) else [likelihood])
+        ]
+        if traced(likelihood) or None in parts:
             return None
-        longer, real = zip(*map(_padded, charts), strict=True)
-        padded = Samples(longer, join([each.maximum for each in longer]))
+        longer, real = zip(*map(_padded, parts), strict=True)
+        padded = Independent(longer, join([each.maximum for each in longer]))
         shapes: list[tuple[int, ...]] = []
 
         def values(curves: Sequence[Curve]) -> Array:
@@ -65,11 +67,11 @@ class PaddedEquations(_CurveEquations):
         except Exception:  # such as from NumPy on the times. A true fault is met again on the curves as they are.
             return None
         equations = cls(program, constants, padded, np.flatnonzero(join(real)), tuple(shapes))
-        parts = [part for each in functionals for part, _ in each.parts(range(len(curves)))]
-        own = any(isinstance(part, Smooth) for part in parts)
+        simplest = [part for each in functionals for part, _ in each.parts(range(len(curves)))]
+        own = any(isinstance(part, Smooth) for part in simplest)
         if traced(constants) or (own and not ignores_trailing(values, curves, program, constants)):
             return None
-        return equations if equations._smooth_at(chart.maximum) else None
+        return equations if equations._smooth_at(likelihood.maximum) else None
 
     def _smooth_at(self, x: Array) -> bool:
         """A mass of zero can spoil the derivatives of a function whose value it does not change, such as a root."""
@@ -78,10 +80,10 @@ class PaddedEquations(_CurveEquations):
 
     @cached_property
     def _whole(self) -> _CurveEquations:
-        return _CurveEquations(self.program, self.constants, self.chart)
+        return _CurveEquations(self.program, self.constants, self.likelihood)
 
     def _spread(self, x: Array) -> Array:
-        spread = np.zeros(len(self.chart.maximum))
+        spread = np.zeros(len(self.likelihood.maximum))
         if traced(self.real, x):
             return jnp.asarray(spread).at[self.real].set(x)
         spread[self.real] = x
@@ -115,17 +117,19 @@ class PaddedEquations(_CurveEquations):
         return product(self._spread(direction))[self.real]
 
 
-def _of_table(chart: Any) -> Chart | None:
-    """A chart with the same curve, all of whose arrays go by the rows of its table, if there is one."""
-    if isinstance(chart, IntervalMasses):
-        return BinomialMasses(chart.cells.atoms, chart.maximum, None, None, None)
-    tabled = isinstance(chart, BinomialMasses | PoissonMasses | BinomialHazards | BinomialLogSurvival | PoissonHazards)
-    return replace(chart, bounds=None) if tabled else None
+def _of_table(likelihood: Any) -> Likelihood | None:
+    """A likelihood with the same curve, all of whose arrays go by the rows of its table, if there is one."""
+    if isinstance(likelihood, IntervalMasses):
+        return BinomialMasses(likelihood.cells.atoms, likelihood.maximum, None, None, None)
+    tabled = isinstance(
+        likelihood, BinomialMasses | PoissonMasses | BinomialHazards | BinomialLogSurvival | PoissonHazards
+    )
+    return replace(likelihood, bounds=None) if tabled else None
 
 
-def _padded(chart: Any) -> tuple[Chart, np.ndarray]:
-    """`chart` with spare rows at the end of follow-up, and which entries of its vector are real."""
-    count = len(chart.table.time)
+def _padded(likelihood: Any) -> tuple[Likelihood, np.ndarray]:
+    """`likelihood` with spare rows at the end of follow-up, and which entries of its vector are real."""
+    count = len(likelihood.table.time)
     length = bucket_size(count, SHORTEST)
 
     def longer(values: Array) -> Array:
@@ -133,6 +137,6 @@ def _padded(chart: Any) -> tuple[Chart, np.ndarray]:
             return np.asarray(values)
         return np.concatenate([values[:count], np.zeros(length - count, values.dtype), values[count:]])
 
-    padded = jax.tree.map(longer, chart)
-    padded.table.time[count:] = chart.table.time.max(initial=chart.table.last_time)
-    return padded, longer(np.ones(len(chart.maximum), bool))
+    padded = jax.tree.map(longer, likelihood)
+    padded.table.time[count:] = likelihood.table.time.max(initial=likelihood.table.last_time)
+    return padded, longer(np.ones(len(likelihood.maximum), bool))

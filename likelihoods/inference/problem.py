@@ -11,8 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from likelihoods.arrays import Array, all_true, fixed, join, namespace, traced
-from likelihoods.charts import FORMS, Chart
-from likelihoods.charts import Samples as SampleCharts
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.sample import Sample, Source, of_scheme
@@ -23,12 +21,13 @@ from likelihoods.inference.padded import PaddedEquations
 from likelihoods.inference.schemes import (
     Bracketed,
     Counted,
-    Likelihood,
+    Specified,
     estimates_of,
     likelihoods_of,
     require_common_start,
 )
 from likelihoods.inference.support import Support, events_suffice, is_anywhere, is_plain, starts_at_zero
+from likelihoods.parameterisations import FORMS, Independent, Likelihood
 from likelihoods.remedies import option, worded
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
@@ -41,7 +40,7 @@ from likelihoods.status import Status, require, worst
 Samples = Source | Sequence[Source] | dict[Any, Source]
 """One sample, or a list or dict of independent ones."""
 
-# A concrete chart solves only for concrete rows, so a traced functional must take the chart along.
+# A concrete likelihood solves only for concrete rows, so a traced functional must take the likelihood along.
 _variances, _covariance = compiled_if_traced(variances), compiled_if_traced(covariance)
 
 
@@ -76,12 +75,12 @@ class Problem:
     """A likelihood and some functionals, whose values are `equations.values(x) + offsets`."""
 
     samples: tuple[Sample, ...]
-    likelihoods: tuple[Likelihood, ...]
+    specifieds: tuple[Specified, ...]
     functionals: Sequence[Functional]
     form: str
     estimates: tuple[Curve, ...]
     coordinate: Coordinate
-    chart: Chart
+    likelihood: Likelihood
     equations: Equations
     offsets: Array
     sizes: tuple[int, ...]
@@ -103,64 +102,64 @@ class Problem:
     def on(
         cls,
         samples: tuple[Sample, ...],
-        likelihoods: tuple[Likelihood, ...],
+        specifieds: tuple[Specified, ...],
         functionals: Sequence[Functional],
         form: str,
         support: Support,
     ) -> Self:
-        estimates = estimates_of(likelihoods)
+        estimates = estimates_of(specifieds)
         for functional in functionals:
             functional.check(len(samples))
         parts = [functional.linear(estimates) for functional in functionals]
         linear = [part for part in parts if part]
-        status = worst(*(each.status for each in likelihoods), *(part.status for part in linear))
+        status = worst(*(each.status for each in specifieds), *(part.status for part in linear))
         status = worst(status, require_common_start(samples, functionals))
 
         # Linear constraints make the problem concave, so look for the coordinate in which they all are.
         wanted = {part.coordinate if part else Coordinate.MASS for part in parts} or {Coordinate.MASS}
-        coordinate = next((own for own in FORMS[form].charts if own in wanted), Coordinate.HAZARD)
-        chart = _joint_chart(likelihoods, coordinate)
-        if len(linear) == len(parts) and wanted <= {coordinate} and (likelihoods[0].linear or not parts):
-            equations = _linear_equations(linear, estimates, len(chart.maximum))
+        coordinate = next((own for own in FORMS[form].coordinates if own in wanted), Coordinate.HAZARD)
+        likelihood = _joint_likelihood(specifieds, coordinate)
+        if len(linear) == len(parts) and wanted <= {coordinate} and (specifieds[0].linear or not parts):
+            equations = _linear_equations(linear, estimates, len(likelihood.maximum))
             offsets = join([part.added for part in linear] or [np.zeros(0)])
             sizes = tuple(len(part.offset) for part in linear)
         else:
-            equations, sizes = _smooth_equations(functionals, chart)
+            equations, sizes = _smooth_equations(functionals, likelihood)
             offsets = np.zeros(sum(sizes))
             opaque = np.repeat([part is None for part in parts], sizes)
-            status = worst(status, _check_smooth(functionals, estimates, chart, equations, opaque))
+            status = worst(status, _check_smooth(functionals, estimates, likelihood, equations, opaque))
         defined = require(all_true(offsets == offsets), Status.UNIDENTIFIED, lambda: _not_finite(functionals))
-        status = worst(status, defined, *(each.accepts(wanted, equations) for each in likelihoods))
-        posed = coordinate, chart, equations, offsets, sizes, linear
-        return cls(samples, likelihoods, functionals, form, estimates, *posed, support, status)
+        status = worst(status, defined, *(each.accepts(wanted, equations) for each in specifieds))
+        posed = coordinate, likelihood, equations, offsets, sizes, linear
+        return cls(samples, specifieds, functionals, form, estimates, *posed, support, status)
 
-    def chart_in(self, coordinate: Coordinate) -> Chart:
-        return _joint_chart(self.likelihoods, coordinate)
+    def likelihood_in(self, coordinate: Coordinate) -> Likelihood:
+        return _joint_likelihood(self.specifieds, coordinate)
 
     @property
     def has_hazards(self) -> bool:
         """Whether the likelihood can also be written in hazards."""
-        return set(map(type, self.likelihoods)) == {Counted}
+        return set(map(type, self.specifieds)) == {Counted}
 
     @property
     def bracketed(self) -> bool:
         """Whether a sample is interval-censored."""
-        return Bracketed in map(type, self.likelihoods)
+        return Bracketed in map(type, self.specifieds)
 
     def reported(self, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
         """The curves of a solution as the user sees them."""
-        if not (self.bracketed or self.chart.bounds):
+        if not (self.bracketed or self.likelihood.bounds):
             return curves
 
         def gradients(index: int) -> Array:
             return self.equations.linearise(self.point(curves))[1][:, self.blocks()[index]]
 
-        return tuple(each.reported(curves[i], partial(gradients, i)) for i, each in enumerate(self.likelihoods))
+        return tuple(each.reported(curves[i], partial(gradients, i)) for i, each in enumerate(self.specifieds))
 
     def blocks(self) -> list[slice]:
-        """Where each likelihood lies in the chart's vector."""
-        charts = self.chart.charts if isinstance(self.chart, SampleCharts) else [self.chart]
-        return list(starmap(slice, pairwise(accumulate((len(chart.maximum) for chart in charts), initial=0))))
+        """Where each likelihood lies in the likelihood's vector."""
+        parts = self.likelihood.parts if isinstance(self.likelihood, Independent) else [self.likelihood]
+        return list(starmap(slice, pairwise(accumulate((len(likelihood.maximum) for likelihood in parts), initial=0))))
 
     def events_suffice(self, curves: Sequence[Curve], multipliers: Array) -> bool:
         """Whether a maximum on the event times is sure to be one over every distribution."""
@@ -179,7 +178,7 @@ class Problem:
 
     def estimate(self) -> Array:
         """The functionals' values at the unconstrained maximum."""
-        return self.equations.values(self.chart.maximum) + self.offsets
+        return self.equations.values(self.likelihood.maximum) + self.offsets
 
     def shaped(self, values: Array) -> Array:
         """One for each value of the last functional, as a number if that is what it gives."""
@@ -189,35 +188,35 @@ class Problem:
 
     def variances(self) -> Array:
         """The diagonal of `covariance`."""
-        return _variances(self.chart, self.chart.maximum, self.jacobian())
+        return _variances(self.likelihood, self.likelihood.maximum, self.jacobian())
 
     def covariance(self) -> Array:
         """The functionals' covariance by the delta method."""
-        return _covariance(self.chart, self.chart.maximum, self.jacobian())
+        return _covariance(self.likelihood, self.likelihood.maximum, self.jacobian())
 
     def rank(self) -> Array:
         """The number of independent values."""
         jacobian = self.jacobian()
-        chart, jacobian = fixed((self.chart, jacobian))
-        return rank(independent_combinations(whole(chart), jacobian, np.ones(len(jacobian), bool))[0])
+        likelihood, jacobian = fixed((self.likelihood, jacobian))
+        return rank(independent_combinations(whole(likelihood), jacobian, np.ones(len(jacobian), bool))[0])
 
     def jacobian(self) -> Array:
-        return self.equations.linearise(self.chart.maximum)[1]
+        return self.equations.linearise(self.likelihood.maximum)[1]
 
     def point(self, curves: Iterable[Curve]) -> Array:
-        """The chart's vector for one curve of each sample."""
+        """The likelihood's vector for one curve of each sample."""
         return join([curve.coordinates(self.coordinate) for curve in curves])
 
     def starting_point(self, start: Any) -> Array:
-        """The chart's vector for `maximize`'s `start`."""
+        """The likelihood's vector for `maximize`'s `start`."""
         if start is None:
-            return self.chart.maximum
+            return self.likelihood.maximum
         starts = [start] if len(self.samples) == 1 else start
         if not isinstance(starts, list | tuple) or len(starts) != len(self.samples):
             raise ValueError(f"start must be a list of {len(self.samples)} starts, one for each sample")
         losses = (objective(check_sample(sample, "`start`"), self.form) for sample in self.samples)
         curves = [loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True)]
-        return join([each.point(curve, self.coordinate) for each, curve in zip(self.likelihoods, curves, strict=True)])
+        return join([each.point(curve, self.coordinate) for each, curve in zip(self.specifieds, curves, strict=True)])
 
     @property
     def curved_in_masses(self) -> bool:
@@ -225,9 +224,9 @@ class Problem:
 
     def in_hazards(self) -> Self:
         """The same problem in other coordinates, which suit a functional that drives hazards towards one."""
-        chart = self.chart_in(Coordinate.HAZARD)
-        equations, _ = _smooth_equations(self.functionals, chart)
-        return replace(self, coordinate=Coordinate.HAZARD, chart=chart, equations=equations)
+        likelihood = self.likelihood_in(Coordinate.HAZARD)
+        equations, _ = _smooth_equations(self.functionals, likelihood)
+        return replace(self, coordinate=Coordinate.HAZARD, likelihood=likelihood, equations=equations)
 
 
 def problems(
@@ -249,9 +248,9 @@ def problems(
     yield Problem.of(samples, functionals, form, support), True
 
 
-def _joint_chart(likelihoods: tuple[Likelihood, ...], coordinate: Coordinate) -> Chart:
-    charts = tuple(each.chart(coordinate) for each in likelihoods)
-    return charts[0] if len(charts) == 1 else SampleCharts.of(charts)
+def _joint_likelihood(specifieds: tuple[Specified, ...], coordinate: Coordinate) -> Likelihood:
+    parts = tuple(each.likelihood(coordinate) for each in specifieds)
+    return parts[0] if len(parts) == 1 else Independent.of(parts)
 
 
 def _linear_equations(parts: Sequence[Linear], estimates: tuple[Curve, ...], length: int) -> Equations:
@@ -266,29 +265,29 @@ def _linear_equations(parts: Sequence[Linear], estimates: tuple[Curve, ...], len
     return RatioEquations(rows, denominators, constants, intercepts)
 
 
-def _smooth_equations(functionals: Sequence[Functional], chart: Chart) -> tuple[Equations, tuple[int, ...]]:
-    if padded := PaddedEquations.of(functionals, chart):
+def _smooth_equations(functionals: Sequence[Functional], likelihood: Likelihood) -> tuple[Equations, tuple[int, ...]]:
+    if padded := PaddedEquations.of(functionals, likelihood):
         return padded, tuple(map(math.prod, padded.shapes))
     sizes: list[int] = []
 
     def values(x: Array) -> Array:
-        curves = chart.curves(x)
+        curves = likelihood.curves(x)
         parts = [jnp.ravel(functional.evaluate(curves)).astype(float) for functional in functionals]
         sizes.extend(map(len, parts))
         return jnp.concatenate(parts)
 
-    return SmoothEquations.trace(values, chart.maximum), tuple(sizes)
+    return SmoothEquations.trace(values, likelihood.maximum), tuple(sizes)
 
 
 def _check_smooth(
     functionals: Sequence[Functional],
     estimates: tuple[Curve, ...],
-    chart: Chart,
+    likelihood: Likelihood,
     equations: Equations,
     opaque: Array,
 ) -> Array:
     """Refuse functionals that Newton steps cannot start from."""
-    values, jacobian = equations.linearise(chart.maximum)
+    values, jacobian = equations.linearise(likelihood.maximum)
     xp = namespace(values)
 
     def why_not_finite() -> str:
@@ -306,8 +305,8 @@ def _check_smooth(
         )
 
     finite = require(xp.isfinite(values).all() & xp.isfinite(jacobian).all(), Status.UNIDENTIFIED, why_not_finite)
-    x = abs(whole(chart).maximum)
-    varies = abs(whole(chart).varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
+    x = abs(whole(likelihood).maximum)
+    varies = abs(whole(likelihood).varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
     return worst(finite, require((varies | ~opaque).all(), Status.UNIDENTIFIED, why_flat))
 
 

@@ -12,8 +12,8 @@ from likelihoods.data.sample import Sample, of_scheme
 from likelihoods.data.ties import just_after, latest_tie
 from likelihoods.functionals.base import Constraint, Functional, Operation, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
-from likelihoods.inference.attempts import best_solution
 from likelihoods.inference.ladder import Costs, Ladder, TooFewPoints, settle
+from likelihoods.inference.multistart import best_solution
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of
 from likelihoods.inference.support import Support, is_anywhere, is_plain
@@ -181,13 +181,13 @@ def _placed_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> t
 def _bisected_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> Array:
     """Bisect over the curve's times, where the likelihood gives a ladder no bounds to steer by."""
     (samples, form, support, _), quantile = setting, placed.quantile
-    likelihoods = likelihoods_of(samples, form, [placed.excess(np.array(np.inf))], support)
-    curve = estimates_of(likelihoods)[placed.sample]
+    specifieds = likelihoods_of(samples, form, [placed.excess(np.array(np.inf))], support)
+    curve = estimates_of(specifieds)[placed.sample]
     times = append(curve.time, np.inf if side > 0 else curve.last_time)
 
     def rejected(time: Array) -> bool:
         value = time - quantile.origin
-        problem = Problem.on(samples, likelihoods, [placed.excess(np.array(value), side < 0)], form, support)
+        problem = Problem.on(samples, specifieds, [placed.excess(np.array(value), side < 0)], form, support)
         found = best_solution(problem, np.zeros(1), np.zeros(1), np.ones(1, bool), None)
         require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "a quantile's search did not converge")
         return found.status != Status.OK or found.statistic > cutoff
@@ -237,7 +237,9 @@ def _roc_end(setting: Setting, roc: Roc, cutoff: Array, side: int) -> tuple[Arra
         (_, threshold), cost, placed = best_placement(setting, [roc.comparison(rate + side * 1e-8)], [0.0], 0)
         row, _ = Quantile(0.0).excess_row(float(side < 0), threshold, cases.curve)
         xp = namespace(cost, cutoff)
-        ends, solved, *_ = interval_ends(cases.chart, LinearEquations(1 - row[None]), xp.maximum(cutoff - cost, 1e-12))
+        ends, solved, *_ = interval_ends(
+            cases.likelihood, LinearEquations(1 - row[None]), xp.maximum(cutoff - cost, 1e-12)
+        )
         end = select(cost <= cutoff, ends[int(side > 0)], rate)
         status = require((solved == Status.OK).all(), Status.UNCONVERGED, lambda: "the ROC interval did not converge")
         return select(side * (end - rate) > 0, end, rate), side * (end - rate), worst(placed, status)

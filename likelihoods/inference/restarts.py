@@ -6,9 +6,9 @@ A curved constraint can be cheapest to meet with one large jump, and then each p
 import numpy as np
 
 from likelihoods.arrays import Array, join
-from likelihoods.charts import Chart
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.inference.problem import Problem
+from likelihoods.parameterisations import Likelihood
 
 RESTARTS, PLACES = 3, 200
 """How many starts are tried, and the most event times that are considered for a large jump."""
@@ -29,7 +29,7 @@ def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array
         return []
 
     def lagrangian(x: Array) -> Array:
-        value = problem.chart.terms(x).sum() + multipliers @ problem.equations.values(x)
+        value = problem.likelihood.terms(x).sum() + multipliers @ problem.equations.values(x)
         return np.nan_to_num(value, nan=-np.inf)
 
     # Take the jump that has grown the most back to its estimate, and try it in the other places.
@@ -43,17 +43,17 @@ def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array
     return sorted(starts, key=lagrangian, reverse=True)[:RESTARTS]
 
 
-def _hazards(problem: Problem) -> tuple[Chart, Array]:
+def _hazards(problem: Problem) -> tuple[Likelihood, Array]:
     """The likelihood in hazards, and which of them can move."""
-    chart = problem.chart_in(Coordinate.HAZARD)
-    return chart, chart.varying_part(np.ones_like(chart.maximum)) > 0
+    likelihood = problem.likelihood_in(Coordinate.HAZARD)
+    return likelihood, likelihood.varying_part(np.ones_like(likelihood.maximum)) > 0
 
 
 def _bending(problem: Problem, x: Array, multipliers: Array) -> Array:
     """The constraints' greatest curvature in the Lagrangian over the likelihood's, roughly, by the power method."""
-    curvature, solve = problem.equations.curvature(x, multipliers), problem.chart.expand(x)[1]
+    curvature, solve = problem.equations.curvature(x, multipliers), problem.likelihood.expand(x)[1]
     assert curvature is not None
-    direction, energies = x - problem.chart.maximum, []
+    direction, energies = x - problem.likelihood.maximum, []
     for _ in range(3):
         force = curvature(direction)
         direction = solve(force[None])[0]

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from likelihoods.arrays import Array, append, join, namespace, traced
-from likelihoods.charts import FORMS, Chart
 from likelihoods.curves.candidates import Candidates, anywhere, at_times, origin_of
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.places import Knots
@@ -22,9 +21,10 @@ from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import UNBOUNDED_START
 from likelihoods.inference.support import Support, is_anywhere, on_events
+from likelihoods.parameterisations import FORMS, Likelihood
 from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.equations import Equations, SmoothEquations
-from likelihoods.solvers.gaps import interval_chart
+from likelihoods.solvers.gaps import interval_likelihood
 from likelihoods.status import Status, refuse_traced, require, worst
 
 COUNTED = (CensoredData, CompetingData)
@@ -39,7 +39,7 @@ class Modelled(Source, ABC):
     """The only one that it takes."""
 
     @abstractmethod
-    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> "Likelihood":
+    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> "Specified":
         """The one likelihood of all `subjects`, among which it is."""
 
     def penalised(self, penalty: Callable[..., Array]) -> "Modelled":
@@ -49,11 +49,11 @@ class Modelled(Source, ABC):
 ALL_SCHEMES = (*COUNTED, IntervalData, Modelled)
 
 
-class Likelihood(ABC):
+class Specified(ABC):
     estimates: tuple[Curve, ...]
     """The unconstrained maximiser, on the points where a constrained one may have mass."""
     linear = True
-    """Whether its charts are coordinates of the curves."""
+    """Whether its parameterisations are coordinates of the curves."""
     has_curve = True
     has_edges = False
     """Whether a hypothesis that holds a parameter on its bound changes the statistic's limit."""
@@ -62,14 +62,14 @@ class Likelihood(ABC):
     """Those that its maximum took."""
 
     @abstractmethod
-    def chart(self, coordinate: Coordinate) -> Chart: ...
+    def likelihood(self, coordinate: Coordinate) -> Likelihood: ...
 
     def accepts(self, coordinates: set[Coordinate], equations: Equations) -> Array:
         """Refuse functionals of `coordinates` that the scheme does not determine."""
         return Status.OK
 
     def point(self, curve: Curve, coordinate: Coordinate) -> Array:
-        """The chart's vector for a curve on the event times."""
+        """The likelihood's vector for a curve on the event times."""
         return curve.coordinates(coordinate)
 
     def reported(self, curve: Curve, gradients: Callable[[], Array]) -> Curve:
@@ -79,7 +79,7 @@ class Likelihood(ABC):
 
 def likelihoods_of(
     samples: Sequence[Any], form: str, functionals: Sequence[Functional], support: Support
-) -> tuple[Likelihood, ...]:
+) -> tuple[Specified, ...]:
     """Independent likelihoods, whose curves are one for each of `samples`, and may have mass on that `support`."""
     for sample in samples:
         if isinstance(sample, Modelled):
@@ -87,7 +87,7 @@ def likelihoods_of(
         if form == "poisson":
             of_scheme(sample, "the Poisson form", CensoredData)
 
-    def likelihood(index: int, sample: Any) -> Likelihood:
+    def specified(index: int, sample: Any) -> Specified:
         if isinstance(sample, IntervalData):
             return Bracketed(sample, _knots_in(samples, index, functionals), support)
         if on_events(support) or (knots := _knots_in(samples, index, functionals)) is None:
@@ -103,7 +103,7 @@ def likelihoods_of(
         counted.estimates = (candidates.limit(counted.estimate, knots),)
         return counted
 
-    return tuple(starmap(likelihood, enumerate(samples)))
+    return tuple(starmap(specified, enumerate(samples)))
 
 
 def _knots_in(samples: Sequence[Any], index: int, functionals: Sequence[Functional]) -> Knots | None:
@@ -149,8 +149,8 @@ def require_common_start(samples: Sequence[Any], functionals: Sequence[Functiona
     )
 
 
-def estimates_of(likelihoods: Sequence[Likelihood]) -> tuple[Curve, ...]:
-    return tuple(curve for each in likelihoods for curve in each.estimates)
+def estimates_of(specifieds: Sequence[Specified]) -> tuple[Curve, ...]:
+    return tuple(curve for each in specifieds for curve in each.estimates)
 
 
 def form_for(samples: Sequence[Any], form: str | None) -> str | None:
@@ -165,7 +165,7 @@ def form_for(samples: Sequence[Any], form: str | None) -> str | None:
     return own
 
 
-class Counted(Likelihood):
+class Counted(Specified):
     def __init__(self, table: EventTable, form: str, candidates: Candidates | None = None):
         self.table, self.form, self.candidates = table, FORMS[form], candidates
         self.estimate = self.form.estimator(self.table)
@@ -175,8 +175,8 @@ class Counted(Likelihood):
             valid = require(total == total, Status.INVALID, lambda: "the data are not valid")
             self.status = valid if form == "poisson" else worst(valid, self.table.unbroken())
 
-    def chart(self, coordinate: Coordinate) -> Chart:
-        return self.form.charts[coordinate](self.table, self.estimate.coordinates(coordinate), self.candidates)
+    def likelihood(self, coordinate: Coordinate) -> Likelihood:
+        return self.form.coordinates[coordinate](self.table, self.estimate.coordinates(coordinate), self.candidates)
 
     def point(self, curve: Curve, coordinate: Coordinate) -> Array:
         x = curve.coordinates(coordinate)
@@ -186,16 +186,16 @@ class Counted(Likelihood):
         return curve if self.candidates is None else self.candidates.without_unused(curve)
 
 
-class Bracketed(Likelihood):
+class Bracketed(Specified):
     def __init__(self, sample: IntervalData, knots: Knots | None, support: Support):
         if knots is None:
             knots, support = Knots(flat=True), "events"
         added = np.zeros(0) if on_events(support) or is_anywhere(support) else support
         refuse_traced("inference from interval-censored data", knots, added)
-        self.masses = interval_chart(sample, knots, is_anywhere(support), np.asarray(added))
+        self.masses = interval_likelihood(sample, knots, is_anywhere(support), np.asarray(added))
         self.estimates = self.masses.curves(self.masses.maximum)
 
-    def chart(self, coordinate: Coordinate) -> Chart:
+    def likelihood(self, coordinate: Coordinate) -> Likelihood:
         self._in_masses({coordinate})
         return self.masses
 

@@ -51,7 +51,7 @@ def wald_interval(
     xp = namespace(variance, estimate)
     error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * xp.isfinite(estimate)
     status = worst(valid, defined)
-    if problem.likelihoods[0].has_edges:
+    if problem.specifieds[0].has_edges:
         message = f"the estimate of {functional!r} is on the boundary, and has no standard error: use `el_interval`"
         status = worst(status, require((variance > 0).all(), Status.UNIDENTIFIED, lambda: message))
     estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (estimate, error))

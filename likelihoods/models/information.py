@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from likelihoods.arrays import Array, divide, fixed, namespace, traced, while_loop
-from likelihoods.charts.chart import Curvature
 from likelihoods.models.domains import Domain
+from likelihoods.parameterisations.likelihood import Curvature
 from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root
 

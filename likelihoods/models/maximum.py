@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, divide, fixed, namespace, pytree, select, traced
-from likelihoods.charts.chart import Bounds, Expansion
-from likelihoods.models.chart import LogLikelihood, Parameters
 from likelihoods.models.domains import Domain
 from likelihoods.models.information import probed_diagonal, random_signs
+from likelihoods.models.parameters import LogLikelihood, Parameters
+from likelihoods.parameterisations.likelihood import Bounds, Expansion
 from likelihoods.solvers.constrained import with_equalities
 from likelihoods.solvers.equations import LinearEquations
-from likelihoods.solvers.goals import Target
 from likelihoods.solvers.implicit import differentiable
 from likelihoods.solvers.newton import OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
+from likelihoods.solvers.targets import Target
 from likelihoods.status import Status, require, worst
 
 APPROACH = Effort(200, 4e-4)
@@ -64,14 +64,14 @@ class _Approach(Parameters):
         moved = xp.where(bounded, x * factor, x + step)
         return select(xp.isfinite(moved).all(), self.domain.normalised(moved), x)  # to say where it ran to
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         # A stride is allowed, but not taken on trust: it must still show as large enough to need a line search.
-        size = abs(super().strain(x, step))
+        size = abs(super().relative_step(x, step))
         return -namespace(size).maximum(size / STRIDE, size.clip(max=0.5))
 
 
 class Found(NamedTuple):
-    chart: Parameters
+    likelihood: Parameters
     steps: Array
     status: Array
     unbounded: Array
@@ -80,7 +80,7 @@ class Found(NamedTuple):
 
 
 def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: Callable[[Array], str]) -> Found:
-    """The chart at the maximum that is reached from `start`, as a function of whatever the likelihood depends on."""
+    """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on."""
     found = _search(log_likelihood, domain, fixed(start))
 
     def unbounded() -> str:
@@ -103,7 +103,7 @@ def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: 
 
 
 def centred(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Parameters:
-    """The chart at `parameters`, in whose units an unbounded entry has ten standard errors, given the others."""
+    """The likelihood at `parameters`, in whose units an unbounded entry has ten standard errors, given the others."""
     xp, point = namespace(parameters), fixed(parameters)
     curvature = _curvature(fixed(log_likelihood), domain, point)
     unit = xp.where(domain.bounded, 1.0, 10 * _error(curvature) + 1e-3 * abs(point))
@@ -137,61 +137,65 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Foun
 
     _, _, spent = approach.relaxed(near.x)
     point = approach.parameters(near.x)
-    chart = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
+    likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))
-        chart = replace(chart, bounds=_bounds(chart, start, doubtful), loose=True)
-    solved = with_equalities(chart, none, zero, np.zeros(0, bool), chart.maximum).solved
-    chart = chart.face(select(solved.status == OK, solved.x, chart.maximum))
+        likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), loose=True)
+    solved = with_equalities(likelihood, none, zero, np.zeros(0, bool), likelihood.maximum).solved
+    likelihood = likelihood.face(select(solved.status == OK, solved.x, likelihood.maximum))
     if bounded:
-        chart = replace(chart, bounds=_bounds(chart, start, chart.maximum == 0))
+        likelihood = replace(likelihood, bounds=_bounds(likelihood, start, likelihood.maximum == 0))
     # Far out, a slope can vanish in round-off. The curvature has then vanished too, against that at the start.
-    level, flat = _examined(chart, first_curvature * chart.unit**2 * ~_peaked(chart))
-    settled = (solved.status == OK) & level & (abs(chart.terms(chart.maximum)[0]) < np.inf)
+    level, flat = _examined(likelihood, first_curvature * likelihood.unit**2 * ~_peaked(likelihood))
+    settled = (solved.status == OK) & level & (abs(likelihood.terms(likelihood.maximum)[0]) < np.inf)
     growth = xp.log(divide(point, abs(start)) + ~domain.bounded)
     travel = abs(xp.where(domain.bounded, growth * ~(spent & settled), (point - start) / xp.maximum(unit, error)))
     unbounded = (travel > xp.maximum(5.0, travel.max() / 20)) & (flat | ~settled)
 
     if traced(solved.x):
-        chart = replace(chart, log_likelihood=log_likelihood)
-        chart = replace(chart, maximum=differentiable(chart, none, zero, solved._replace(x=chart.maximum))[0])
-    return Found(chart, near.steps + solved.steps, select(settled, OK, UNCONVERGED), unbounded, flat)
+        likelihood = replace(likelihood, log_likelihood=log_likelihood)
+        likelihood = replace(
+            likelihood, maximum=differentiable(likelihood, none, zero, solved._replace(x=likelihood.maximum))[0]
+        )
+    return Found(likelihood, near.steps + solved.steps, select(settled, OK, UNCONVERGED), unbounded, flat)
 
 
-def _bounds(chart: Parameters, start: Array, low: Array) -> Bounds:
+def _bounds(likelihood: Parameters, start: Array, low: Array) -> Bounds:
     """The entries that are `low` say nothing of their scale, which then comes from the `start`."""
-    x, bounded = chart.maximum, chart.domain.bounded
+    x, bounded = likelihood.maximum, likelihood.domain.bounded
     xp, on_bound = namespace(x), bounded & low
-    interior = chart.domain.normalised(xp.where(on_bound, start / 10, x))
-    slope = abs(chart.reduced(x, chart.expand(x).gradient)) if traced(x) or on_bound.any() else 0.0
+    interior = likelihood.domain.normalised(xp.where(on_bound, start / 10, x))
+    slope = abs(likelihood.reduced(x, likelihood.expand(x).gradient)) if traced(x) or on_bound.any() else 0.0
     return Bounds(0 * x, 1.0 * bounded, interior, xp.maximum(slope * on_bound, divide(0.1 * bounded, abs(interior))))
 
 
-def _peaked(chart: Parameters) -> Array:
+def _peaked(likelihood: Parameters) -> Array:
     """Whether the likelihood falls alike on both sides of `maximum`, a small part of a standard error away."""
-    x, real = chart.maximum, ~chart.domain.bounded
-    step = 0.03 * real * random_signs(len(x)) * _error(chart.curvature * chart.domain.unbounded)
-    top = chart.terms(x)[0]
-    ahead, behind = (top - chart.terms(x + side * step)[0] for side in (1, -1))
+    x, real = likelihood.maximum, ~likelihood.domain.bounded
+    step = 0.03 * real * random_signs(len(x)) * _error(likelihood.curvature * likelihood.domain.unbounded)
+    top = likelihood.terms(x)[0]
+    ahead, behind = (top - likelihood.terms(x + side * step)[0] for side in (1, -1))
     return (abs(ahead - behind) < (ahead + behind) / 2) & (ahead + behind < 1)
 
 
-def _examined(chart: Parameters, curvature: Array) -> tuple[Array, Array]:
+def _examined(likelihood: Parameters, curvature: Array) -> tuple[Array, Array]:
     """Whether the likelihood is level at `maximum`, and the entries in which it is flat, against `curvature`."""
-    x, free, bounded = chart.maximum, chart.free, chart.domain.bounded
+    x, free, bounded = likelihood.maximum, likelihood.free, likelihood.domain.bounded
     xp = namespace(x, curvature)
-    curvature = xp.where(bounded, divide(free, x * x), xp.maximum(abs(curvature), abs(chart.curvature)))
+    curvature = xp.where(bounded, divide(free, x * x), xp.maximum(abs(curvature), abs(likelihood.curvature)))
     # The few entries with no bound must not be lost among a curve's many jumps.
     share = xp.where(bounded, bounded.sum(), (~bounded).sum()).clip(min=1) ** -0.5
     load = (random_signs(len(x)) + np.sin(np.arange(len(x))) / 2) * share * curvature**0.5
-    gradient, solve, surplus = chart.expansion(x, lambda _: curvature / INFLATED / 100, lambda _: 1e-3)
+    gradient, solve, surplus = likelihood.expansion(x, lambda _: curvature / INFLATED / 100, lambda _: 1e-3)
     # On a bound, a slope that still shows at the scale of round-off is that of a logarithm.
-    slope = abs(chart.reduced(x, gradient)) * xp.where(bounded, chart.just_inside(x), divide(1.0, curvature**0.5))
+    slope = abs(likelihood.reduced(x, gradient)) * xp.where(
+        bounded, likelihood.just_inside(x), divide(1.0, curvature**0.5)
+    )
     response = abs(solve(load[None])[0]) * curvature**0.5
 
-    upturned = (chart.curvature < 0) & (chart.domain.unbounded <= PROBES)
+    upturned = (likelihood.curvature < 0) & (likelihood.domain.unbounded <= PROBES)
     saddle = False if surplus is None else surplus(1 + 0 * x).any()
     inflated = response > xp.where(saddle, response.max() / 2, xp.maximum(INFLATED / 10, response.max() / 1e3))
     inflated |= ~xp.isfinite(response)  # a curvature that has all but vanished overflows the solve
-    level = slope.max() < 1e-3 + 1e-9 * abs(chart.terms(x)[0])
+    level = slope.max() < 1e-3 + 1e-9 * abs(likelihood.terms(x)[0])
     return level, free & (select(upturned.any(), upturned, inflated) | (curvature == 0))

@@ -13,11 +13,11 @@ from likelihoods.arrays import STATIC, Array, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import written_in_jax
-from likelihoods.inference.schemes import Likelihood
-from likelihoods.models.chart import LogLikelihood
+from likelihoods.inference.schemes import Specified
 from likelihoods.models.domains import Layout
-from likelihoods.models.likelihood import ModelLikelihood, OwnModel
 from likelihoods.models.maximum import maximum
+from likelihoods.models.parameters import LogLikelihood
+from likelihoods.models.specified import ModelLikelihood, OwnModel
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Program
 from likelihoods.solvers.equations import SmoothEquations
@@ -95,7 +95,7 @@ class Model(OwnModel, HoldsFunctions):
             self.status, require((abs(value[0]) < np.inf) & ~infinite.any(), Status.INVALID, message)
         )
 
-    def likelihood(self, functionals: Sequence[Functional]) -> Likelihood:
+    def specified(self, functionals: Sequence[Functional]) -> Specified:
         if self.curve is None:
             self.refuse_curves(functionals, "give `model` a `curve`")
             return self._maximised()
@@ -117,7 +117,7 @@ class Model(OwnModel, HoldsFunctions):
             raise ValueError(
                 f"log_likelihood has no second derivative in JAX ({error}): write that term in another way"
             ) from error
-        fitted = ModelLikelihood(found.chart, worst(valid, found.status), found.steps, self.curve is not None)
+        fitted = ModelLikelihood(found.likelihood, worst(valid, found.status), found.steps, self.curve is not None)
         if not traced(found):  # a tracer that was kept could outlive its transformation
             vars(self)["_fitted"] = fitted
         return fitted

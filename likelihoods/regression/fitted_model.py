@@ -7,7 +7,7 @@ import jax
 
 from likelihoods.arrays import STATIC, Array, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
-from likelihoods.models.chart import LogLikelihood
+from likelihoods.models.parameters import LogLikelihood
 
 
 @pytree

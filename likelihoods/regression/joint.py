@@ -1,13 +1,13 @@
-"""Cox's model as a chart: the Poisson form in the baseline's jumps and the coefficients together."""
+"""Cox's model as a likelihood: the Poisson form in the baseline's jumps and the coefficients together."""
 
 from dataclasses import field, replace
 
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, join, namespace, pytree
-from likelihoods.charts.chart import Chart, Expansion
 from likelihoods.curves.curve import Curve, exponential_curve
 from likelihoods.data.tables import EventTable
+from likelihoods.parameterisations.likelihood import Expansion, Likelihood
 from likelihoods.regression.cox_model import CoxModel
 from likelihoods.solvers.dense import inverse_root
 
@@ -22,7 +22,7 @@ class Predicted:
 
 
 @pytree
-class CoxHazards(Chart):
+class CoxHazards(Likelihood):
     """The Poisson form in the logarithms of the baseline's jumps and then β, in which it is concave.
 
     Each entry of x is one more than its distance from `best`, which gives them all a size of one.
@@ -64,7 +64,7 @@ class CoxHazards(Chart):
 
         return Expansion(join([sets.events - by_time, columns @ (self._observed() - by_row)]), solve)
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         return step
 
     def supremum(self, row: Array) -> Array:

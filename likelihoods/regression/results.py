@@ -14,10 +14,10 @@ from likelihoods.functionals.base import Functional
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.influence import Reweighable
 from likelihoods.inference.intervals import Interval, normal_quantile
-from likelihoods.inference.schemes import Likelihood
+from likelihoods.inference.schemes import Specified
 from likelihoods.models.domains import Domain
-from likelihoods.models.likelihood import ModelLikelihood, OwnModel
 from likelihoods.models.maximum import centred
+from likelihoods.models.specified import ModelLikelihood, OwnModel
 from likelihoods.regression.ascent import Model, Point, ascend, covariance_at
 from likelihoods.regression.coefficients import Coefficients, CoefficientTest
 from likelihoods.regression.fitted_model import FittedLikelihood
@@ -54,7 +54,7 @@ class Regression(Coefficients, OwnModel, Reweighable):
         """Of each of the estimates."""
         return self.covariance.diagonal(axis1=-2, axis2=-1) ** 0.5
 
-    def likelihood(self, functionals: Sequence[Functional]) -> Likelihood:
+    def specified(self, functionals: Sequence[Functional]) -> Specified:
         """The fit's own, which the verbs for any model take."""
         self._check_single()
         self.refuse_curves(functionals, "use `coefficient`, or for a Cox fit a `subject`")

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, join
-from likelihoods.charts.chart import Chart
 from likelihoods.curves.curve import Coordinate
 from likelihoods.data.columns import number
 from likelihoods.data.tables import EventTable
 from likelihoods.forms.partial import Draws
 from likelihoods.functionals.base import Functional
-from likelihoods.inference.schemes import Likelihood, Modelled
+from likelihoods.inference.schemes import Modelled, Specified
+from likelihoods.parameterisations.likelihood import Likelihood
 from likelihoods.regression.ascent import ascend, reached
 from likelihoods.regression.cox import SEPARATED, CoxFit
 from likelihoods.regression.joint import CoxHazards, Predicted
@@ -34,7 +34,7 @@ class Subject(Modelled):
     stratum: int
     offset: Array
 
-    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> Likelihood:
+    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> Specified:
         if not all(isinstance(each, Subject) and each.fit is self.fit for each in subjects):
             raise ValueError("a subject of a Cox fit can be listed only with other subjects of the same fit")
         return _Joint(subjects)
@@ -66,7 +66,7 @@ def subject(fit: CoxFit, covariates: Any = None, *, stratum: Any = None, offset:
     return made
 
 
-class _Joint(Likelihood):
+class _Joint(Specified):
     linear = False
 
     def __init__(self, subjects: Sequence[Subject]):
@@ -88,5 +88,5 @@ class _Joint(Likelihood):
         self.joint = CoxHazards(model, tuple(curves), best, np.ones(len(best)), fit.design.scale, fit.names)
         self.estimates = self.joint.curves(self.joint.maximum)
 
-    def chart(self, coordinate: Coordinate) -> Chart:
+    def likelihood(self, coordinate: Coordinate) -> Likelihood:
         return self.joint

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, cond, divide, namespace, select, when, while_loop
-from likelihoods.charts import Chart
-from likelihoods.charts.barrier import Barrier
+from likelihoods.parameterisations import Likelihood
+from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate
 
@@ -25,8 +25,8 @@ ON_LOOSE_FACE = Effort(10, 1e-6)
 NEAR_EDGE = 1e-12
 """A row that is short of its supremum by this share of its range is at it."""
 
-Solve = Callable[[Chart, Array, Iterate, Effort], Iterate]
-"""From a chart, the share of the way from the target to the interior point to aim at, a start, and an effort."""
+Solve = Callable[[Likelihood, Array, Iterate, Effort], Iterate]
+"""From a likelihood, the share of the way from the target to the interior point to aim at, a start, and an effort."""
 
 
 class _Path(NamedTuple):
@@ -41,7 +41,7 @@ class _Path(NamedTuple):
 
 
 def within_bounds(
-    chart: Chart,
+    likelihood: Likelihood,
     equations: Equations,
     solve: Solve,
     stands: Callable[[Iterate, Array], Array],
@@ -49,35 +49,35 @@ def within_bounds(
     effort: Effort,
     total: Array = np.inf,
 ) -> Iterate:
-    """What `solve` would give if the chart's `bounds` were no obstacle to it.
+    """What `solve` would give if the likelihood's `bounds` were no obstacle to it.
 
     `stands` says whether a solve is the answer: one that ended `INFEASIBLE`, on a face or not, or one that is as likely
     as any can be. The first pseudo-counts add up to at most `total`.
     """
-    if (bounds := chart.bounds) is None:
-        return solve(chart, 0.0, start, effort)
-    xp = namespace(start.x, chart.maximum, total)
+    if (bounds := likelihood.bounds) is None:
+        return solve(likelihood, 0.0, start, effort)
+    xp = namespace(start.x, likelihood.maximum, total)
     # From a loose estimate, a stage may run all the way to an edge or a pole.
-    effort, on_path = (ON_LOOSE_FACE, ON_PATH._replace(steps=effort.steps)) if chart.loose else (effort, ON_PATH)
+    effort, on_path = (ON_LOOSE_FACE, ON_PATH._replace(steps=effort.steps)) if likelihood.loose else (effort, ON_PATH)
     # With late entry a curve can collapse cheaply, unless the first counts are about as many as the real ones.
-    counts = bounds.price * bounds.distance(bounds.interior) * (1 if chart.concave or chart.loose else 300)
+    counts = bounds.price * bounds.distance(bounds.interior) * (1 if likelihood.concave or likelihood.loose else 300)
     first_share = xp.minimum(1.0, divide(total, counts.sum()))
 
     def advance(path: _Path) -> _Path:
         latest, share = path.latest, first_share * FALL ** (path.stages + 1) * ~path.on_face
         own = select(path.on_face, select(path.stages == 0, effort, ON_FACE), on_path)
-        plain = latest.x is chart.maximum and not chart.loose
-        stage = chart if plain else barrier_at(chart, equations, latest, share * counts)
+        plain = latest.x is likelihood.maximum and not likelihood.loose
+        stage = likelihood if plain else barrier_at(likelihood, equations, latest, share * counts)
         # In a batch, a member that is done must not hold the others up.
         own = own._replace(steps=own.steps * ~path.done)
         solved = solve(stage, share, Iterate(stage.maximum, latest.multipliers, latest.basis), own)
         solved = solved._replace(steps=solved.steps + latest.steps)
         settled, refuted = solved.status == OK, solved.status == INFEASIBLE
-        done = cond(settled & path.on_face, lambda: _optimal(chart, equations, solved), lambda: np.False_)
+        done = cond(settled & path.on_face, lambda: _optimal(likelihood, equations, solved), lambda: np.False_)
         # Entries that all but tie can fail that check, or stall the steps, with nothing to gain.
         late = path.on_face & ~done & (path.stages >= PATIENCE) & (solved.status != INFEASIBLE)
         left = first_share * FALL**path.stages * counts.sum()
-        closed = when(late, lambda: _no_gap(chart, equations, solved, path.inside, left), np.False_)
+        closed = when(late, lambda: _no_gap(likelihood, equations, solved, path.inside, left), np.False_)
         solved = solved._replace(status=select(closed, OK, solved.status))
         done |= when(closed | refuted, lambda: stands(solved, path.on_face), np.False_)
 
@@ -91,65 +91,67 @@ def within_bounds(
         following = select(moved & clear, on_face, inside)._replace(status=UNCONVERGED)
         return _Path(select(done, solved, following), inside, stages, moved & clear, done | stuck)
 
-    inside = start._replace(x=chart.maximum + first_share * (bounds.interior - chart.maximum))
+    inside = start._replace(x=likelihood.maximum + first_share * (bounds.interior - likelihood.maximum))
     first = _Path(start, inside, xp.zeros((), int), xp.ones((), bool), xp.zeros((), bool))
     return while_loop(lambda path: ~path.done, advance, first).latest
 
 
-def barrier_at(chart: Chart, equations: Equations, point: Iterate, counts: Array) -> Chart:
+def barrier_at(likelihood: Likelihood, equations: Equations, point: Iterate, counts: Array) -> Likelihood:
     """The face of `point`, with those pseudo-counts."""
-    if chart.bounds is None:
-        return chart
-    return Barrier.at(chart, point.x, counts, abs(point.multipliers) @ abs(equations.linearise(point.x)[1]))
+    if likelihood.bounds is None:
+        return likelihood
+    return Barrier.at(likelihood, point.x, counts, abs(point.multipliers) @ abs(equations.linearise(point.x)[1]))
 
 
-def whole(chart: Chart) -> Chart:
-    """`chart` with every entry free to leave its bound."""
-    return chart if chart.bounds is None else chart.face(chart.bounds.interior)
+def whole(likelihood: Likelihood) -> Likelihood:
+    """`likelihood` with every entry free to leave its bound."""
+    return likelihood if likelihood.bounds is None else likelihood.face(likelihood.bounds.interior)
 
 
-def reaches_edge(chart: Chart, row: Array) -> Array:
+def reaches_edge(likelihood: Likelihood, row: Array) -> Array:
     """Whether `row @ x` attains its supremum with a finite likelihood, by putting entries on their bounds."""
-    assert chart.bounds is not None
-    bounds, everywhere = chart.bounds, whole(chart)
+    assert likelihood.bounds is not None
+    bounds, everywhere = likelihood.bounds, whole(likelihood)
     loss = everywhere.from_edge(row)
     losing = bounds.side * loss < -NEAR_EDGE * abs(loss).max()
-    x = chart.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
-    return at_supremum(chart, row, x) & _possible(chart, x)
+    x = likelihood.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
+    return at_supremum(likelihood, row, x) & _possible(likelihood, x)
 
 
-def at_supremum(chart: Chart, row: Array, x: Array) -> Array:
+def at_supremum(likelihood: Likelihood, row: Array, x: Array) -> Array:
     """Whether no x, on any face, makes `row @ x` larger."""
-    everywhere = whole(chart)
+    everywhere = whole(likelihood)
     loss = everywhere.from_edge(row)
     return everywhere.supremum(loss) - loss @ x <= NEAR_EDGE * abs(loss).max()
 
 
-def can_gain(chart: Chart, x: Array, gradient: Array, round_off: Array) -> Array:
+def can_gain(likelihood: Likelihood, x: Array, gradient: Array, round_off: Array) -> Array:
     """Whether moving some entry of `x` off its bound would raise a function with that `gradient`."""
-    assert chart.bounds is not None
-    return ((chart.bounds.side * chart.reduced(x, gradient) > round_off) & (chart.bounds.distance(x) == 0)).any()
+    assert likelihood.bounds is not None
+    return (
+        (likelihood.bounds.side * likelihood.reduced(x, gradient) > round_off) & (likelihood.bounds.distance(x) == 0)
+    ).any()
 
 
-def _optimal(chart: Chart, equations: Equations, solved: Iterate) -> Array:
+def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> Array:
     """Whether the maximum on a face meets the KKT conditions of the entries that the face fixes."""
-    assert chart.bounds is not None
+    assert likelihood.bounds is not None
     jacobian = equations.linearise(solved.x)[1]
-    gradient = chart.expand(solved.x).gradient
-    round_off = 1e-9 * (chart.bounds.price + abs(gradient)) + 1e-13 * abs(solved.multipliers) @ abs(jacobian)
-    optimal = ~can_gain(chart, solved.x, gradient + solved.multipliers @ jacobian, round_off)
-    return optimal & _possible(chart, solved.x) if chart.loose else optimal
+    gradient = likelihood.expand(solved.x).gradient
+    round_off = 1e-9 * (likelihood.bounds.price + abs(gradient)) + 1e-13 * abs(solved.multipliers) @ abs(jacobian)
+    optimal = ~can_gain(likelihood, solved.x, gradient + solved.multipliers @ jacobian, round_off)
+    return optimal & _possible(likelihood, solved.x) if likelihood.loose else optimal
 
 
-def _possible(chart: Chart, x: Array) -> Array:
-    """Whether `x` has any likelihood, which on a face of a loose chart it need not."""
-    return abs(chart.terms(x).sum()) < np.inf
+def _possible(likelihood: Likelihood, x: Array) -> Array:
+    """Whether `x` has any likelihood, which on a face of a loose likelihood it need not."""
+    return abs(likelihood.terms(x).sum()) < np.inf
 
 
-def _no_gap(chart: Chart, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:
+def _no_gap(likelihood: Likelihood, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:
     """Whether `solved` is the maximum, by the duality gap from a point on the path with `counts` in all."""
-    terms, moved = chart.terms(solved.x), equations.values(inside.x) - equations.values(solved.x)
-    gap = (chart.terms(inside.x) - terms).sum() + inside.multipliers @ moved + counts
+    terms, moved = likelihood.terms(solved.x), equations.values(inside.x) - equations.values(solved.x)
+    gap = (likelihood.terms(inside.x) - terms).sum() + inside.multipliers @ moved + counts
     return abs(gap) + counts < select(solved.status == OK, 1e-9, 1e-12) * (
-        1 + (chart.terms(chart.maximum) - terms).sum()
+        1 + (likelihood.terms(likelihood.maximum) - terms).sum()
     )

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, cond, divide, namespace, select, traced, when, while_loop
-from likelihoods.charts import Chart
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import reaches_edge, whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import ON_EDGE, Target, without_round_off
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.shortcuts import short_cut
 from likelihoods.solvers.system import common_scale, independent_combinations, rank
+from likelihoods.solvers.targets import ON_EDGE, Target, without_round_off
 
 MET = 1e-10
 """A constraint is met when it is off by less than this, relative to the terms that it adds up."""
@@ -27,24 +27,26 @@ class Attempt(NamedTuple):
     """How far each constraint's value is below its target, relative to the terms that it adds up."""
 
 
-def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Array) -> Attempt:
+def with_equalities(
+    likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Array
+) -> Attempt:
     """Solve with the `imposed` constraints as equalities, and without the others."""
     linear = isinstance(equations, LinearEquations)
     coefficients: Array = equations.rows if isinstance(equations, LinearEquations) else None
     alone = linear and namespace(start, coefficients, targets, imposed) is np and imposed.tolist() == [True]
-    found = alone and start is chart.maximum and short_cut(chart, coefficients[0], targets[0])
-    if found and chart.bounds is None:
+    found = alone and start is likelihood.maximum and short_cut(likelihood, coefficients[0], targets[0])
+    if found and likelihood.bounds is None:
         return Attempt(found[0], np.array(found[1:]))
-    everywhere = whole(chart)
+    everywhere = whole(likelihood)
 
-    def solve(stage: Chart, nudge: Array, first: Iterate, effort: Effort) -> Iterate:
-        if stage is chart:
+    def solve(stage: Likelihood, nudge: Array, first: Iterate, effort: Effort) -> Iterate:
+        if stage is likelihood:
             return found[0] if found else _on_face(stage, equations, targets, imposed, first, effort, MET)
         # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
         aim = targets + nudge * cramped() * (equations.values(everywhere.maximum) - targets)
         solved = _on_face(stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, MET))
-        # Right-censored charts keep enough digits to do without a sharper proof, so they need not compile it.
-        if linear and len(targets) > 1 and (chart.loose or not traced(solved.x)):
+        # Right-censored likelihoods keep enough digits to do without a sharper proof, so they need not compile it.
+        if linear and len(targets) > 1 and (likelihood.loose or not traced(solved.x)):
             solved = when((nudge > 0) & (solved.status == OK), partial(sharpened, first.x, solved), solved)
         # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
         proved = when(linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), np.False_)
@@ -54,14 +56,14 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
 
     def cramped() -> Array:
         # With delayed entry a curve can meet any aim but the target by collapsing, so keep to a target that has room.
-        if chart.concave or not linear:
+        if likelihood.concave or not linear:
             return True
-        rows, offsets = chart.centred(coefficients, targets)
+        rows, offsets = likelihood.centred(coefficients, targets)
         above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (1.0 * imposed, -1.0 * imposed))
         return (imposed.sum() > 1) | (above < 1e-3 * below) | (below < 1e-3 * above)
 
     def sharpened(before: Array, solved: Iterate) -> Iterate:
-        proof = _growing_part(chart, coefficients, imposed, before, solved)
+        proof = _growing_part(likelihood, coefficients, imposed, before, solved)
         sharp = solved._replace(multipliers=proof, status=INFEASIBLE)
         return select(refutes(sharp, np.True_), sharp, solved)
 
@@ -75,12 +77,12 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
     def refutes(solved: Iterate, on_face: Array) -> Array:
         if not linear:
             return ~on_face
-        proof, (rows, offsets) = solved.multipliers, chart.centred(coefficients, targets)
+        proof, (rows, offsets) = solved.multipliers, likelihood.centred(coefficients, targets)
         # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
-        gap = offsets - rows @ chart.maximum
+        gap = offsets - rows @ likelihood.maximum
         past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ON_EDGE * abs(targets))
-        if chart.loose:
-            past_estimate &= ~reaches_edge(chart, proof @ rows)
+        if likelihood.loose:
+            past_estimate &= ~reaches_edge(likelihood, proof @ rows)
         row = proof @ rows
         row = row * (abs(row) > ON_EDGE * abs(proof) @ abs(rows))  # round-off could make a hazard's supremum infinite
         past_edge = proof @ offsets - everywhere.supremum(row) > 10 * ON_EDGE * abs(proof) @ abs(targets)
@@ -89,36 +91,44 @@ def with_equalities(chart: Chart, equations: Equations, targets: Array, imposed:
 
     zero = np.zeros(len(targets))
     first = Iterate(start, zero, np.outer(zero, zero))
-    solved = within_bounds(chart, equations, solve, stands, first, Effort.full(equations))
-    if chart.bounds and chart.loose:  # a constraint can then cost nothing, and round-off must not give that a sign
+    solved = within_bounds(likelihood, equations, solve, stands, first, Effort.full(equations))
+    if (
+        likelihood.bounds and likelihood.loose
+    ):  # a constraint can then cost nothing, and round-off must not give that a sign
         pull = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
-        priced = (pull > MET * chart.bounds.price @ solved.x) | (solved.status != OK)
+        priced = (pull > MET * likelihood.bounds.price @ solved.x) | (solved.status != OK)
         solved = solved._replace(multipliers=solved.multipliers * priced)
     return Attempt(solved, shortfall(solved.x))
 
 
-def _growing_part(chart: Chart, rows: Array, imposed: Array, before: Array, solved: Iterate) -> Array:
+def _growing_part(likelihood: Likelihood, rows: Array, imposed: Array, before: Array, solved: Iterate) -> Array:
     """The multipliers less the part that stays finite, which would spoil a proof until the masses lost their digits.
 
     What is left is constant on the entries that are not falling with the pseudo-counts.
     """
-    rest = chart.face(solved.x * (abs(solved.x) > abs(before) / 2))
+    rest = likelihood.face(solved.x * (abs(solved.x) > abs(before) / 2))
     basis, varying = independent_combinations(rest, rows, imposed)[0], rest.varying_part(rows)
     proof = solved.multipliers - (basis @ varying) @ (solved.multipliers @ varying) @ basis
     return without_round_off(proof, rows)
 
 
 def _on_face(
-    chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Iterate, effort: Effort, met: Array
+    likelihood: Likelihood,
+    equations: Equations,
+    targets: Array,
+    imposed: Array,
+    start: Iterate,
+    effort: Effort,
+    met: Array,
 ) -> Iterate:
     values, jacobian = equations.linearise(start.x)
-    basis, weight = independent_combinations(chart, jacobian, imposed)
+    basis, weight = independent_combinations(likelihood, jacobian, imposed)
     first = start._replace(basis=basis)
     if isinstance(equations, LinearEquations):
-        rows, offsets = chart.centred(jacobian, targets)
-        solved = newton(chart, LinearEquations(rows), Target(offsets, abs(targets), None), first, effort)
+        rows, offsets = likelihood.centred(jacobian, targets)
+        solved = newton(likelihood, LinearEquations(rows), Target(offsets, abs(targets), None), first, effort)
     else:
-        solved = newton(chart, equations, Target(targets, abs(targets), values), first, effort)
+        solved = newton(likelihood, equations, Target(targets, abs(targets), values), first, effort)
 
     values, jacobian = equations.linearise(solved.x)
     shortfall = _shortfall(targets, values, jacobian, solved.x, weight)
@@ -127,7 +137,7 @@ def _on_face(
         # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
         redundant = rank(basis) < imposed.sum()
         if not isinstance(equations, LinearEquations):  # curved ones may have been parallel only at the start
-            redundant &= rank(independent_combinations(chart, jacobian, imposed)[0]) == rank(basis)
+            redundant &= rank(independent_combinations(likelihood, jacobian, imposed)[0]) == rank(basis)
         proof = (targets - values) * weight**2 * (abs(shortfall) > MET)
         return solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
 
@@ -152,7 +162,7 @@ class _Search(NamedTuple):
 
 
 def with_inequalities(
-    chart: Chart,
+    likelihood: Likelihood,
     equations: Equations,
     targets: Array,
     signs: Array,
@@ -162,14 +172,16 @@ def with_inequalities(
 ) -> Attempt:
     """Solve with each `active` value equal to its target (sign 0), at least it (+1) or at most it (−1).
 
-    This is Lawson and Hanson's active-set method on the dual problem, which improves in every round. For a goal other
+    This is Lawson and Hanson's active-set method on the dual problem, which improves in every round. For a target other
     than the maximum, `solve` stands for `with_equalities`.
     """
     xp = namespace(start, targets, signs)
     index = np.arange(len(targets))
 
     def revise(search: _Search) -> _Search:
-        attempt = solve(search.imposed) if solve else with_equalities(chart, equations, targets, search.imposed, start)
+        attempt = (
+            solve(search.imposed) if solve else with_equalities(likelihood, equations, targets, search.imposed, start)
+        )
         solved = attempt.solved._replace(steps=attempt.solved.steps + search.attempt.solved.steps)
         met = solved.status == OK
         # Where the maximum is not unique a constraint can bind for free, and the sign of its round-off would cycle.

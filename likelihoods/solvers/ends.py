@@ -1,4 +1,4 @@
-"""The ends of an interval, each by Newton steps whose goal is the level."""
+"""The ends of an interval, each by Newton steps whose target is the level."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,16 +8,16 @@ import jax
 import numpy as np
 
 from likelihoods.arrays import Array, append, fixed, join, namespace, select, traced, when
-from likelihoods.charts import Chart
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import NEAR_EDGE, at_supremum, can_gain, whole, within_bounds
 from likelihoods.solvers.constrained import MET
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import ON_EDGE, VANISHING, Level
 from likelihoods.solvers.held import SLIGHT, Held, holding, level_basis, meeting, shortfall
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced, with_derivatives
 from likelihoods.solvers.system import independent_combinations, variances
+from likelihoods.solvers.targets import ON_EDGE, VANISHING, Level
 
 
 class End(NamedTuple):
@@ -30,46 +30,46 @@ class End(NamedTuple):
 
 
 @compiled_if_traced
-def interval_ends(chart: Chart, equations: Equations, cutoff: Array, held: Held | None = None) -> End:
+def interval_ends(likelihood: Likelihood, equations: Equations, cutoff: Array, held: Held | None = None) -> End:
     """The least and greatest values of the last equation whose statistic is at most `cutoff`, on a leading axis."""
-    end, sides = end_finder(chart, equations, cutoff, held), np.array([-1.0, 1.0])
-    if traced(chart):
-        return jax.vmap(end, (0, None))(sides, chart.maximum)
-    return End(*map(np.array, zip(*(end(side, chart.maximum) for side in sides), strict=True)))
+    end, sides = end_finder(likelihood, equations, cutoff, held), np.array([-1.0, 1.0])
+    if traced(likelihood):
+        return jax.vmap(end, (0, None))(sides, likelihood.maximum)
+    return End(*map(np.array, zip(*(end(side, likelihood.maximum) for side in sides), strict=True)))
 
 
 def end_finder(
-    chart: Chart, equations: Equations, cutoff: Array, held: Held | None = None
+    likelihood: Likelihood, equations: Equations, cutoff: Array, held: Held | None = None
 ) -> Callable[[Array, Array], End]:
     """A function from a side, −1 or +1, and a start to that end of the interval of the last equation."""
-    fixed_chart, fixed_equations, fixed_held, fixed_cutoff = fixed((chart, equations, held, cutoff))
-    search = _LevelSearch.of(fixed_chart, fixed_equations, fixed_cutoff, fixed_held and fixed_held.targets)
+    fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff = fixed((likelihood, equations, held, cutoff))
+    search = _LevelSearch.of(fixed_likelihood, fixed_equations, fixed_cutoff, fixed_held and fixed_held.targets)
 
     def end(side: Array, start: Array) -> End:
         start = fixed(start)
         if fixed_held is None:
             solved = search.run(side, Iterate(start, np.zeros(1), np.zeros((1, 1))), None)
-            if not (chart.concave or isinstance(equations, LinearEquations)):
+            if not (likelihood.concave or isinstance(equations, LinearEquations)):
                 # An end on the wrong side of the estimate was reached across a pole, as in Fieller's problem.
-                gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(fixed_chart.maximum))[0]
+                gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(fixed_likelihood.maximum))[0]
                 pole = solved._replace(multipliers=np.full(1, np.inf), status=INFEASIBLE)
                 solved = select((solved.status == OK) & (gone < -1e-3 * search.error), pole, solved)
         else:
 
             def run(first: Iterate, imposed: Array) -> Iterate:
-                x = select((start == fixed_chart.maximum).all(), first.x, start)
+                x = select((start == fixed_likelihood.maximum).all(), first.x, start)
                 return search.run(side, first._replace(x=x), imposed)
 
-            solved = holding(fixed_chart, fixed_equations, fixed_held, fixed_cutoff, run, side)
-        varies = solved.basis.any() | chart.loose | (held is not None)
-        values = equations.values(select(varies, solved.x, fixed_chart.maximum))
+            solved = holding(fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff, run, side)
+        varies = solved.basis.any() | likelihood.loose | (held is not None)
+        values = equations.values(select(varies, solved.x, fixed_likelihood.maximum))
         # The level is out of reach when the function's whole range on this side lies within it.
         short, value = solved.status == INFEASIBLE, values[-1]
-        zero = (NEAR_EDGE**2 if chart.loose else 1e3 * VANISHING) * search.error
+        zero = (NEAR_EDGE**2 if likelihood.loose else 1e3 * VANISHING) * search.error
         limit = value * (abs(value) > zero) + side * solved.multipliers[-1]
-        if fixed_chart.bounds and chart.loose and not isinstance(equations, LinearEquations):
+        if fixed_likelihood.bounds and likelihood.loose and not isinstance(equations, LinearEquations):
             # A logarithm is still finite where its argument is as good as on its bound.
-            bounds = fixed_chart.bounds
+            bounds = fixed_likelihood.bounds
             gone = bounds.distance(solved.x) < NEAR_EDGE**2 * bounds.distance(bounds.interior)
             at_edge = fixed_equations.values(namespace(gone).where(gone, bounds.at, solved.x))[-1]
             limit = select(side * at_edge == np.inf, at_edge, limit)
@@ -81,18 +81,18 @@ def end_finder(
 
         def excess(value: Array) -> Array:
             targets = value[None] if held is None else append(held.targets[:-1], value)
-            return with_derivatives(chart, equations, targets, solved)[3] - cutoff
+            return with_derivatives(likelihood, equations, targets, solved)[3] - cutoff
 
-        otherwise = select(short & varies, limit, equations.values(chart.maximum)[-1])
+        otherwise = select(short & varies, limit, equations.values(likelihood.maximum)[-1])
         return End(select(solved.status == OK, differentiable_root(excess, value), otherwise), status, *solved[:2])
 
     return end
 
 
 class _LevelSearch(NamedTuple):
-    """Newton steps towards a `Level`, on whichever face of the chart its end lies."""
+    """Newton steps towards a `Level`, on whichever face of the likelihood its end lies."""
 
-    chart: Chart
+    likelihood: Likelihood
     equations: Equations
     cutoff: Array
     targets: Array | None
@@ -101,42 +101,44 @@ class _LevelSearch(NamedTuple):
     error: Array
 
     @classmethod
-    def of(cls, chart: Chart, equations: Equations, cutoff: Array, targets: Array | None) -> "_LevelSearch":
-        jacobian = equations.linearise(chart.maximum)[1]
-        error = variances(chart, chart.maximum, jacobian[-1:])[0] ** 0.5
-        if chart.bounds:  # a value that the events cannot move needs a scale too
+    def of(cls, likelihood: Likelihood, equations: Equations, cutoff: Array, targets: Array | None) -> "_LevelSearch":
+        jacobian = equations.linearise(likelihood.maximum)[1]
+        error = variances(likelihood, likelihood.maximum, jacobian[-1:])[0] ** 0.5
+        if likelihood.bounds:  # a value that the events cannot move needs a scale too
             # The moves of two like samples would cancel in their difference.
-            moved = abs(whole(chart).varying_part(jacobian)[-1]) @ abs(chart.bounds.interior - chart.maximum)
+            moved = abs(whole(likelihood).varying_part(jacobian)[-1]) @ abs(
+                likelihood.bounds.interior - likelihood.maximum
+            )
             error = select(error > 1e-8 * moved, error, moved)
-        return cls(chart, equations, cutoff, targets, chart.terms(chart.maximum), jacobian, error)
+        return cls(likelihood, equations, cutoff, targets, likelihood.terms(likelihood.maximum), jacobian, error)
 
     def run(self, side: Array, first: Iterate, imposed: Array | None) -> Iterate:
-        """It ends `INFEASIBLE` if the function's range ends first, with the multipliers of `Level.refutation`."""
-        chart, solve = self.chart, partial(self._solve, side, imposed)
+        """It ends `INFEASIBLE` if the function's range ends first, with the multipliers of `Level.certificate`."""
+        likelihood, solve = self.likelihood, partial(self._solve, side, imposed)
 
         def stands(solved: Iterate, on_face: Array) -> Array:
-            if chart.loose:  # steps may have jammed short of the edge
+            if likelihood.loose:  # steps may have jammed short of the edge
                 at_edge = self._reached(side, solved)
             else:
                 row, size = self._outwards(side, solved)
-                at_edge = ~can_gain(chart, solved.x, row, (ON_EDGE if imposed is None else MET) * size)
+                at_edge = ~can_gain(likelihood, solved.x, row, (ON_EDGE if imposed is None else MET) * size)
             return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[-1] == np.inf)
 
-        return within_bounds(chart, self.equations, solve, stands, first, Effort.full(self.equations), self.cutoff)
+        return within_bounds(likelihood, self.equations, solve, stands, first, Effort.full(self.equations), self.cutoff)
 
     def _solve(
-        self, side: Array, imposed: Array | None, stage: Chart, nudge: Array, first: Iterate, effort: Effort
+        self, side: Array, imposed: Array | None, stage: Likelihood, nudge: Array, first: Iterate, effort: Effort
     ) -> Iterate:
-        chart, equations, jacobian, aim = self.chart, self.equations, self.jacobian, self.targets
+        likelihood, equations, jacobian, aim = self.likelihood, self.equations, self.jacobian, self.targets
         if imposed is None:
-            row = jacobian if stage is chart else equations.linearise(stage.maximum)[1]
+            row = jacobian if stage is likelihood else equations.linearise(stage.maximum)[1]
             basis, edge = independent_combinations(stage, row, np.ones(1, bool))[0], np.zeros(1)
         else:
             basis, cancelling = level_basis(stage, equations.linearise(first.x)[1], imposed)
             edge = append(side * cancelling, 0.0)
             # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-            aim = aim + SLIGHT * nudge * (equations.values(whole(chart).maximum) - aim)
-            if stage is not chart:
+            aim = aim + SLIGHT * nudge * (equations.values(whole(likelihood).maximum) - aim)
+            if stage is not likelihood:
                 far = (nudge > 0) & (abs(shortfall(equations, aim, first.x)) * imposed > SLIGHT).any()
                 first = when(far, partial(meeting, stage, equations, aim, imposed, first, effort), first)
         followed, offset, targets = equations, 0.0, aim
@@ -147,9 +149,9 @@ class _LevelSearch(NamedTuple):
                 centred, targets = stage.centred(jacobian, aim)
                 rows = join([centred[:-1], rows], axis=0)
             followed = LinearEquations(rows)
-        best = self.best if stage is chart else append(self.best, 0.0)
-        goal = Level(side, self.cutoff, best, self.error, offset, targets)
-        solved = newton(stage, followed, goal, first._replace(basis=basis), effort)
+        best = self.best if stage is likelihood else append(self.best, 0.0)
+        target = Level(side, self.cutoff, best, self.error, offset, targets)
+        solved = newton(stage, followed, target, first._replace(basis=basis), effort)
 
         at_edge = solved._replace(multipliers=edge, status=INFEASIBLE)
         ended = ~basis[-1].any()
@@ -158,7 +160,7 @@ class _LevelSearch(NamedTuple):
             met = (abs(shortfall(equations, aim, solved.x)) * imposed <= select(nudge > 0, 1e-2, 10 * MET)).all()
             solved = solved._replace(status=select(met, solved.status, UNCONVERGED))
             ended &= (solved.status == OK) & (nudge == 0) & self._within(solved.x)
-        if chart.loose:
+        if likelihood.loose:
             ended |= (solved.multipliers[-1] != np.inf) & self._reached(side, at_edge) & (imposed is None or met)
         return select(ended, at_edge, solved)
 
@@ -168,8 +170,8 @@ class _LevelSearch(NamedTuple):
         return weights @ jacobian, (abs(weights) @ abs(jacobian)).max(initial=0)
 
     def _within(self, x: Array) -> Array:
-        return 2 * (self.best - self.chart.terms(x)).sum() <= self.cutoff
+        return 2 * (self.best - self.likelihood.terms(x)).sum() <= self.cutoff
 
     def _reached(self, side: Array, solved: Iterate) -> Array:
         """Whether `solved` is within the level, and at the end of the function's range."""
-        return self._within(solved.x) & at_supremum(self.chart, self._outwards(side, solved)[0], solved.x)
+        return self._within(solved.x) & at_supremum(self.likelihood, self._outwards(side, solved)[0], solved.x)

@@ -1,4 +1,4 @@
-"""Constrained quantities as functions of a chart's vector, with their derivatives."""
+"""Constrained quantities as functions of a likelihood's vector, with their derivatives."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, fixed, pytree, traced
-from likelihoods.charts.chart import Curvature
+from likelihoods.parameterisations.likelihood import Curvature
 from likelihoods.programs import Program, bounded_jit
 
 

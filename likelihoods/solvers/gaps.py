@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from likelihoods.arrays import Array, append, prepend, tail_sums
-from likelihoods.charts.intervals import IntervalMasses
 from likelihoods.curves.places import Knots, flattened, places
 from likelihoods.data.cells import IntervalTable, distinct_ranks, informative, known_survival
 from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.ties import count_before, count_through, just_after, just_before, latest_tie
+from likelihoods.parameterisations.intervals import IntervalMasses
 from likelihoods.solvers.runs import Runs
 from likelihoods.solvers.turnbull import turnbull
 
@@ -22,7 +22,7 @@ PINNED_SHARE = 0.1
 """The least share of some events that must be exact for them to count as pinned down."""
 
 
-def interval_chart(data: IntervalData, knots: Knots, anywhere: bool, added: Array) -> IntervalMasses:
+def interval_likelihood(data: IntervalData, knots: Knots, anywhere: bool, added: Array) -> IntervalMasses:
     """The likelihood of a curve with mass where the events may lie, and also `anywhere` or at the `added` times."""
     gaps, exact, bounded = _gaps(data)
     levels = prepend(1.0, turnbull(data).curve.bounds()[1].survival(gaps.right[:-1]))
@@ -77,7 +77,7 @@ def _at_risk(gaps: IntervalTable, bounded: Array) -> Array:
 def _on_atoms(
     gaps: IntervalTable, runs: Runs, masses: Array, whole: Array, knots: Knots, added: Array
 ) -> IntervalMasses:
-    """The chart with atoms at the `added` times, and at the places in the `whole` gaps that can be of use."""
+    """The likelihood with atoms at the `added` times, and at the places in the `whole` gaps that can be of use."""
     early, late = _useful_ends(gaps, masses, whole, knots)
     chosen = early | late
     left: Array = np.where(early, gaps.left, gaps.right)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, append, divide, join, namespace, select, when
-from likelihoods.charts import Chart
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.constrained import Attempt, with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import Target, without_round_off
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import common_scale, independent_combinations
+from likelihoods.solvers.targets import Target, without_round_off
 
 DETERMINED = 1e-10
 """A function that varies by less than this share of its size, once others are held, is determined by them."""
@@ -28,15 +28,15 @@ class Held(NamedTuple):
     active: Array
 
 
-def level_basis(chart: Chart, jacobian: Array, imposed: Array) -> tuple[Array, Array]:
+def level_basis(likelihood: Likelihood, jacobian: Array, imposed: Array) -> tuple[Array, Array]:
     """Combinations of the `imposed` rows and then the last row, unless they determine it.
 
     They come with the multipliers of the imposed rows that cancel as much as they can of the last.
     """
     last = np.arange(len(jacobian)) == len(jacobian) - 1
-    basis = independent_combinations(chart, jacobian[:-1], imposed[:-1])[0]
-    rows, own = basis @ chart.varying_part(jacobian[:-1]), chart.varying_part(jacobian[-1:])[0]
-    weight, shares = common_scale(chart, jacobian, last), rows @ own
+    basis = independent_combinations(likelihood, jacobian[:-1], imposed[:-1])[0]
+    rows, own = basis @ likelihood.varying_part(jacobian[:-1]), likelihood.varying_part(jacobian[-1:])[0]
+    weight, shares = common_scale(likelihood, jacobian, last), rows @ own
     free = abs(own - shares @ rows).max() * weight[-1] > DETERMINED
     return join([join([basis, 0 * basis[:, :1]]), (weight * free)[None]], axis=0), -shares @ basis
 
@@ -50,19 +50,19 @@ def shortfall(equations: Equations, targets: Array, x: Array) -> Array:
 
 
 def meeting(
-    chart: Chart, equations: Equations, targets: Array, imposed: Array, start: Iterate, effort: Effort
+    likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Iterate, effort: Effort
 ) -> Iterate:
     """A start that meets the `imposed` constraints. From any other, steps could jam at the boundary before they did."""
     flat, targets = equations.flattened(targets, start.x)
     values, jacobian = flat.linearise(start.x)
-    first = Iterate(start.x, 0 * start.multipliers, independent_combinations(chart, jacobian, imposed)[0])
-    goal = Target(targets, abs(targets), None if isinstance(flat, LinearEquations) else values)
-    solved = newton(chart, flat, goal, first, effort)
+    first = Iterate(start.x, 0 * start.multipliers, independent_combinations(likelihood, jacobian, imposed)[0])
+    target = Target(targets, abs(targets), None if isinstance(flat, LinearEquations) else values)
+    solved = newton(likelihood, flat, target, first, effort)
     return select(solved.status == OK, solved._replace(status=UNCONVERGED), start)
 
 
 def holding(
-    chart: Chart,
+    likelihood: Likelihood,
     equations: Equations,
     held: Held,
     cutoff: Array,
@@ -74,15 +74,15 @@ def holding(
     Divided by that of the function, the multipliers are the duals of "go furthest within the level", so the active-set
     method applies. A search that ends `INFEASIBLE`, at the edge of the function's range, gives them in that form.
     """
-    flat, targets = equations.flattened(held.targets, chart.maximum)
-    xp, last = namespace(chart.maximum, cutoff, targets, side), np.arange(len(targets)) == len(targets) - 1
+    flat, targets = equations.flattened(held.targets, likelihood.maximum)
+    xp, last = namespace(likelihood.maximum, cutoff, targets, side), np.arange(len(targets)) == len(targets) - 1
 
     def attempt(imposed: Array) -> Attempt:
-        first = with_equalities(chart, flat, targets, imposed, chart.maximum).solved
-        first = first._replace(multipliers=first.multipliers * equations.stretch(first.x, chart.maximum))
-        cost = 2 * (chart.terms(chart.maximum) - chart.terms(first.x)).sum()
+        first = with_equalities(likelihood, flat, targets, imposed, likelihood.maximum).solved
+        first = first._replace(multipliers=first.multipliers * equations.stretch(first.x, likelihood.maximum))
+        cost = 2 * (likelihood.terms(likelihood.maximum) - likelihood.terms(first.x)).sum()
         within = (first.status == OK) & (cost < cutoff)
-        basis, cancelling = level_basis(whole(chart), equations.linearise(first.x)[1], imposed)
+        basis, cancelling = level_basis(whole(likelihood), equations.linearise(first.x)[1], imposed)
         # Where the constraints alone cost too much, their multipliers are the direction in which to release one.
         known = first._replace(
             multipliers=select(within, append(side * cancelling, 0.0), first.multipliers),
@@ -99,7 +99,7 @@ def holding(
     if held.signs is None:
         found = attempt(held.active).solved
     else:
-        found = with_inequalities(chart, equations, *held, chart.maximum, attempt).solved
+        found = with_inequalities(likelihood, equations, *held, likelihood.maximum, attempt).solved
     price = abs(found.multipliers[-1])
     on_level = (price > 0) & (price < np.inf)
     return found._replace(

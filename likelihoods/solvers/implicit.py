@@ -9,30 +9,32 @@ import jax.numpy as jnp
 from jax import lax
 
 from likelihoods.arrays import Array, divide
-from likelihoods.charts import Chart
-from likelihoods.charts.barrier import Barrier
+from likelihoods.parameterisations import Likelihood
+from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.barrier_path import barrier_at
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.system import System
 
-Posed = tuple[Chart, Equations, Array]
+Posed = tuple[Likelihood, Equations, Array]
 
 
-def differentiable(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, Array]:
+def differentiable(
+    likelihood: Likelihood, equations: Equations, targets: Array, solved: Iterate
+) -> tuple[Array, Array]:
     """The x and multipliers of `solved`, as functions of whatever the problem depends on."""
-    return _solution((chart, equations, targets), lax.stop_gradient(solved))
+    return _solution((likelihood, equations, targets), lax.stop_gradient(solved))
 
 
-def with_slight_weights(chart: Chart, equations: Equations, solved: Iterate) -> tuple[Chart, Iterate]:
+def with_slight_weights(likelihood: Likelihood, equations: Equations, solved: Iterate) -> tuple[Likelihood, Iterate]:
     """The problem and its solution once any events of weight zero are given a slight one.
 
     The derivative in such a weight is the limit from above. Each then has a mass of its count over its price, which
     is what the Lagrangian loses for each unit of mass there. If it would lose nothing, there is no such limit.
     """
-    still, held = lax.stop_gradient((chart, equations))
+    still, held = lax.stop_gradient((likelihood, equations))
     if (counts := still.weightless_events()) is None:
-        return chart, solved
+        return likelihood, solved
 
     def price(x: Array, pull: Array) -> Array:
         return -still.reduced(x, still.expand(x).gradient + pull)
@@ -40,7 +42,7 @@ def with_slight_weights(chart: Chart, equations: Equations, solved: Iterate) -> 
     free, bound = price(still.maximum, 0.0), price(solved.x, solved.multipliers @ held.linearise(solved.x)[1])
     counts = counts * (bound * free > 1e-3 * free**2)
     seeded = solved._replace(x=solved.x + divide(counts, bound))
-    return chart.with_events(counts, chart.maximum + divide(counts, free)), lax.stop_gradient(seeded)
+    return likelihood.with_events(counts, likelihood.maximum + divide(counts, free)), lax.stop_gradient(seeded)
 
 
 @jax.custom_jvp
@@ -52,9 +54,9 @@ def _solution(problem: Posed, solved: Iterate) -> tuple[Array, Array]:
 def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate]) -> tuple[Any, Any]:
     problem, solved = primals
     x, multipliers = _solution(problem, solved)  # and so on, for higher derivatives
-    chart, equations, _ = lax.stop_gradient(problem)
-    chart = barrier_at(chart, equations, solved, jnp.zeros(len(x)))
-    here = System.at(chart, equations, solved.x, solved.multipliers, solved.basis)
+    likelihood, equations, _ = lax.stop_gradient(problem)
+    likelihood = barrier_at(likelihood, equations, solved, jnp.zeros(len(x)))
+    here = System.at(likelihood, equations, solved.x, solved.multipliers, solved.basis)
     curvature = None
     if not isinstance(equations, LinearEquations):
         curvature = partial(equations.hessian_product, solved.x, solved.multipliers)
@@ -63,20 +65,20 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
     zero, length = jnp.zeros(len(x) + len(multipliers)), len(x)
 
     def changes(offset: Array) -> tuple[Array, Array]:
-        return jax.linear_transpose(chart.varying_part, x)(offset[:length])[0], offset[length:] @ here.basis
+        return jax.linear_transpose(likelihood.varying_part, x)(offset[:length])[0], offset[length:] @ here.basis
 
     def lagrangian(offset: Array, problem: Posed) -> Array:
-        (chart, equations, targets), (step, change) = problem, changes(offset)
-        return chart.terms(x + step).sum() + (multipliers + change) @ (equations.values(x + step) - targets)
+        (likelihood, equations, targets), (step, change) = problem, changes(offset)
+        return likelihood.terms(x + step).sum() + (multipliers + change) @ (equations.values(x + step) - targets)
 
     def solve(load: Array) -> Array:
-        force = -chart.varying_part(load[:length])
+        force = -likelihood.varying_part(load[:length])
         return jnp.concatenate(here.under(force).step(load[length:], curvature, 1e-12))
 
     def invert(product: Callable[[Array], Array], load: Array) -> Array:
         # A barrier's damping costs a solve some digits, which a second one, of the residual, wins back.
         found = solve(load)
-        return found + solve(load - product(found)) if isinstance(chart, Barrier) else found
+        return found + solve(load - product(found)) if isinstance(likelihood, Barrier) else found
 
     conditions = jax.grad(lagrangian)
     _, drift = jax.jvp(partial(conditions, zero), (problem,), (tangents[0],))

@@ -1,4 +1,4 @@
-"""Newton's method for the maximum of a chart's likelihood under equality constraints."""
+"""Newton's method for the maximum of a likelihood under equality constraints."""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, divide, join, namespace, select, traced, when, while_loop
-from likelihoods.charts import Chart, Samples
+from likelihoods.parameterisations import Independent, Likelihood
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.goals import ON_EDGE, Level, Target
 from likelihoods.solvers.slack import Slack, Slackened
 from likelihoods.solvers.system import System, variances
+from likelihoods.solvers.targets import ON_EDGE, Level, Target
 from likelihoods.status import Status
 
 MAX_STEPS = 500
@@ -50,26 +50,30 @@ class Iterate(NamedTuple):
     status: Array = UNCONVERGED
 
 
-def newton(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
+def newton(
+    likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, effort: Effort
+) -> Iterate:
     """Iterate until the maximum, a sign that there is none, or the end of the `effort`."""
-    if chart.concave or isinstance(goal, Level) or not isinstance(equations, LinearEquations):
-        return _from_start(chart, equations, goal, start, effort)
+    if likelihood.concave or isinstance(target, Level) or not isinstance(equations, LinearEquations):
+        return _from_start(likelihood, equations, target, start, effort)
     # Late entry makes it cheap to chase a constraint by letting the curve collapse. If so, first meet it without.
     brief = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS))
-    direct = _from_start(chart, equations, goal, start, brief)
+    direct = _from_start(likelihood, equations, target, start, brief)
     if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
         return direct
-    steadied = chart.steadied()
-    guide = _from_start(steadied, equations, goal, start._replace(x=steadied.maximum), effort)
+    steadied = likelihood.steadied()
+    guide = _from_start(steadied, equations, target, start._replace(x=steadied.maximum), effort)
     if guide.status != OK:
         return guide
-    return _from_start(chart, equations, goal, guide._replace(status=UNCONVERGED, steps=1), effort)
+    return _from_start(likelihood, equations, target, guide._replace(status=UNCONVERGED, steps=1), effort)
 
 
-def _from_start(chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, effort: Effort) -> Iterate:
-    if isinstance(equations, LinearEquations) or isinstance(goal, Level):
-        return _iterate(chart, equations, goal, start, *effort)
-    return _by_penalties(chart, equations, goal, start, effort)
+def _from_start(
+    likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, effort: Effort
+) -> Iterate:
+    if isinstance(equations, LinearEquations) or isinstance(target, Level):
+        return _iterate(likelihood, equations, target, start, *effort)
+    return _by_penalties(likelihood, equations, target, start, effort)
 
 
 class _Path(NamedTuple):
@@ -83,37 +87,39 @@ class _Path(NamedTuple):
     """Whether to try without slack first."""
 
 
-def _by_penalties(chart: Chart, equations: Equations, goal: Target, start: Iterate, effort: Effort) -> Iterate:
+def _by_penalties(
+    likelihood: Likelihood, equations: Equations, target: Target, start: Iterate, effort: Effort
+) -> Iterate:
     """Go straight for a curved target, and if that fails, put a rising price on missing it.
 
     The values that curves can take need not be convex, so the straight way may leave them. Penalised maxima
     go round, and stop short only where the distance to the target is least.
     """
-    xp, length = namespace(start.x, goal.values, goal.start), len(start.x)
-    slackened, best = Slackened(equations, length), chart.terms(chart.maximum)
-    variance = variances(chart, start.x, equations.linearise(start.x)[1]) * start.basis.any(axis=0)
-    distance = divide((goal.values - goal.start) ** 2 * (variance > 0), variance).sum()
+    xp, length = namespace(start.x, target.values, target.start), len(start.x)
+    slackened, best = Slackened(equations, length), likelihood.terms(likelihood.maximum)
+    variance = variances(likelihood, start.x, equations.linearise(start.x)[1]) * start.basis.any(axis=0)
+    distance = divide((target.values - target.start) ** 2 * (variance > 0), variance).sum()
 
     def cost(x: Array) -> Array:
-        return 1 + 2 * abs((best - chart.terms(x)).sum())
+        return 1 + 2 * abs((best - likelihood.terms(x)).sum())
 
     def advance(path: _Path) -> _Path:
         slack = Slack(np.zeros(len(variance)), select(path.exact, 0.0, path.softness) * variance)
-        gap = (goal.values - equations.values(path.state.x)) * (slack.variance > 0)
+        gap = (target.values - equations.values(path.state.x)) * (slack.variance > 0)
         state = path.state._replace(x=join([path.state.x, gap]))
         limit = xp.minimum(state.steps + ROUND_STEPS, effort.steps)
         last_step = select(path.exact, effort.last_step, LAST_STEP_ROUND)
-        state = _iterate(Samples.of((chart, slack)), slackened, goal, state, limit, last_step)
+        state = _iterate(Independent.of((likelihood, slack)), slackened, target, state, limit, last_step)
         state, settled = state._replace(x=state.x[:length]), state.status == OK
         tried = path._replace(state=select(settled, state, path.state._replace(steps=state.steps)), exact=False)
 
         # The way left and the way gone, at the multipliers' prices.
         values = equations.values(state.x)
-        left, gone = state.multipliers @ (goal.values - values), abs(state.multipliers) @ abs(values - goal.start)
+        left, gone = state.multipliers @ (target.values - values), abs(state.multipliers) @ abs(values - target.start)
         stalled = xp.minimum(left, gone) > STALLED * cost(state.x)
         # The penalty falls with the softness near a target that can be met, and stays level near one on the edge.
         falling = left < 2 * path.penalty / STIFFEN
-        on_edge = (left > ARRIVED) & ~falling & (left < ON_EDGE * (gone + abs(state.multipliers) @ goal.size))
+        on_edge = (left > ARRIVED) & ~falling & (left < ON_EDGE * (gone + abs(state.multipliers) @ target.size))
         arrived = settled & falling & (left < ARRIVED)
         state = state._replace(status=select(settled & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
         return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
@@ -127,62 +133,64 @@ def _unfinished(state: Iterate, limit: Array) -> Array:
 
 
 def _iterate(
-    chart: Chart, equations: Equations, goal: Target | Level, start: Iterate, limit: Array, last_step: Array
+    likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, limit: Array, last_step: Array
 ) -> Iterate:
-    advance = partial(_advance, chart, equations, goal, limit, last_step)
+    advance = partial(_advance, likelihood, equations, target, limit, last_step)
     return while_loop(lambda state: _unfinished(state, limit), advance, start)
 
 
 def _advance(
-    chart: Chart, equations: Equations, goal: Target | Level, limit: Array, last_step: Array, state: Iterate
+    likelihood: Likelihood, equations: Equations, target: Target | Level, limit: Array, last_step: Array, state: Iterate
 ) -> Iterate:
     x, linear = state.x, isinstance(equations, LinearEquations)
-    here = System.at(chart, equations, x, state.multipliers, state.basis)
-    shift = goal.shift(chart, here)
+    here = System.at(likelihood, equations, x, state.multipliers, state.basis)
+    shift = target.shift(likelihood, here)
     if not linear:
         # Curvature comes from the multipliers, which mean something only near a solution. So go in stages.
-        asked = chart.strain(x, here.move(shift))
+        asked = likelihood.relative_step(x, here.move(shift))
         shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
     step, change = here.step(shift, equations.curvature(x, state.multipliers), 1e-6)
     # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
     settled = change @ change < 1
     change = change @ here.basis
 
-    strain = chart.strain(x, step)
-    size = abs(strain).max(initial=0)
+    relative_step = likelihood.relative_step(x, step)
+    size = abs(relative_step).max(initial=0)
     status = select(settled & (size < last_step), OK, UNCONVERGED)
     steps = select(size < np.inf, state.steps + 1, limit)
 
     def taking(step: Array, change: Array) -> Iterate:
-        return Iterate(chart.moved(x, step), state.multipliers + change, here.basis, steps, status)
+        return Iterate(likelihood.moved(x, step), state.multipliers + change, here.basis, steps, status)
 
     def with_care() -> Iterate:
-        length = TO_BOUNDARY / -strain.min(initial=-TO_BOUNDARY)
-        if not (linear and chart.concave):
-            length = _backtrack(chart, equations, here, shift, step, length)
-        refuted, proof = goal.refutation(chart, here, state.multipliers + change, length)
+        length = TO_BOUNDARY / -relative_step.min(initial=-TO_BOUNDARY)
+        if not (linear and likelihood.concave):
+            length = _backtrack(likelihood, equations, here, shift, step, length)
+        refuted, proof = target.certificate(likelihood, here, state.multipliers + change, length)
         # Without curvature the multipliers only keep the force small, for which the latest are the best.
         shortened = taking(length * step, change if linear else length * change)
         return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), shortened)
 
-    safe = 0.01 if not linear else TO_BOUNDARY if chart.concave else 0.3
+    safe = 0.01 if not linear else TO_BOUNDARY if likelihood.concave else 0.3
     return when(size > safe, with_care, taking(step, change))
 
 
-def _backtrack(chart: Chart, equations: Equations, here: System, shift: Array, step: Array, length: Array) -> Array:
+def _backtrack(
+    likelihood: Likelihood, equations: Equations, here: System, shift: Array, step: Array, length: Array
+) -> Array:
     """Halve `length` until the step improves the likelihood less an exact penalty for the constraints."""
     norm = namespace(step).linalg.norm
-    before = chart.terms(here.x)
+    before = likelihood.terms(here.x)
     price = 2 * (norm(here.work(here.gradient)) + norm(shift))
-    if not chart.concave:  # the stand-in for the information may have misjudged what the shift costs
+    if not likelihood.concave:  # the stand-in for the information may have misjudged what the shift costs
         price += 2 * divide((-here.gradient @ step).clip(min=0), norm(shift) + 1e-12)
     # Round-off hides the gain from moving a speck of mass.
     noise = 1e-15 * (abs(before).sum() + price * norm(abs(here.basis) @ abs(here.values)))
 
     def too_long(length: Array) -> Array:
-        trial = chart.moved(here.x, length * step)
+        trial = likelihood.moved(here.x, length * step)
         unmet = norm(shift - here.basis @ (equations.values(trial) - here.values))
-        gain = (chart.terms(trial) - before).sum() + price * (norm(shift) - unmet)
+        gain = (likelihood.terms(trial) - before).sum() + price * (norm(shift) - unmet)
         return ~(gain > -noise) & (length > 1e-20)
 
     return while_loop(too_long, lambda length: length / 2, length)

@@ -14,11 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, append, divide, fixed, namespace, prepend, pytree, traced, while_loop
-from likelihoods.charts.chart import binomial_terms, poisson_terms
 from likelihoods.curves.curve import Curve, exponential_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import earliest_tie
 from likelihoods.groups import max_by, sum_by
+from likelihoods.parameterisations.likelihood import binomial_terms, poisson_terms
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.structured import compiled_if_traced
 

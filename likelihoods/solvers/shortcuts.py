@@ -5,41 +5,41 @@ They give up on far, impossible and empty hypotheses, which are left to the gene
 
 import numpy as np
 
-from likelihoods.charts import Chart
-from likelihoods.charts.hazards import PoissonHazards
+from likelihoods.parameterisations import Likelihood
+from likelihoods.parameterisations.hazards import PoissonHazards
 from likelihoods.solvers.newton import LAST_STEP_LINEAR, OK, TO_BOUNDARY, Iterate
 
 MAX_STEPS = 7
 
 
-def short_cut(chart: Chart, row: np.ndarray, target: float) -> tuple[Iterate, float] | None:
+def short_cut(likelihood: Likelihood, row: np.ndarray, target: float) -> tuple[Iterate, float] | None:
     """The maximum with `row @ x = target`, and its relative shortfall."""
-    size = abs(row).dot(abs(chart.maximum)) + abs(target)
-    if isinstance(chart, PoissonHazards):
-        solved = _by_multiplier(chart, row, target, size)
+    size = abs(row).dot(abs(likelihood.maximum)) + abs(target)
+    if isinstance(likelihood, PoissonHazards):
+        solved = _by_multiplier(likelihood, row, target, size)
     else:
-        solved = None if chart.loose else _by_full_steps(chart, row, target, size)
+        solved = None if likelihood.loose else _by_full_steps(likelihood, row, target, size)
     return solved and (solved, (target - row.dot(solved.x)) / size)
 
 
-def _by_multiplier(chart: PoissonHazards, row: np.ndarray, target: float, size: float) -> Iterate | None:
+def _by_multiplier(likelihood: PoissonHazards, row: np.ndarray, target: float, size: float) -> Iterate | None:
     """The maximum is h = d/(r − λ row), so take Newton steps in λ alone."""
-    multiplier, exposure, hazard = 0.0, chart.table.at_risk, chart.maximum
+    multiplier, exposure, hazard = 0.0, likelihood.table.at_risk, likelihood.maximum
     for steps in range(MAX_STEPS):
         gap, variance = target - row @ hazard, (row * hazard) @ (row / exposure)
         if abs(gap) < 1e-12 * size and variance > 0 and exposure.min() > 0:
             return _solution(hazard, multiplier, variance, steps)
         multiplier += gap / variance
-        exposure = chart.table.at_risk - multiplier * row
-        hazard = chart.table.events / exposure
+        exposure = likelihood.table.at_risk - multiplier * row
+        hazard = likelihood.table.events / exposure
     return None
 
 
-def _by_full_steps(chart: Chart, row: np.ndarray, target: float, size: float) -> Iterate | None:
-    x, multiplier, loads = chart.maximum, 0.0, np.array([row, row])
+def _by_full_steps(likelihood: Likelihood, row: np.ndarray, target: float, size: float) -> Iterate | None:
+    x, multiplier, loads = likelihood.maximum, 0.0, np.array([row, row])
     least = (1e-6 * float(size)) ** 2
     for steps in range(1, MAX_STEPS):
-        gradient, solve, surplus = chart.expand(x)
+        gradient, solve, surplus = likelihood.expand(x)
         loads[0] = gradient + multiplier * row
         responses = solve(loads)
         drift, variance = responses.dot(row).tolist()
@@ -47,12 +47,12 @@ def _by_full_steps(chart: Chart, row: np.ndarray, target: float, size: float) ->
             return None
         change = (float(target - row.dot(x)) - drift) / variance
         step = np.dot((1.0, change), responses)
-        strains = abs(chart.strain(x, step))
-        strain = strains[strains.argmax()]
-        if not strain < TO_BOUNDARY:
+        relative_steps = abs(likelihood.relative_step(x, step))
+        relative_step = relative_steps[relative_steps.argmax()]
+        if not relative_step < TO_BOUNDARY:
             return None
         x, multiplier = x + step, multiplier + change
-        if strain < LAST_STEP_LINEAR and change * change * variance < 1:
+        if relative_step < LAST_STEP_LINEAR and change * change * variance < 1:
             return _solution(x, multiplier, variance, steps)
     return None
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from likelihoods.arrays import Array, divide, join, namespace, pytree
-from likelihoods.charts.chart import Chart, Curvature, Expansion
 from likelihoods.curves.curve import Curve
+from likelihoods.parameterisations.likelihood import Curvature, Expansion, Likelihood
 from likelihoods.solvers.equations import Equations
 
 
 @pytree
-class Slack(Chart):
+class Slack(Likelihood):
     """A normal log likelihood for the shortfalls. A `variance` of zero keeps one where it is."""
 
     maximum: Array
@@ -21,7 +21,7 @@ class Slack(Chart):
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         return Expansion(-divide(x, self.variance), lambda rows: rows * self.variance)
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         return 0 * step
 
     def supremum(self, row: Array) -> Array:

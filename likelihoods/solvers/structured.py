@@ -7,16 +7,16 @@ from typing import NamedTuple, ParamSpec
 import numpy as np
 
 from likelihoods.arrays import Array, T, fixed, moving_as, namespace, select, traced
-from likelihoods.charts import Chart
 from likelihoods.curves.curve import Curve
+from likelihoods.parameterisations import Likelihood
 from likelihoods.programs import bounded_jit
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.constrained import with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations
-from likelihoods.solvers.goals import ON_EDGE
 from likelihoods.solvers.implicit import differentiable, with_slight_weights
 from likelihoods.solvers.newton import OK, Iterate
 from likelihoods.solvers.system import independent_combinations, rank
+from likelihoods.solvers.targets import ON_EDGE
 
 P = ParamSpec("P")
 
@@ -53,32 +53,32 @@ class Solution(NamedTuple):
 
 @compiled_if_traced
 def constrained_maximum(
-    chart: Chart, equations: Equations, targets: Array, signs: Array | None, active: Array, start: Array
+    likelihood: Likelihood, equations: Equations, targets: Array, signs: Array | None, active: Array, start: Array
 ) -> Solution:
     """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives."""
-    flat, targets = equations.flattened(targets, chart.maximum)
-    problem = fixed((chart, flat, targets))
-    if len(targets) == 0 and start is chart.maximum:
+    flat, targets = equations.flattened(targets, likelihood.maximum)
+    problem = fixed((likelihood, flat, targets))
+    if len(targets) == 0 and start is likelihood.maximum:
         solved, unmet = Iterate(start, targets, np.zeros((0, 0)), 0, OK), targets
     elif signs is None:
         solved, unmet = with_equalities(*problem, active, fixed(start))
     else:
         solved, unmet = with_inequalities(*problem, signs, active, fixed(start))
     independent = rank(solved.basis)
-    x, multipliers, log_likelihood, statistic = with_derivatives(chart, flat, targets, solved)
+    x, multipliers, log_likelihood, statistic = with_derivatives(likelihood, flat, targets, solved)
     # A loose estimate may have been left for a face on which the constraints no longer vary.
-    statistic = statistic * ((independent > 0) | chart.loose)
+    statistic = statistic * ((independent > 0) | likelihood.loose)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
     # Where a loose estimate meets the constraints at no cost, it can leave it above zero too.
-    statistic -= fixed(statistic * (statistic < chart.loose * ON_EDGE * (1 + abs(log_likelihood))))
-    multipliers = multipliers * equations.stretch(x, chart.maximum)
+    statistic -= fixed(statistic * (statistic < likelihood.loose * ON_EDGE * (1 + abs(log_likelihood))))
+    multipliers = multipliers * equations.stretch(x, likelihood.maximum)
     residual = abs(unmet * active).max(initial=0)
     on_face = independent
-    if chart.bounds and signs is None:  # some may have been redundant only on the face
+    if likelihood.bounds and signs is None:  # some may have been redundant only on the face
         everywhere = whole(problem[0])
         independent = rank(independent_combinations(everywhere, problem[1].linearise(everywhere.maximum)[1], active)[0])
     return Solution(
-        chart.curves(x),
+        likelihood.curves(x),
         log_likelihood,
         statistic,
         multipliers,
@@ -91,23 +91,25 @@ def constrained_maximum(
     )
 
 
-def with_derivatives(chart: Chart, equations: Equations, targets: Array, solved: Iterate) -> tuple[Array, ...]:
+def with_derivatives(
+    likelihood: Likelihood, equations: Equations, targets: Array, solved: Iterate
+) -> tuple[Array, ...]:
     """The x, multipliers, log likelihood and statistic of a solve.
 
     A failure gives finite ones, which cannot spoil a batch's gradient.
     """
 
-    def numbers(chart: Chart, x: Array, multipliers: Array) -> tuple[Array, ...]:
-        terms = chart.terms(x)
-        return x, multipliers, terms.sum(), 2 * (chart.terms(chart.maximum) - terms).sum()
+    def numbers(likelihood: Likelihood, x: Array, multipliers: Array) -> tuple[Array, ...]:
+        terms = likelihood.terms(x)
+        return x, multipliers, terms.sum(), 2 * (likelihood.terms(likelihood.maximum) - terms).sum()
 
     if namespace(solved.status) is not np or solved.status != OK:
         zero = np.zeros(len(targets))
-        unconstrained = solved._replace(x=fixed(chart.maximum), multipliers=zero, basis=np.outer(zero, zero))
+        unconstrained = solved._replace(x=fixed(likelihood.maximum), multipliers=zero, basis=np.outer(zero, zero))
         solved = select(solved.status == OK, solved, unconstrained)
     if not traced(solved.x):
-        return numbers(chart, *solved[:2])
-    slight, near = with_slight_weights(chart, equations, solved)
+        return numbers(likelihood, *solved[:2])
+    slight, near = with_slight_weights(likelihood, equations, solved)
     return moving_as(
-        numbers(fixed(chart), *solved[:2]), numbers(slight, *differentiable(slight, equations, targets, near))
+        numbers(fixed(likelihood), *solved[:2]), numbers(slight, *differentiable(slight, equations, targets, near))
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from likelihoods.arrays import Array, divide, namespace
-from likelihoods.charts.chart import Chart, Curvature
+from likelihoods.parameterisations.likelihood import Curvature, Likelihood
 from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root, principal_directions
 from likelihoods.solvers.equations import Equations
@@ -13,19 +13,19 @@ REDUNDANT = 1e-12
 """A combination of constraints that varies by less than this, relative to their size, is round-off."""
 
 
-def independent_combinations(chart: Chart, jacobian: Array, active: Array) -> tuple[Array, Array]:
+def independent_combinations(likelihood: Likelihood, jacobian: Array, active: Array) -> tuple[Array, Array]:
     """A square matrix that combines the `active` constraints into orthonormal ones and rows of zeros.
 
     It comes with the weights that put the constraints on one scale.
     """
-    weight = common_scale(chart, jacobian, active)
-    spread, directions = principal_directions(chart.varying_part(jacobian) * weight[:, None])
-    independent = spread > REDUNDANT * len(chart.maximum) ** 0.5
+    weight = common_scale(likelihood, jacobian, active)
+    spread, directions = principal_directions(likelihood.varying_part(jacobian) * weight[:, None])
+    independent = spread > REDUNDANT * len(likelihood.maximum) ** 0.5
     return directions * weight * divide(independent, spread)[:, None], weight
 
 
-def common_scale(chart: Chart, jacobian: Array, active: Array) -> Array:
-    size = (abs(jacobian) * (chart.maximum != 0)).max(axis=1, initial=0)
+def common_scale(likelihood: Likelihood, jacobian: Array, active: Array) -> Array:
+    size = (abs(jacobian) * (likelihood.maximum != 0)).max(axis=1, initial=0)
     return active / (size + (size == 0))
 
 
@@ -34,16 +34,16 @@ def rank(basis: Array) -> Array:
     return basis.any(axis=1).sum()
 
 
-def variances(chart: Chart, x: Array, jacobian: Array) -> Array:
+def variances(likelihood: Likelihood, x: Array, jacobian: Array) -> Array:
     """The variance of each constraint's value, by the information at `x`."""
-    rows = chart.varying_part(jacobian)
-    return (rows * chart.expand(x).solve(rows)).sum(axis=1)
+    rows = likelihood.varying_part(jacobian)
+    return (rows * likelihood.expand(x).solve(rows)).sum(axis=1)
 
 
-def covariance(chart: Chart, x: Array, jacobian: Array) -> Array:
+def covariance(likelihood: Likelihood, x: Array, jacobian: Array) -> Array:
     """The matrix whose diagonal is `variances`."""
-    rows = chart.varying_part(jacobian)
-    return rows @ chart.expand(x).solve(rows).T
+    rows = likelihood.varying_part(jacobian)
+    return rows @ likelihood.expand(x).solve(rows).T
 
 
 class System(NamedTuple):
@@ -72,9 +72,9 @@ class System(NamedTuple):
     """The step that `force` would cause with no constraints."""
 
     @classmethod
-    def at(cls, chart: Chart, equations: Equations, x: Array, multipliers: Array, basis: Array) -> Self:
+    def at(cls, likelihood: Likelihood, equations: Equations, x: Array, multipliers: Array, basis: Array) -> Self:
         values, jacobian = equations.linearise(x)
-        gradient, solve, surplus = chart.expand(x)
+        gradient, solve, surplus = likelihood.expand(x)
         xp = namespace(gradient, multipliers, jacobian, basis)
         loads = xp.concatenate([(gradient + xp.dot(multipliers, jacobian))[None], xp.dot(basis, jacobian)])
         responses = solve(loads)

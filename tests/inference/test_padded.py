@@ -82,11 +82,11 @@ def test_derivatives_are_those_of_the_curve_as_it_is(scheme):
     (data, form, support), fn = SCHEMES[scheme], lambda curve: curve.survival(2) * (curve.hazard @ (curve.time <= 3))
     problem = Problem.of(as_samples(data, "a test", (type(data),)), [lk.functional(fn)], form, support)
     assert isinstance(problem.equations, PaddedEquations)
-    x = problem.chart.maximum
+    x = problem.likelihood.maximum
 
     @jax.jit
     def expected(x):
-        both = jax.value_and_grad(lambda x: fn(*problem.chart.curves(x)))
+        both = jax.value_and_grad(lambda x: fn(*problem.likelihood.curves(x)))
         (value, gradient), (_, product) = jax.jvp(both, (x,), (x * x,))
         return value[None], gradient[None], product
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import likelihoods as lk
-from likelihoods.charts.chain import chain_expansion
+from likelihoods.parameterisations.chain import chain_expansion
 from tests import hard_problems, sparse_problems
 
 

@@ -1,4 +1,4 @@
-"""Charts with one coordinate for each jump of the hazard, in which the information is diagonal."""
+"""Parameterisations with one coordinate for each jump of the hazard, in which the information is diagonal."""
 
 from abc import abstractmethod
 from dataclasses import field, replace
@@ -7,14 +7,21 @@ from typing import Self
 import numpy as np
 
 from likelihoods.arrays import Array, divide, namespace, pytree
-from likelihoods.charts.chart import Bounds, Chart, Expansion, binomial_terms, poisson_terms, weightless_events
 from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Curve, exponential_curve, product_curve
 from likelihoods.data.tables import EventTable
+from likelihoods.parameterisations.likelihood import (
+    Bounds,
+    Expansion,
+    Likelihood,
+    binomial_terms,
+    poisson_terms,
+    weightless_events,
+)
 
 
 @pytree
-class _Jumps(Chart):
+class _Jumps(Likelihood):
     table: EventTable
     maximum: Array
     free: Array
@@ -42,7 +49,7 @@ class _Jumps(Chart):
         variance = divide(self.free, information if extra is None else information + extra)
         return Expansion(gradient, lambda rows: rows * variance)
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         return divide(step, x)
 
     def varying_part(self, rows: Array) -> Array:
@@ -100,7 +107,7 @@ class BinomialHazards(_Jumps):
         up, down = divide(self.table.events, x), divide(self.table.survivors, rest)
         return up - down, divide(up, x) + self._jumps(divide(down, rest))
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         return namespace(x, step).concatenate([divide(step, x), divide(-self._jumps(step), 1 - self._jumps(x))])
 
     def supremum(self, row: Array) -> Array:

@@ -6,18 +6,18 @@ from typing import Self
 import numpy as np
 
 from likelihoods.arrays import Array, append, divide, namespace, pytree, when
-from likelihoods.charts.chart import Bounds, Chart, Expansion
 from likelihoods.curves.curve import Curve
+from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 
 DAMPING = 1e-9
 """The share of its price by which an entry resists Newton steps. The likelihood alone may be linear in it."""
 
 
 @pytree
-class Barrier(Chart):
-    """A face of a chart, plus Σ count · log(distance to the bound), which is zero at the start, `maximum`."""
+class Barrier(Likelihood):
+    """A face of a likelihood, plus Σ count · log(distance to the bound), which is zero at the start, `maximum`."""
 
-    chart: Chart
+    likelihood: Likelihood
     limits: Bounds
     counts: Array
     damping: Array
@@ -25,19 +25,19 @@ class Barrier(Chart):
     maximum: Array
 
     @classmethod
-    def at(cls, chart: Chart, x: Array, counts: Array, pull: Array) -> Self:
+    def at(cls, likelihood: Likelihood, x: Array, counts: Array, pull: Array) -> Self:
         """On the face of `x`. `pull` is the size of the constraints' terms in the Lagrangian's gradient."""
-        assert chart.bounds is not None
-        face, bounds = chart.face(x), chart.bounds
+        assert likelihood.bounds is not None
+        face, bounds = likelihood.face(x), likelihood.bounds
         return cls(face, bounds, counts, DAMPING * (bounds.price + pull / 10) * bounds.distance(x), face.maximum)
 
     @property
     def concave(self) -> bool:
-        return self.chart.concave
+        return self.likelihood.concave
 
-    def steadied(self) -> Chart:
-        steadied = self.chart.steadied()
-        return replace(self, chart=steadied, maximum=steadied.maximum)
+    def steadied(self) -> Likelihood:
+        steadied = self.likelihood.steadied()
+        return replace(self, likelihood=steadied, maximum=steadied.maximum)
 
     def terms(self, x: Array) -> Array:
         def added() -> Array:
@@ -45,7 +45,7 @@ class Barrier(Chart):
             growth = divide(self.limits.distance(x), self.limits.distance(self.maximum))
             return self.counts @ xp.log(xp.where(self.counts > 0, growth, 1.0)) - self._toll() @ (x - self.maximum)
 
-        return append(self.chart.terms(x), when(self.counts.any(), added, np.float64(0)))
+        return append(self.likelihood.terms(x), when(self.counts.any(), added, np.float64(0)))
 
     def _toll(self) -> Array:
         """A linear term that vanishes with the counts. Without it, an entry that costs nothing would run away."""
@@ -53,29 +53,29 @@ class Barrier(Chart):
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         nearness = divide(self.damping > 0, self.limits.distance(x))
-        expansion = self.chart.expand(x, (self.counts + self.damping) * nearness * nearness)
+        expansion = self.likelihood.expand(x, (self.counts + self.damping) * nearness * nearness)
         return expansion._replace(
             gradient=expansion.gradient + self.limits.side * self.counts * nearness - self._toll()
         )
 
     def moved(self, x: Array, step: Array) -> Array:
         # Where the information is slight a step is a difference of large terms, whose round-off can leave the simplex.
-        return self.chart.face(x + step).maximum
+        return self.likelihood.face(x + step).maximum
 
-    def strain(self, x: Array, step: Array) -> Array:
-        return self.chart.strain(x, step)
+    def relative_step(self, x: Array, step: Array) -> Array:
+        return self.likelihood.relative_step(x, step)
 
     def supremum(self, row: Array) -> Array:
-        return self.chart.supremum(row)
+        return self.likelihood.supremum(row)
 
     def varying_part(self, rows: Array) -> Array:
-        return self.chart.varying_part(rows)
+        return self.likelihood.varying_part(rows)
 
     def centred(self, rows: Array, values: Array) -> tuple[Array, Array]:
-        return self.chart.centred(rows, values)
+        return self.likelihood.centred(rows, values)
 
     def from_edge(self, row: Array) -> Array:
-        return self.chart.from_edge(row)
+        return self.likelihood.from_edge(row)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
-        return self.chart.curves(x)
+        return self.likelihood.curves(x)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from likelihoods.arrays import Array, any_true, append, cond, join, namespace, select, traced
-from likelihoods.charts import Chart
 from likelihoods.inference.problem import Problem
 from likelihoods.inference.restarts import random_starts, rival_starts
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.ends import End, end_finder, interval_ends
 from likelihoods.solvers.equations import LinearEquations, RatioEquations, SmoothEquations
@@ -21,7 +21,7 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
 
     def attempt(problem: Problem, x: Array) -> Solution:
         return constrained_maximum(
-            problem.chart, problem.equations, targets, signs if any_true(signs) else None, active, x
+            problem.likelihood, problem.equations, targets, signs if any_true(signs) else None, active, x
         )
 
     solution = attempt(problem, problem.starting_point(start))
@@ -30,7 +30,7 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
     if not problem.has_hazards:
         return solution
     if not isinstance(problem.equations, SmoothEquations):
-        return solution if problem.chart.concave else _past_buckling(problem, attempt, solution)
+        return solution if problem.likelihood.concave else _past_buckling(problem, attempt, solution)
     if solution.status == Status.UNCONVERGED and problem.curved_in_masses:
         other = problem.in_hazards()
         solution = attempt(other, other.starting_point(start))
@@ -46,7 +46,7 @@ def _past_buckling(problem: Problem, attempt: Callable[..., Solution], solution:
     """With delayed entry, try again if the likelihood is not concave at `solution`, or none was found."""
     if solution.status == Status.INFEASIBLE:
         return solution
-    if solution.status == Status.OK and problem.chart.expand(problem.point(solution.curves)).surplus is None:
+    if solution.status == Status.OK and problem.likelihood.expand(problem.point(solution.curves)).surplus is None:
         return solution
     return min([solution, *(attempt(problem, x) for x in random_starts(problem))], key=_demerit)
 
@@ -62,7 +62,7 @@ def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> tupl
     They are those of the last equation, with the others `held`.
     Where they are all that was solved for, the maxima there come too.
     """
-    chart, equations, everywhere = problem.chart, problem.equations, whole(problem.chart)
+    likelihood, equations, everywhere = problem.likelihood, problem.equations, whole(problem.likelihood)
     unlimited = cutoff == np.inf
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
@@ -70,18 +70,18 @@ def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> tupl
         row, zero = equations.denominators[-1], -equations.constants[-1]
         both_signs = (everywhere.supremum(row) > zero) & (everywhere.supremum(-row) > -zero)
         unlimited = unlimited | cond(
-            both_signs, lambda: _cost_of_pole(chart, equations, held) <= cutoff, lambda: np.False_
+            both_signs, lambda: _cost_of_pole(likelihood, equations, held) <= cutoff, lambda: np.False_
         )
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
         row = equations.rows[-1]
-        limits = namespace(row, chart.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
+        limits = namespace(row, likelihood.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
     elif (
         isinstance(equations, SmoothEquations)
         and problem.has_hazards
-        and not (traced(chart, equations, cutoff) or unlimited)
+        and not (traced(likelihood, equations, cutoff) or unlimited)
     ):
         return *_furthest_ends(problem, cutoff, held), None
-    ends = interval_ends(chart, equations, select(unlimited, 1.0, cutoff), held)
+    ends = interval_ends(likelihood, equations, select(unlimited, 1.0, cutoff), held)
     converged = unlimited | (ends.status == Status.OK).all()
     return (
         select(unlimited, limits, ends.value) + problem.offsets[-1],
@@ -93,16 +93,16 @@ def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> tupl
 @np.errstate(all="ignore")
 def _furthest_ends(problem: Problem, cutoff: Array, held: Held | None) -> tuple[Array, Array]:
     """`best_ends` of a curved functional, each of whose ends may be only a local extreme."""
-    chart, end = problem.chart, end_finder(problem.chart, problem.equations, cutoff, held)
+    likelihood, end = problem.likelihood, end_finder(problem.likelihood, problem.equations, cutoff, held)
 
     def furthest(side: float) -> tuple[Array, Array]:
-        best = end(side, chart.maximum)
+        best = end(side, likelihood.maximum)
         if best.status != Status.OK or np.isinf(best.value):
             return best[:2]
-        starts = rival_starts(problem, chart.curves(best.x), best.multipliers)
-        for x in starts and [chart.maximum, *starts]:
+        starts = rival_starts(problem, likelihood.curves(best.x), best.multipliers)
+        for x in starts and [likelihood.maximum, *starts]:
             # A likelier curve with the same value can go further.
-            rival = constrained_maximum(chart, problem.equations, *_with_last(held, best.value), x)
+            rival = constrained_maximum(likelihood, problem.equations, *_with_last(held, best.value), x)
             if rival.status == Status.OK and rival.statistic < cutoff * (1 - 1e-9):
                 further = end(side, rival.x)
                 best = select(further.status == Status.OK and side * (further.value - best.value) > 0, further, best)
@@ -118,7 +118,7 @@ def _with_last(held: Held | None, value: Array) -> Held:
     return Held(append(targets[:-1], value), signs, append(active[:-1], True))
 
 
-def _cost_of_pole(chart: Chart, equations: RatioEquations, held: Held | None) -> Array:
+def _cost_of_pole(likelihood: Likelihood, equations: RatioEquations, held: Held | None) -> Array:
     """The statistic for a denominator of zero in the last equation."""
     numerators, denominators, constants, intercepts = vars(equations).values()
     denominator = RatioEquations(
@@ -127,5 +127,5 @@ def _cost_of_pole(chart: Chart, equations: RatioEquations, held: Held | None) ->
         append(constants[:-1], 1.0),
         append(intercepts[:-1], constants[-1]),
     )
-    solution = constrained_maximum(chart, denominator, *_with_last(held, 0.0), chart.maximum)
+    solution = constrained_maximum(likelihood, denominator, *_with_last(held, 0.0), likelihood.maximum)
     return select(solution.status == Status.OK, solution.statistic, np.inf)

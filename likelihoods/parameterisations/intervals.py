@@ -1,4 +1,4 @@
-"""The F-form of interval-censored data, as a chart.
+"""The F-form of interval-censored data, as a likelihood.
 
 The mass of a gap between two ends, or cell, may lie anywhere in it, so the cell has *atoms* at several places.
 Any atom may have no mass, unless it is all that some row covers, and moving mass between a cell's atoms costs nothing.
@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from likelihoods.arrays import Array, append, divide, prepend, tail_sums
-from likelihoods.charts.barrier import DAMPING
-from likelihoods.charts.chain import chain_expansion
-from likelihoods.charts.chart import Bounds, Chart, Expansion
-from likelihoods.charts.masses import Simplex
 from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.cells import IntervalTable
 from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.tables import EventTable
+from likelihoods.parameterisations.barrier import DAMPING
+from likelihoods.parameterisations.chain import chain_expansion
+from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
+from likelihoods.parameterisations.masses import Simplex
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ class IntervalMasses(Simplex):
     def concave(self) -> bool:
         return (self.cells.weights > 0).all()
 
-    def steadied(self) -> Chart:
+    def steadied(self) -> Likelihood:
         return replace(self, cells=replace(self.cells, weights=self.cells.weights.clip(min=0)))
 
     def terms(self, x: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Charts with a mass at each event time and a leftover mass, in which means are linear."""
+"""Parameterisations with a mass at each event time and a leftover mass, in which means are linear."""
 
 from dataclasses import field, replace
 from typing import Self
@@ -6,16 +6,23 @@ from typing import Self
 import numpy as np
 
 from likelihoods.arrays import Array, append, divide, namespace, prepend, pytree, running_sums, tail_sums
-from likelihoods.charts.chain import chain_expansion
-from likelihoods.charts.chart import Bounds, Chart, Expansion, binomial_terms, poisson_terms, weightless_events
 from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.runs import count_to_last
 from likelihoods.data.tables import EventTable
+from likelihoods.parameterisations.chain import chain_expansion
+from likelihoods.parameterisations.likelihood import (
+    Bounds,
+    Expansion,
+    Likelihood,
+    binomial_terms,
+    poisson_terms,
+    weightless_events,
+)
 
 
-class Simplex(Chart):
-    """A chart of masses that add up to one."""
+class Simplex(Likelihood):
+    """A likelihood of masses that add up to one."""
 
     def face(self, x: Array) -> Self:
         return replace(self, maximum=x / x.sum())  # type: ignore[type-var]
@@ -23,7 +30,7 @@ class Simplex(Chart):
     def reduced(self, x: Array, gradient: Array) -> Array:
         return gradient - gradient @ x
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         return divide(step, x)
 
     def supremum(self, row: Array) -> Array:
@@ -52,7 +59,7 @@ class _Masses(Simplex):
         """An entry subtracts log S."""
         return not self.table.delayed
 
-    def steadied(self) -> Chart:
+    def steadied(self) -> Likelihood:
         at_risk = tail_sums(self.table.events + self.table.censored.clip(min=0))
         free = self.maximum > 0
         return self._on(replace(self.table, at_risk=at_risk, delayed=False), free / free.sum(), self.inner, self.bounds)

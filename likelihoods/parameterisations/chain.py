@@ -14,7 +14,7 @@ from jax import lax
 from scipy.linalg import lapack
 
 from likelihoods.arrays import Array, append, namespace, prepend, scan, tail_sums
-from likelihoods.charts.chart import Expansion
+from likelihoods.parameterisations.likelihood import Expansion
 
 Solve = Callable[[Array], Array]
 

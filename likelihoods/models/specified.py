@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from likelihoods.arrays import Array
-from likelihoods.charts.chart import Chart
 from likelihoods.curves.curve import Coordinate
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter
-from likelihoods.inference.schemes import Likelihood, Modelled
+from likelihoods.inference.schemes import Modelled, Specified
+from likelihoods.parameterisations.likelihood import Likelihood
 
 
 class OwnModel(Modelled):
@@ -19,12 +19,12 @@ class OwnModel(Modelled):
     instead: ClassVar[str] = "use `maximize`, `el_test`, `el_interval`, `wald_interval`, `el_profile` or `el_region`"
 
     @abstractmethod
-    def likelihood(self, functionals: Sequence[Functional]) -> Likelihood: ...
+    def specified(self, functionals: Sequence[Functional]) -> Specified: ...
 
-    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> Likelihood:
+    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> Specified:
         if len(subjects) > 1:
             raise ValueError("a model cannot be listed with other models or samples: add the log likelihoods in one")
-        return self.likelihood(functionals)
+        return self.specified(functionals)
 
     @staticmethod
     def refuse_curves(functionals: Sequence[Functional], remedy: str) -> None:
@@ -36,8 +36,8 @@ class OwnModel(Modelled):
 
 
 @dataclass(eq=False)
-class ModelLikelihood(Likelihood):
-    parameters: Chart
+class ModelLikelihood(Specified):
+    parameters: Likelihood
     status: Array
     steps: Array
     has_curve: bool
@@ -48,5 +48,5 @@ class ModelLikelihood(Likelihood):
     def __post_init__(self) -> None:
         self.estimates = self.parameters.curves(self.parameters.maximum)
 
-    def chart(self, coordinate: Coordinate) -> Chart:
+    def likelihood(self, coordinate: Coordinate) -> Likelihood:
         return self.parameters

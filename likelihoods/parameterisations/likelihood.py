@@ -37,7 +37,7 @@ class Bounds(NamedTuple):
         return self.side * (x - self.at)
 
 
-class Chart(ABC):
+class Likelihood(ABC):
     """A log likelihood of a vector x, which ranges over the inside of a polyhedron.
 
     Some entries of x may be fixed, such as the padding of traced data or a last hazard of one. So is any that
@@ -51,16 +51,16 @@ class Chart(ABC):
     loose: bool = False
     """Whether `maximum` may have entries off their `bounds`, which a constraint can then drive onto them."""
 
-    def face(self, x: Array) -> "Chart":
-        """The chart in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""
+    def face(self, x: Array) -> "Likelihood":
+        """The same, in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""
         return self
 
     def weightless_events(self) -> Array | None:
         """For each entry whose events have no weight, and so fix it at zero, a count that is too small to matter."""
         return None
 
-    def with_events(self, counts: Array, maximum: Array) -> "Chart":
-        """The chart with that many more events at each entry, whose maximum is then `maximum`."""
+    def with_events(self, counts: Array, maximum: Array) -> "Likelihood":
+        """The likelihood with that many more events at each entry, whose maximum is then `maximum`."""
         return self
 
     def moved(self, x: Array, step: Array) -> Array:
@@ -74,8 +74,8 @@ class Chart(ABC):
     def concave(self) -> bool:
         return True
 
-    def steadied(self) -> "Chart":
-        """A concave chart of the same vector. Its `maximum` is only a start."""
+    def steadied(self) -> "Likelihood":
+        """A concave likelihood of the same vector. Its `maximum` is only a start."""
         return self
 
     @abstractmethod
@@ -84,10 +84,10 @@ class Chart(ABC):
 
     @abstractmethod
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        """The expansion at `x`. A chart with `bounds` adds any `extra` to the diagonal of its information."""
+        """The expansion at `x`. A likelihood with `bounds` adds any `extra` to the diagonal of its information."""
 
     @abstractmethod
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         """The relative change that `step` makes in each distance from `x` to the boundary."""
 
     @abstractmethod
@@ -120,7 +120,7 @@ def binomial_terms(table: EventTable, hazard: Array, log_surviving: Array) -> Ar
 
 
 def weightless_events(table: EventTable, bounds: Bounds | None) -> Array:
-    """`Chart.weightless_events` for the rows of a table at which someone is at risk."""
+    """`Likelihood.weightless_events` for the rows of a table at which someone is at risk."""
     return 1e-10 * table.at_risk * (table.events == 0) * (bounds is None or bounds.side[: len(table.time)] == 0)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, append, divide, join, namespace, select
-from likelihoods.charts import Chart
+from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.system import System
 
 ON_EDGE = 1e-13
@@ -29,10 +29,12 @@ class Target(NamedTuple):
     start: Array | None
     """The values that curved constraints start from. Linear ones have `None`."""
 
-    def shift(self, chart: Chart, here: System) -> Array:
+    def shift(self, likelihood: Likelihood, here: System) -> Array:
         return here.basis @ (self.values - here.values)
 
-    def refutation(self, chart: Chart, here: System, multipliers: Array, length: Array) -> tuple[Array, Array]:
+    def certificate(
+        self, likelihood: Likelihood, here: System, multipliers: Array, length: Array
+    ) -> tuple[Array, Array]:
         """Whether a combination of the constraints is short of its target at every x, and the combination.
 
         The multipliers of an infeasible problem grow without bound in such a direction. Tangents prove
@@ -41,12 +43,12 @@ class Target(NamedTuple):
         if self.start is not None:
             return False, multipliers
         proof = without_round_off(multipliers, here.jacobian)
-        return self.refuted_by(proof, chart, here.jacobian, here.x) & proof.any(), proof
+        return self.refuted_by(proof, likelihood, here.jacobian, here.x) & proof.any(), proof
 
-    def refuted_by(self, proof: Array, chart: Chart, rows: Array, inside: Array) -> Array:
+    def refuted_by(self, proof: Array, likelihood: Likelihood, rows: Array, inside: Array) -> Array:
         """Whether that combination of `rows` reaches its target at most on the edge. `inside` is any x that is not."""
         round_off = ON_EDGE * (abs(proof) @ abs(rows)) * namespace(inside).sign(inside)
-        return chart.supremum(proof @ rows - round_off) <= proof @ self.values + ON_EDGE * abs(proof) @ self.size
+        return likelihood.supremum(proof @ rows - round_off) <= proof @ self.values + ON_EDGE * abs(proof) @ self.size
 
 
 class Level(NamedTuple):
@@ -66,7 +68,7 @@ class Level(NamedTuple):
     targets: Array | None = None
     """One for each equation, if any are held."""
 
-    def shift(self, chart: Chart, here: System) -> Array:
+    def shift(self, likelihood: Likelihood, here: System) -> Array:
         # To second order the statistic after the step is a constant plus the square of the new multiplier.
         # The combination is triangular, so its last row is what is left of the function once the others are held.
         reaction = here.reaction()
@@ -76,7 +78,7 @@ class Level(NamedTuple):
             held = self._unmet(here)
             gain -= (2 * (here.work(here.multipliers @ here.jacobian) + reaction)[:-1] + held) @ held
         xp = namespace(multiplier, self.cutoff)
-        spare = xp.maximum(self.cutoff - 2 * (self.best - chart.terms(here.x)).sum() + gain, -(multiplier**2))
+        spare = xp.maximum(self.cutoff - 2 * (self.best - likelihood.terms(here.x)).sum() + gain, -(multiplier**2))
         root = self.side * xp.sqrt(spare + multiplier**2)
         # Where the likelihood is nearly linear the multiplier is huge, and a difference would lose the digits.
         own = (
@@ -87,14 +89,16 @@ class Level(NamedTuple):
     def _unmet(self, here: System) -> Array:
         return here.basis[:-1] @ (self.targets - here.values)
 
-    def refutation(self, chart: Chart, here: System, multipliers: Array, length: Array) -> tuple[Array, Array]:
+    def certificate(
+        self, likelihood: Likelihood, here: System, multipliers: Array, length: Array
+    ) -> tuple[Array, Array]:
         """Whether the value has stopped moving short of the level, or has run away.
 
         Then come the multipliers of the held equations for each unit of the function, and the infinity, or zero.
         """
         error, value = 1 / abs(here.basis[-1, -1]), abs(here.values[-1] + self.offset)
         resolution = ON_EDGE / 10 * value + VANISHING * self.error
-        within = 2 * (self.best - chart.terms(here.x)).sum() < self.cutoff
+        within = 2 * (self.best - likelihood.terms(here.x)).sum() < self.cutoff
         if self.targets is not None:  # the edge is then where the function and the held ones cancel, to round-off
             resolution = 100 * ON_EDGE * (value + self.error)
             within &= abs(self._unmet(here)).max() < 1e-3

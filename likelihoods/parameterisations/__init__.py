@@ -4,21 +4,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from likelihoods.arrays import Array
-from likelihoods.charts.chart import Chart
-from likelihoods.charts.hazards import BinomialHazards, BinomialLogSurvival, PoissonHazards
-from likelihoods.charts.masses import BinomialMasses, PoissonMasses
-from likelihoods.charts.samples import Samples as Samples
 from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.estimators import hazard_sum, product_limit
 from likelihoods.data.tables import EventTable
+from likelihoods.parameterisations.hazards import BinomialHazards, BinomialLogSurvival, PoissonHazards
+from likelihoods.parameterisations.independent import Independent as Independent
+from likelihoods.parameterisations.likelihood import Likelihood
+from likelihoods.parameterisations.masses import BinomialMasses, PoissonMasses
 
 
 class Form(NamedTuple):
-    """A likelihood: its unconstrained maximiser, and its charts."""
+    """A likelihood: its unconstrained maximiser, and its parameterisations."""
 
     estimator: Callable[[EventTable], Curve]
-    charts: dict[Coordinate, Callable[[EventTable, Array, Candidates | None], Chart]]
+    coordinates: dict[Coordinate, Callable[[EventTable, Array, Candidates | None], Likelihood]]
 
 
 _BINOMIAL = Form(

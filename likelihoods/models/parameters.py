@@ -1,4 +1,4 @@
-"""Any smooth log likelihood of parameters with domains, as a chart."""
+"""Any smooth log likelihood of parameters with domains, as a likelihood."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, divide, fixed, namespace, pytree, traced
-from likelihoods.charts.chart import Bounds, Chart, Expansion
 from likelihoods.curves.curve import Curve
 from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
 from likelihoods.models.information import dense_solve, iterative_solve, probed_diagonal
+from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 
 ACCURATE = 1e-10
 """The relative error of an iterative solve."""
@@ -34,7 +34,7 @@ class LogLikelihood(ABC):
 
 
 @pytree
-class Parameters(Chart):
+class Parameters(Likelihood):
     """Bounded parameters are entries of x. The rest are `origin + unit * (x - 1)`, so that x has a size of one."""
 
     log_likelihood: Any
@@ -98,7 +98,7 @@ class Parameters(Chart):
         diagonal = xp.where(self.domain.bounded, xp.maximum(abs(own), added), abs(self.curvature))
         return Expansion(gradient, iterative_solve(self.domain, x, free, product, diagonal, tolerance))
 
-    def strain(self, x: Array, step: Array) -> Array:
+    def relative_step(self, x: Array, step: Array) -> Array:
         # An entry with no bound may about double its distance from the estimate in one step.
         return namespace(x, step).where(self.domain.bounded, divide(step, abs(x)), -abs(step) / (1 + abs(x - 1)))
 
