@@ -64,8 +64,9 @@ from likelihoods.functionals.smooth import functional
 from likelihoods.inference.calibration import Bootstrap, bootstrap
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.influence import influence
-from likelihoods.inference.intervals import Interval, el_interval
-from likelihoods.inference.tests import RatioTest, el_test
+from likelihoods.inference.intervals import el_interval
+from likelihoods.inference.results import Interval, RatioTest, TestResult
+from likelihoods.inference.tests import el_test
 from likelihoods.inference.wald import WaldInterval, wald_interval
 from likelihoods.models.domains import positive, probability, simplex
 from likelihoods.models.model import Model, model
@@ -75,7 +76,6 @@ from likelihoods.plots.convergence import plot_convergence
 from likelihoods.plots.posterior import plot_posterior
 from likelihoods.plots.profiles import plot_profile, plot_region
 from likelihoods.plots.survival import plot_survival
-from likelihoods.regression.coefficients import CoefficientTest
 from likelihoods.regression.cox import CoxFit, cox
 from likelihoods.regression.own_hazard import own_hazard
 from likelihoods.regression.parametric import ParametricFit, parametric
@@ -103,7 +103,6 @@ __all__ = [
     "BetaParameters",
     "Bootstrap",
     "CensoredData",
-    "CoefficientTest",
     "CompetingData",
     "ConvergenceError",
     "CoxFit",
@@ -136,6 +135,7 @@ __all__ = [
     "SubSurvival",
     "Subject",
     "SurvivalIntervals",
+    "TestResult",
     "UnidentifiedError",
     "WaldInterval",
     "aalen_johansen",

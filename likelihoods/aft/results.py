@@ -13,8 +13,8 @@ from likelihoods.aft.crossing import secant_slope
 from likelihoods.aft.equations import Equation
 from likelihoods.aft.search import ROUGH, profile_limit, rough_minimum, smooth_minimum
 from likelihoods.inference.chi_bar import chi_square_tail
-from likelihoods.inference.intervals import Interval
-from likelihoods.regression.coefficients import Coefficients, CoefficientTest
+from likelihoods.inference.results import Interval, TestResult
+from likelihoods.regression.coefficients import Coefficients
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError
 from likelihoods.tabular import Table
 
@@ -62,7 +62,7 @@ class AcceleratedFit(Coefficients):
         """The coefficients of the covariates, without the intercept."""
         return self.estimates[len(self.names) - len(self._covariates()) :]
 
-    def test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
+    def test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """The test that the named coefficients are `value`. By default, those of all covariates.
 
         The others are profiled out: the statistic is the least that a local search over them finds.
@@ -75,7 +75,7 @@ class AcceleratedFit(Coefficients):
             null.check_impossible(lambda: statistic)
         pvalue = null.tail(statistic) if null else chi_square_tail(statistic, len(rows))
         status = Status.OK if statistic < np.inf else Status.INFEASIBLE
-        return CoefficientTest(statistic, pvalue, len(rows), status)
+        return TestResult(statistic, pvalue, len(rows), status)
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The values of one coefficient, or by default of each, out to where `test` rejects at 1 − `level`."""

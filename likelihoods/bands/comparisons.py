@@ -1,7 +1,7 @@
 """Empirical-likelihood tests that whole curves are equal."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -16,30 +16,28 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of, on_shared_follow_up, pooled_table
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, earliest_tie, latest_tie
+from likelihoods.inference.results import TestResult
 from likelihoods.inference.support import Support
-from likelihoods.status import HasStatus, Status, refuse_traced, require
-from likelihoods.tabular import Table, Tabular, named
+from likelihoods.status import Status, refuse_traced, require
+from likelihoods.tabular import Table
 
 
 @pytree
-class CurveTest(HasStatus, Tabular):
+class CurveTest(TestResult):
     """The result of `el_supremum_test` and `el_integral_test`."""
 
-    statistic: Array
-    pvalue: Array
     time: Array
     """The times at which the curves were compared."""
     local_statistics: Array
     """−2 log of the likelihood ratio for equal survival at each `time`."""
     unmatched_events: Array
     """With delayed entry, those that count as censorings because some sample had almost nobody at risk."""
-    status: Array
 
     def _table(self) -> Table:
         summary = {"times compared": self.time.shape[-1]}
         if np.any(self.unmatched_events):
             summary["events taken as censorings, while a sample had almost nobody at risk"] = self.unmatched_events
-        return Table("Empirical-likelihood test of equal curves", named(self, "statistic", "pvalue"), summary)
+        return replace(super()._table(), summary=summary)
 
 
 def el_supremum_test(
@@ -169,7 +167,16 @@ class _Comparison:
         local = local_statistics(self.samples, self.time, ordered, support)
         statistic = summary(local)
         pvalue = (1 + (draws >= statistic).sum()) / (1 + resamples)
-        return CurveTest(statistic, pvalue, self.time, local, self.unmatched_events, Status.OK)
+        return CurveTest(
+            statistic,
+            pvalue,
+            None,
+            Status.OK,
+            self.time,
+            local,
+            self.unmatched_events,
+            title="Empirical-likelihood test of equal curves",
+        )
 
     def _null_variance(self, sample: CensoredData) -> Array:
         """That of its log Kaplan-Meier at each `time`, if it has the pooled hazard.

@@ -19,9 +19,10 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import row_at
 from likelihoods.groups import sum_by
 from likelihoods.inference.chi_bar import chi_square_tail
+from likelihoods.inference.results import TestResult
 from likelihoods.solvers.dense import inverse_root
-from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
-from likelihoods.tabular import Table, Tabular, named
+from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.tabular import Table, named
 
 Weight = Callable[[Array, Array, Array], Array]
 """A function of the pooled event times, the numbers at risk, and Kaplan-Meier just before each."""
@@ -34,21 +35,17 @@ NAMED_WEIGHTS: dict[str | None, Weight] = {
 
 
 @pytree
-class LogRankTest(HasStatus, Tabular):
+class LogRankTest(TestResult):
     """The result of `logrank_test`."""
 
-    statistic: Array
-    pvalue: Array
-    df: Array
     observed: Array
     expected: Array
     """Each sample's weighted events, and what they would be if the samples shared each time's events by their risk."""
     covariance: Array
     """Of `observed` − `expected`."""
-    status: Array
 
     def _table(self) -> Table:
-        return Table("Log-rank test", named(self, "statistic", "df", "pvalue"), named(self, "observed", "expected"))
+        return replace(super()._table(), summary=named(self, "observed", "expected"))
 
 
 def logrank_test(
@@ -104,7 +101,9 @@ def logrank_test(
     statistic, observed, expected, covariance = (
         nan_unless_ok(status, value) for value in (statistic, observed, expected, covariance)
     )
-    return LogRankTest(statistic, chi_square_tail(statistic, df), df, observed, expected, covariance, status)
+    return LogRankTest(
+        statistic, chi_square_tail(statistic, df), df, status, observed, expected, covariance, title="Log-rank test"
+    )
 
 
 def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, gamma: float) -> tuple[Array, Array]:

@@ -22,9 +22,8 @@ from likelihoods.estimating.search import least_statistic
 from likelihoods.estimating.surfaces import Surface, cutoff_at, profile_limit
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import maximize
-from likelihoods.inference.intervals import Interval
 from likelihoods.inference.problem import Samples
-from likelihoods.inference.tests import RatioTest
+from likelihoods.inference.results import Interval, RatioTest
 from likelihoods.solvers.system import rank
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require
 from likelihoods.tabular import Table, Tabular, named
@@ -224,7 +223,7 @@ def _ratio_test(point: Point, statistic: float, df: int) -> RatioTest:
     # Where g is not even defined, any impossible hypothesis gives the fit that says so.
     means, value = (point.moments.means(point.theta), 0.0) if point.feasible else (problem.functionals, np.inf)
     fit = maximize(problem.samples, *(each.equals(value) for each in means), form=problem.form, support="events")
-    return RatioTest(statistic, chi_square_tail(statistic, df), df, fit, fit.status)
+    return RatioTest(statistic, chi_square_tail(statistic, df), df, fit.status, fit)
 
 
 def _as_given(point: Point) -> Array:

@@ -1,13 +1,9 @@
 """Empirical-likelihood confidence intervals."""
 
-from collections.abc import Callable
-from dataclasses import field, replace
-from typing import Self
-
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, namespace, pytree, select, special
+from likelihoods.arrays import Array, namespace, select, special
 from likelihoods.data.columns import probability
 from likelihoods.data.intervals import IntervalData
 from likelihoods.functionals.base import Constraint, Functional, by_position, check_functional
@@ -22,37 +18,12 @@ from likelihoods.inference.movable import require_movable
 from likelihoods.inference.multistart import best_ends
 from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
 from likelihoods.inference.quantiles import Setting, quantile_ends, recognise
+from likelihoods.inference.results import Interval
 from likelihoods.inference.schemes import ALL_SCHEMES, estimates_of, form_for, likelihoods_of, require_common_start
 from likelihoods.inference.support import Support, choose_support
 from likelihoods.solvers.ends import End
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import HasStatus, Status, nan_unless_ok, refuse_traced, require, worst
-from likelihoods.tabular import Table, Tabular, named
-
-
-@pytree
-class Interval(HasStatus, Tabular):
-    """The result of `el_interval`."""
-
-    estimate: Array
-    low: Array
-    high: Array
-    level: Array
-    status: Array
-    resampled: Array | None = field(default=None, kw_only=True)
-    """With a bootstrap, the statistic in each resample."""
-    names: tuple[str, ...] | None = field(default=None, kw_only=True, metadata=STATIC)
-    """Those of the coefficients, when there is an interval for each."""
-
-    def _table(self) -> Table:
-        names = {} if self.names is None or np.ndim(self.low) == np.ndim(self.status) else {"name": list(self.names)}
-        notes = [] if self.resampled is None else [f"The cut-off is from {self.resampled.shape[-1]:,} resamples."]
-        return Table("Confidence interval", names | named(self, "estimate", "low", "high"), named(self, "level"), notes)
-
-    def transformed(self, function: Callable[[Array], Array], *, falling: bool = False) -> Self:
-        """The interval for a monotone `function` of the same quantity."""
-        low, high = (self.high, self.low) if falling else (self.low, self.high)
-        return replace(self, estimate=function(self.estimate), low=function(low), high=function(high))
+from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
 
 
 def el_interval(

@@ -1,10 +1,10 @@
 """Empirical-likelihood ratio tests."""
 
-from dataclasses import field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, pytree, select
+from likelihoods.arrays import Array, namespace, select
 from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
@@ -17,31 +17,12 @@ from likelihoods.inference.inequalities import inequality_pvalue
 from likelihoods.inference.limits import current_status_tail, has_current_status_limit
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
 from likelihoods.inference.problem import Problem, Samples, as_samples, problems
+from likelihoods.inference.results import RatioTest
 from likelihoods.inference.schemes import ALL_SCHEMES, form_for
 from likelihoods.inference.support import Support, choose_support, is_anywhere
-from likelihoods.solvers.fit import Fit
-from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
-from likelihoods.tabular import Table, Tabular, named
+from likelihoods.status import Status, nan_unless_ok, require, worst
 
-
-@pytree
-class RatioTest(HasStatus, Tabular):
-    """The result of `el_test`."""
-
-    statistic: Array
-    """−2 log of the likelihood ratio."""
-    pvalue: Array
-    df: Array
-    """The number of independent constraints."""
-    fit: Fit
-    """The maximum under the hypothesis."""
-    status: Array
-    resampled: Array | None = field(default=None, kw_only=True)
-    """With a bootstrap, the statistic in each resample."""
-
-    def _table(self) -> Table:
-        notes = [] if self.resampled is None else [f"The p-value is from {self.resampled.shape[-1]:,} resamples."]
-        return Table("Empirical-likelihood ratio test", named(self, "statistic", "df", "pvalue"), notes=notes)
+TITLE = "Empirical-likelihood ratio test"
 
 
 def el_test(
@@ -74,7 +55,7 @@ def el_test(
             raise ValueError("a stochastic ordering takes no calibration: its p-value has its own null distribution")
         samples = as_samples(data, repr(ordering))
         fit, statistic = ordered_maximum(samples, ordering, form, support)
-        return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit, fit.status)
+        return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit.status, fit, title=TITLE)
 
     asked = constraints_of(by_position(data, constraints), len(samples))
     current_status = has_current_status_limit(samples, asked, "el_test", calibration)
@@ -95,7 +76,9 @@ def el_test(
         share = resampled_pvalue(resampled, statistic)
         pvalue = select(calibrated == Status.OK, select(sparse & (pvalue > share), pvalue, share), np.nan)
         status = worst(status, calibrated)
-    return _refused_unless(seen, RatioTest(statistic, pvalue, df, outcome.fit, status, resampled=resampled))
+    return _refused_unless(
+        seen, RatioTest(statistic, pvalue, df, status, outcome.fit, resampled=resampled, title=TITLE)
+    )
 
 
 def _refused_unless(status: Array, test: RatioTest) -> RatioTest:
@@ -132,7 +115,7 @@ def _nested_test(
         status = worst(status, limited)
     fit = replace(outcome.fit, multipliers=namespace(multipliers).roll(multipliers, -restricted.count))
     statistic, pvalue = (nan_unless_ok(restricted.status, each) for each in (statistic, pvalue))
-    return RatioTest(statistic, pvalue, df, fit, status)
+    return RatioTest(statistic, pvalue, df, status, fit, title=TITLE)
 
 
 def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Array, Array]:

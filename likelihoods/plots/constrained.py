@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from likelihoods.estimating.estimates import Estimate
-from likelihoods.inference.tests import RatioTest
+from likelihoods.inference.results import RatioTest
 from likelihoods.plots.canvas import GREY, axes, check_result, joined, labelled, literal, next_style
 from likelihoods.plots.samples import estimate, origin
 from likelihoods.plots.steps import draw_steps, finish_curves, steps_of

@@ -6,24 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, pytree
+from likelihoods.arrays import Array
 from likelihoods.data.columns import numbers
-from likelihoods.inference.intervals import Interval, normal_quantile
+from likelihoods.inference.intervals import normal_quantile
+from likelihoods.inference.results import Interval
 from likelihoods.status import HasStatus, Status, refuse_traced, require
-from likelihoods.tabular import Table, Tabular, named
-
-
-@pytree
-class CoefficientTest(HasStatus, Tabular):
-    """A chi-square test of coefficients."""
-
-    statistic: Array
-    pvalue: Array
-    df: Array
-    status: Array
-
-    def _table(self) -> Table:
-        return Table("Test of coefficients", named(self, "statistic", "df", "pvalue"))
+from likelihoods.tabular import Tabular
 
 
 class Coefficients(HasStatus, Tabular):

@@ -17,9 +17,8 @@ from likelihoods.data.ties import earliest_tie
 from likelihoods.forms.partial import Draws, check_ties
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import max_by, sum_by
-from likelihoods.inference.intervals import Interval
+from likelihoods.inference.results import Interval, TestResult
 from likelihoods.regression.ascent import Ascent, ascend, covariance_at, reached
-from likelihoods.regression.coefficients import CoefficientTest
 from likelihoods.regression.cox_model import CoxModel
 from likelihoods.regression.design import Design
 from likelihoods.regression.implicit import differentiable_maximum, for_search
@@ -79,7 +78,7 @@ class CoxFit(Regression):
     def model_standard_error(self) -> Array:
         return self.model_covariance.diagonal(axis1=-2, axis2=-1) ** 0.5
 
-    def test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
+    def test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """The likelihood-ratio test. A robust fit does not trust the likelihood, so it gives Wald's."""
         return (self.wald_test if self.robust else super().test)(*names, value=value)
 

@@ -13,7 +13,7 @@ from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.sample import of_scheme
-from likelihoods.inference.intervals import Interval
+from likelihoods.inference.results import Interval
 from likelihoods.regression.ascent import Model, covariance_at
 from likelihoods.regression.design import Design
 from likelihoods.regression.families import Family, Mapped, with_intercept

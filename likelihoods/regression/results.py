@@ -13,13 +13,14 @@ from likelihoods.curves.curve import parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.influence import Reweighable
-from likelihoods.inference.intervals import Interval, normal_quantile
+from likelihoods.inference.intervals import normal_quantile
+from likelihoods.inference.results import Interval, TestResult
 from likelihoods.inference.schemes import Specified
 from likelihoods.models.domains import Domain
 from likelihoods.models.maximum import centred
 from likelihoods.models.specified import ModelLikelihood, OwnModel
 from likelihoods.regression.ascent import Model, Point, ascend, covariance_at
-from likelihoods.regression.coefficients import Coefficients, CoefficientTest
+from likelihoods.regression.coefficients import Coefficients
 from likelihoods.regression.fitted_model import FittedLikelihood
 from likelihoods.regression.implicit import root_of_score
 from likelihoods.status import Status, require
@@ -78,17 +79,17 @@ class Regression(Coefficients, OwnModel, Reweighable):
         estimates = self.estimates + self.basis @ (parameters - self.parameters)
         return functional.evaluate([parameters_alone(dict(zip(self.names, estimates, strict=True)))])
 
-    def test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
+    def test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """The likelihood-ratio test that the named estimates are `value`. By default, those of all covariates."""
         rows, shift = self._hypothesis(names, value)
         statistic = _Profile.of(self, self.basis[rows]).at(shift)[0]
-        return CoefficientTest(statistic, chi_square_tail(statistic, len(rows)), len(rows), Status.OK)
+        return TestResult(statistic, chi_square_tail(statistic, len(rows)), len(rows), Status.OK)
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one estimate, or by default for each."""
         return self._interval(name, level, lambda row, root: _Profile.of(self, self.basis[row, None]).reach(root))
 
-    def wald_test(self, *names: str | int, value: ArrayLike = 0.0) -> CoefficientTest:
+    def wald_test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """`test` by Wald's statistic, (b − value)ᵀ V⁻¹ (b − value), where V is from `covariance`."""
         rows, shift = self._hypothesis(names, value)
         error = self.standard_error[rows]
@@ -96,7 +97,7 @@ class Regression(Coefficients, OwnModel, Reweighable):
         singular = "the covariance of these coefficients is singular, as with too few clusters: test fewer at once"
         require(spreads[0] > 1e-13, Status.UNIDENTIFIED, lambda: singular)
         statistic = ((shift / error @ directions) ** 2 / spreads).sum()
-        return CoefficientTest(statistic, chi_square_tail(statistic, len(rows)), len(rows), Status.OK)
+        return TestResult(statistic, chi_square_tail(statistic, len(rows)), len(rows), Status.OK, title="Wald test")
 
     def wald_interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """`interval` as the estimate ± z standard errors."""

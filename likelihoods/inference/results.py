@@ -1,0 +1,67 @@
+"""What tests and intervals return."""
+
+from collections.abc import Callable
+from dataclasses import field, replace
+from typing import Self
+
+import numpy as np
+
+from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.solvers.fit import Fit
+from likelihoods.status import HasStatus
+from likelihoods.tabular import Table, Tabular, named
+
+
+@pytree
+class TestResult(HasStatus, Tabular):
+    """What every test returns. Some add what is particular to them."""
+
+    statistic: Array
+    """For a likelihood ratio, −2 times its logarithm."""
+    pvalue: Array
+    df: Array
+    """The number of independent constraints, or `None` if whole curves are compared."""
+    status: Array
+    title: str = field(default="Likelihood-ratio test", kw_only=True, metadata=STATIC)
+
+    def _table(self) -> Table:
+        return Table(self.title, named(self, "statistic", *["df"] * (self.df is not None), "pvalue"))
+
+
+@pytree
+class RatioTest(TestResult):
+    """The result of `el_test`, and of a fit's `test`."""
+
+    fit: Fit
+    """The maximum under the hypothesis."""
+    resampled: Array | None = field(default=None, kw_only=True)
+    """With a bootstrap, the statistic in each resample."""
+
+    def _table(self) -> Table:
+        notes = [] if self.resampled is None else [f"The p-value is from {self.resampled.shape[-1]:,} resamples."]
+        return replace(super()._table(), notes=notes)
+
+
+@pytree
+class Interval(HasStatus, Tabular):
+    """The result of `el_interval`."""
+
+    estimate: Array
+    low: Array
+    high: Array
+    level: Array
+    status: Array
+    resampled: Array | None = field(default=None, kw_only=True)
+    """With a bootstrap, the statistic in each resample."""
+    names: tuple[str, ...] | None = field(default=None, kw_only=True, metadata=STATIC)
+    """Those of the coefficients, when there is an interval for each."""
+
+    def _table(self) -> Table:
+        names = {} if self.names is None or np.ndim(self.low) == np.ndim(self.status) else {"name": list(self.names)}
+        notes = [] if self.resampled is None else [f"The cut-off is from {self.resampled.shape[-1]:,} resamples."]
+        return Table("Confidence interval", names | named(self, "estimate", "low", "high"), named(self, "level"), notes)
+
+    def transformed(self, function: Callable[[Array], Array], *, falling: bool = False) -> Self:
+        """The interval for a monotone `function` of the same quantity."""
+        low, high = (self.high, self.low) if falling else (self.low, self.high)
+        return replace(self, estimate=function(self.estimate), low=function(low), high=function(high))
