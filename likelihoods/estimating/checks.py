@@ -5,8 +5,8 @@ import numpy as np
 from likelihoods.estimating.differences import EFFECT, Differences
 from likelihoods.functionals.integrals import mean
 from likelihoods.inference.schemes import require_common_start
-from likelihoods.solvers.system import REDUNDANT
 from likelihoods.status import Status, require
+from likelihoods.tolerances import RANK
 
 NEGLIGIBLE = 1e-6
 """A change in g this small, relatively, cannot be told from the error of a difference."""
@@ -60,7 +60,7 @@ def require_random(here: Differences) -> None:
     varying = moments.problem.likelihood.varying_part(here.rows) * np.sqrt(moments.masses) / size
     effects = np.column_stack([here.rows @ moments.masses, here.jacobian(moments.masses) / EFFECT]) / size
     combinations, spread, _ = np.linalg.svd(varying, full_matrices=False)
-    random = combinations[:, spread > REDUNDANT]
+    random = combinations[:, spread > RANK]
     require(
         abs(effects - random @ (random.T @ effects)).max() < NEGLIGIBLE,
         Status.UNIDENTIFIED,

@@ -13,9 +13,7 @@ from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
 from likelihoods.models.information import dense_solve, iterative_solve, probed_diagonal
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
-
-ACCURATE = 1e-10
-"""The relative error of an iterative solve."""
+from likelihoods.tolerances import ITERATIVE_SOLVE
 
 
 class LogLikelihood(ABC):
@@ -80,7 +78,7 @@ class Parameters(Likelihood):
         return self.domain.normalised(x + on_bound * xp.where(self.domain.group < self.domain.groups, 3e-16, 1e-100))
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        return self.expansion(x, lambda _: 0 * x if extra is None else extra, lambda _: ACCURATE)
+        return self.expansion(x, lambda _: 0 * x if extra is None else extra, lambda _: ITERATIVE_SOLVE)
 
     def expansion(self, x: Array, extra: Callable[[Array], Array], tolerance: Callable[[Array], Array]) -> Expansion:
         """`expand`, with an `extra` that depends on the gradient, and a `tolerance` that does on a solve's energy."""

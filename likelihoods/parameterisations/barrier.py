@@ -8,9 +8,7 @@ import numpy as np
 from likelihoods.arrays import Array, append, divide, namespace, pytree, when
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
-
-DAMPING = 1e-9
-"""The share of its price by which an entry resists Newton steps. The likelihood alone may be linear in it."""
+from likelihoods.tolerances import DAMPING
 
 
 @pytree

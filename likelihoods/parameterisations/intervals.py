@@ -14,10 +14,10 @@ from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.cells import IntervalTable
 from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.tables import EventTable
-from likelihoods.parameterisations.barrier import DAMPING
 from likelihoods.parameterisations.chain import chain_expansion
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.parameterisations.masses import Simplex
+from likelihoods.tolerances import DAMPING
 
 
 @dataclass(frozen=True, eq=False)

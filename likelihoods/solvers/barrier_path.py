@@ -15,15 +15,14 @@ from likelihoods.parameterisations import Likelihood
 from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate
+from likelihoods.tolerances import LAST_STEP_FACE, OPTIMALITY, RANK, ROUND_OFF
 
 FALL = 0.1
 MAX_STAGES, PATIENCE = 40, 6
 """After `PATIENCE` stages a face is tried even if an entry is in doubt, as one with no price to pay always is."""
-ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, 1e-6)
-ON_LOOSE_FACE = Effort(10, 1e-6)
+ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, LAST_STEP_FACE)
+ON_LOOSE_FACE = Effort(10, LAST_STEP_FACE)
 """For the face of a `loose` estimate, where steps jam if one of its entries has to reach a bound."""
-NEAR_EDGE = 1e-12
-"""A row that is short of its supremum by this share of its range is at it."""
 
 Solve = Callable[[Likelihood, Array, Iterate, Effort], Iterate]
 """From a likelihood, the share of the way from the target to the interior point to aim at, a start, and an effort."""
@@ -113,7 +112,7 @@ def reaches_edge(likelihood: Likelihood, row: Array) -> Array:
     assert likelihood.bounds is not None
     bounds, everywhere = likelihood.bounds, whole(likelihood)
     loss = everywhere.from_edge(row)
-    losing = bounds.side * loss < -NEAR_EDGE * abs(loss).max()
+    losing = bounds.side * loss < -RANK * abs(loss).max()
     x = likelihood.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
     return at_supremum(likelihood, row, x) & _possible(likelihood, x)
 
@@ -122,7 +121,7 @@ def at_supremum(likelihood: Likelihood, row: Array, x: Array) -> Array:
     """Whether no x, on any face, makes `row @ x` larger."""
     everywhere = whole(likelihood)
     loss = everywhere.from_edge(row)
-    return everywhere.supremum(loss) - loss @ x <= NEAR_EDGE * abs(loss).max()
+    return everywhere.supremum(loss) - loss @ x <= RANK * abs(loss).max()
 
 
 def can_gain(likelihood: Likelihood, x: Array, gradient: Array, round_off: Array) -> Array:
@@ -138,7 +137,9 @@ def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> A
     assert likelihood.bounds is not None
     jacobian = equations.linearise(solved.x)[1]
     gradient = likelihood.expand(solved.x).gradient
-    round_off = 1e-9 * (likelihood.bounds.price + abs(gradient)) + 1e-13 * abs(solved.multipliers) @ abs(jacobian)
+    round_off = OPTIMALITY * (likelihood.bounds.price + abs(gradient)) + ROUND_OFF * abs(solved.multipliers) @ abs(
+        jacobian
+    )
     optimal = ~can_gain(likelihood, solved.x, gradient + solved.multipliers @ jacobian, round_off)
     return optimal & _possible(likelihood, solved.x) if likelihood.loose else optimal
 
@@ -152,6 +153,6 @@ def _no_gap(likelihood: Likelihood, equations: Equations, solved: Iterate, insid
     """Whether `solved` is the maximum, by the duality gap from a point on the path with `counts` in all."""
     terms, moved = likelihood.terms(solved.x), equations.values(inside.x) - equations.values(solved.x)
     gap = (likelihood.terms(inside.x) - terms).sum() + inside.multipliers @ moved + counts
-    return abs(gap) + counts < select(solved.status == OK, 1e-9, 1e-12) * (
+    return abs(gap) + counts < select(solved.status == OK, OPTIMALITY, RANK) * (
         1 + (likelihood.terms(likelihood.maximum) - terms).sum()
     )

@@ -13,10 +13,8 @@ from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.shortcuts import short_cut
 from likelihoods.solvers.system import common_scale, independent_combinations, rank
-from likelihoods.solvers.targets import ON_EDGE, Target, without_round_off
-
-MET = 1e-10
-"""A constraint is met when it is off by less than this, relative to the terms that it adds up."""
+from likelihoods.solvers.targets import Target, without_round_off
+from likelihoods.tolerances import FEASIBILITY, NEGLIGIBLE, RANK, ROUND_OFF
 
 
 class Attempt(NamedTuple):
@@ -41,17 +39,19 @@ def with_equalities(
 
     def solve(stage: Likelihood, nudge: Array, first: Iterate, effort: Effort) -> Iterate:
         if stage is likelihood:
-            return found[0] if found else _on_face(stage, equations, targets, imposed, first, effort, MET)
+            return found[0] if found else _on_face(stage, equations, targets, imposed, first, effort, FEASIBILITY)
         # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
         aim = targets + nudge * cramped() * (equations.values(everywhere.maximum) - targets)
-        solved = _on_face(stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, MET))
+        solved = _on_face(
+            stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, FEASIBILITY)
+        )
         # Right-censored likelihoods keep enough digits to do without a sharper proof, so they need not compile it.
         if linear and len(targets) > 1 and (likelihood.loose or not traced(solved.x)):
             solved = when((nudge > 0) & (solved.status == OK), partial(sharpened, first.x, solved), solved)
         # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
         proved = when(linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), np.False_)
         if not linear:  # there is no proof, but the likelihood is then still falling when the aim runs out of digits
-            proved = (nudge > 0) & (nudge < ON_EDGE) & (abs(solved.multipliers @ (aim - targets)) > 1e-4)
+            proved = (nudge > 0) & (nudge < ROUND_OFF) & (abs(solved.multipliers @ (aim - targets)) > 1e-4)
         return solved._replace(status=select(proved, INFEASIBLE, solved.status))
 
     def cramped() -> Array:
@@ -68,7 +68,9 @@ def with_equalities(
         return select(refutes(sharp, np.True_), sharp, solved)
 
     def stands(solved: Iterate, on_face: Array) -> Array:
-        return select(solved.status == OK, (abs(shortfall(solved.x)) * imposed <= MET).all(), refutes(solved, on_face))
+        return select(
+            solved.status == OK, (abs(shortfall(solved.x)) * imposed <= FEASIBILITY).all(), refutes(solved, on_face)
+        )
 
     def shortfall(x: Array) -> Array:
         values, jacobian = equations.linearise(x)
@@ -80,12 +82,12 @@ def with_equalities(
         proof, (rows, offsets) = solved.multipliers, likelihood.centred(coefficients, targets)
         # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
         gap = offsets - rows @ likelihood.maximum
-        past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ON_EDGE * abs(targets))
+        past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ROUND_OFF * abs(targets))
         if likelihood.loose:
             past_estimate &= ~reaches_edge(likelihood, proof @ rows)
         row = proof @ rows
-        row = row * (abs(row) > ON_EDGE * abs(proof) @ abs(rows))  # round-off could make a hazard's supremum infinite
-        past_edge = proof @ offsets - everywhere.supremum(row) > 10 * ON_EDGE * abs(proof) @ abs(targets)
+        row = row * (abs(row) > ROUND_OFF * abs(proof) @ abs(rows))  # round-off could make a hazard's supremum infinite
+        past_edge = proof @ offsets - everywhere.supremum(row) > RANK * abs(proof) @ abs(targets)
         refuted = Target(offsets, abs(targets), None).refuted_by(proof, everywhere, rows, everywhere.maximum)
         return past_edge | (past_estimate & (refuted | ~on_face))
 
@@ -96,7 +98,7 @@ def with_equalities(
         likelihood.bounds and likelihood.loose
     ):  # a constraint can then cost nothing, and round-off must not give that a sign
         pull = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
-        priced = (pull > MET * likelihood.bounds.price @ solved.x) | (solved.status != OK)
+        priced = (pull > FEASIBILITY * likelihood.bounds.price @ solved.x) | (solved.status != OK)
         solved = solved._replace(multipliers=solved.multipliers * priced)
     return Attempt(solved, shortfall(solved.x))
 
@@ -138,7 +140,7 @@ def _on_face(
         redundant = rank(basis) < imposed.sum()
         if not isinstance(equations, LinearEquations):  # curved ones may have been parallel only at the start
             redundant &= rank(independent_combinations(likelihood, jacobian, imposed)[0]) == rank(basis)
-        proof = (targets - values) * weight**2 * (abs(shortfall) > MET)
+        proof = (targets - values) * weight**2 * (abs(shortfall) > FEASIBILITY)
         return solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
 
     unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= met).all()
@@ -186,7 +188,9 @@ def with_inequalities(
         met = solved.status == OK
         # Where the maximum is not unique a constraint can bind for free, and the sign of its round-off would cycle.
         worth = abs(solved.multipliers) * (abs(equations.linearise(solved.x)[1]) @ abs(solved.x) + abs(targets))
-        free = met & (signs * solved.multipliers < 0) & (worth < 1e-9 * xp.where(search.imposed, worth, 0.0).max())
+        free = (
+            met & (signs * solved.multipliers < 0) & (worth < NEGLIGIBLE * xp.where(search.imposed, worth, 0.0).max())
+        )
         solved = solved._replace(multipliers=solved.multipliers * ~free)
 
         # Move the duals towards the new multipliers, or along the proof, until one would change sign.
@@ -194,7 +198,7 @@ def with_inequalities(
         room = xp.where(search.imposed & (signs * direction < 0), divide(-search.duals, direction), np.inf)
         release = (room.min() < select(met, 1.0, np.inf)) & (solved.status != UNCONVERGED)
         violation = signs * attempt.shortfall * (active & ~search.imposed)
-        impose = ~release & met & (violation.max() > MET)
+        impose = ~release & met & (violation.max() > FEASIBILITY)
 
         toggled = (index == select(release, room.argmin(), violation.argmax())) & (release | impose)
         duals = select(release, (search.duals + room.min() * direction) * ~toggled, solved.multipliers)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from likelihoods.arrays import Array, namespace
+from likelihoods.tolerances import RIDGE
 
 
 def principal_directions(rows: Array) -> tuple[Array, Array]:
@@ -36,7 +37,7 @@ def inverse_root(covariance: Array) -> Array:
     if len(covariance) < 2:
         return (covariance + (covariance == 0)) ** -0.5
     xp, variances = namespace(covariance), covariance.diagonal()
-    covariance = covariance + xp.diag(1e-14 * variances + (variances == 0))
+    covariance = covariance + xp.diag(RIDGE * variances + (variances == 0))
     if xp is jnp:
         count = len(covariance)
         return jax.lax.fori_loop(0, count, _eliminate, jnp.hstack([covariance, jnp.eye(count)]))[:, count:]

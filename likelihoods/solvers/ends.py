@@ -9,15 +9,15 @@ import numpy as np
 
 from likelihoods.arrays import Array, append, fixed, join, namespace, select, traced, when
 from likelihoods.parameterisations import Likelihood
-from likelihoods.solvers.barrier_path import NEAR_EDGE, at_supremum, can_gain, whole, within_bounds
-from likelihoods.solvers.constrained import MET
+from likelihoods.solvers.barrier_path import at_supremum, can_gain, whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.held import SLIGHT, Held, holding, level_basis, meeting, shortfall
+from likelihoods.solvers.held import Held, holding, level_basis, meeting, shortfall
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced, with_derivatives
 from likelihoods.solvers.system import independent_combinations, variances
-from likelihoods.solvers.targets import ON_EDGE, VANISHING, Level
+from likelihoods.solvers.targets import Level
+from likelihoods.tolerances import FEASIBILITY, PERTURBATION, RANK, ROUND_OFF, VANISHING
 
 
 class End(NamedTuple):
@@ -65,12 +65,12 @@ def end_finder(
         values = equations.values(select(varies, solved.x, fixed_likelihood.maximum))
         # The level is out of reach when the function's whole range on this side lies within it.
         short, value = solved.status == INFEASIBLE, values[-1]
-        zero = (NEAR_EDGE**2 if likelihood.loose else 1e3 * VANISHING) * search.error
+        zero = (RANK**2 if likelihood.loose else 1e3 * VANISHING) * search.error
         limit = value * (abs(value) > zero) + side * solved.multipliers[-1]
         if fixed_likelihood.bounds and likelihood.loose and not isinstance(equations, LinearEquations):
             # A logarithm is still finite where its argument is as good as on its bound.
             bounds = fixed_likelihood.bounds
-            gone = bounds.distance(solved.x) < NEAR_EDGE**2 * bounds.distance(bounds.interior)
+            gone = bounds.distance(solved.x) < RANK**2 * bounds.distance(bounds.interior)
             at_edge = fixed_equations.values(namespace(gone).where(gone, bounds.at, solved.x))[-1]
             limit = select(side * at_edge == np.inf, at_edge, limit)
         if held is not None:  # the edge moves with the constraints that set it
@@ -121,7 +121,7 @@ class _LevelSearch(NamedTuple):
                 at_edge = self._reached(side, solved)
             else:
                 row, size = self._outwards(side, solved)
-                at_edge = ~can_gain(likelihood, solved.x, row, (ON_EDGE if imposed is None else MET) * size)
+                at_edge = ~can_gain(likelihood, solved.x, row, (ROUND_OFF if imposed is None else FEASIBILITY) * size)
             return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[-1] == np.inf)
 
         return within_bounds(likelihood, self.equations, solve, stands, first, Effort.full(self.equations), self.cutoff)
@@ -137,9 +137,9 @@ class _LevelSearch(NamedTuple):
             basis, cancelling = level_basis(stage, equations.linearise(first.x)[1], imposed)
             edge = append(side * cancelling, 0.0)
             # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-            aim = aim + SLIGHT * nudge * (equations.values(whole(likelihood).maximum) - aim)
+            aim = aim + PERTURBATION * nudge * (equations.values(whole(likelihood).maximum) - aim)
             if stage is not likelihood:
-                far = (nudge > 0) & (abs(shortfall(equations, aim, first.x)) * imposed > SLIGHT).any()
+                far = (nudge > 0) & (abs(shortfall(equations, aim, first.x)) * imposed > PERTURBATION).any()
                 first = when(far, partial(meeting, stage, equations, aim, imposed, first, effort), first)
         followed, offset, targets = equations, 0.0, aim
         if isinstance(equations, LinearEquations):
@@ -157,7 +157,9 @@ class _LevelSearch(NamedTuple):
         ended = ~basis[-1].any()
         if imposed is not None:
             # On a face, the held constraints may contradict each other, or cost more than the level.
-            met = (abs(shortfall(equations, aim, solved.x)) * imposed <= select(nudge > 0, 1e-2, 10 * MET)).all()
+            met = (
+                abs(shortfall(equations, aim, solved.x)) * imposed <= select(nudge > 0, 1e-2, 10 * FEASIBILITY)
+            ).all()
             solved = solved._replace(status=select(met, solved.status, UNCONVERGED))
             ended &= (solved.status == OK) & (nudge == 0) & self._within(solved.x)
         if likelihood.loose:

@@ -12,6 +12,7 @@ import numpy as np
 from likelihoods.arrays import STATIC, Array, fixed, pytree, traced
 from likelihoods.parameterisations.likelihood import Curvature
 from likelihoods.programs import Program, bounded_jit
+from likelihoods.tolerances import RANK
 
 
 class Equations(ABC):
@@ -75,7 +76,7 @@ class RatioEquations(Equations):
     def flattened(self, targets: Array, reference: Array) -> tuple[LinearEquations, Array]:
         rows = self.numerators - targets[:, None] * self.denominators
         # What is left of a ratio that every curve shares is round-off, and not a direction to move in.
-        rows = rows - fixed(rows * (abs(rows) < 1e-12 * abs(self.numerators)))
+        rows = rows - fixed(rows * (abs(rows) < RANK * abs(self.numerators)))
         divisors = self._divisors(reference)
         return LinearEquations(rows / divisors[:, None]), (targets * self.constants - self.intercepts) / divisors
 

@@ -13,11 +13,7 @@ from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import common_scale, independent_combinations
 from likelihoods.solvers.targets import Target, without_round_off
-
-DETERMINED = 1e-10
-"""A function that varies by less than this share of its size, once others are held, is determined by them."""
-SLIGHT = 1e-5
-"""A change in the held values, relative to their size, whose square is of no account."""
+from likelihoods.tolerances import FEASIBILITY
 
 
 class Held(NamedTuple):
@@ -37,7 +33,7 @@ def level_basis(likelihood: Likelihood, jacobian: Array, imposed: Array) -> tupl
     basis = independent_combinations(likelihood, jacobian[:-1], imposed[:-1])[0]
     rows, own = basis @ likelihood.varying_part(jacobian[:-1]), likelihood.varying_part(jacobian[-1:])[0]
     weight, shares = common_scale(likelihood, jacobian, last), rows @ own
-    free = abs(own - shares @ rows).max() * weight[-1] > DETERMINED
+    free = abs(own - shares @ rows).max() * weight[-1] > FEASIBILITY
     return join([join([basis, 0 * basis[:, :1]]), (weight * free)[None]], axis=0), -shares @ basis
 
 

@@ -15,6 +15,7 @@ from likelihoods.solvers.barrier_path import barrier_at
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.system import System
+from likelihoods.tolerances import DERIVATIVE_SOLVE
 
 Posed = tuple[Likelihood, Equations, Array]
 
@@ -73,7 +74,7 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
 
     def solve(load: Array) -> Array:
         force = -likelihood.varying_part(load[:length])
-        return jnp.concatenate(here.under(force).step(load[length:], curvature, 1e-12))
+        return jnp.concatenate(here.under(force).step(load[length:], curvature, DERIVATIVE_SOLVE))
 
     def invert(product: Callable[[Array], Array], load: Array) -> Array:
         # A barrier's damping costs a solve some digits, which a second one, of the residual, wins back.

@@ -10,8 +10,9 @@ from likelihoods.parameterisations import Independent, Likelihood
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.slack import Slack, Slackened
 from likelihoods.solvers.system import System, variances
-from likelihoods.solvers.targets import ON_EDGE, Level, Target
+from likelihoods.solvers.targets import Level, Target
 from likelihoods.status import Status
+from likelihoods.tolerances import INEXACT_STEP, LAST_STEP_CURVED, LAST_STEP_LINEAR, NOISE, ROUND_OFF
 
 MAX_STEPS = 500
 DIRECT_STEPS = 100
@@ -20,7 +21,6 @@ TO_BOUNDARY = 0.9
 """The most that one step may take of the distance to the boundary."""
 STAGE_DOWN, STAGE_UP = 0.8, 4.0
 """The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
-LAST_STEP_LINEAR, LAST_STEP_CURVED = 3e-5, 1e-7
 ROUND_STEPS, LAST_STEP_ROUND, STIFFEN = 40, 1e-2, 10.0
 """A penalised maximum is only a start for the next, whose penalty is `STIFFEN` times as high."""
 ARRIVED, STALLED = 1e-3, 1e6
@@ -119,7 +119,7 @@ def _by_penalties(
         stalled = xp.minimum(left, gone) > STALLED * cost(state.x)
         # The penalty falls with the softness near a target that can be met, and stays level near one on the edge.
         falling = left < 2 * path.penalty / STIFFEN
-        on_edge = (left > ARRIVED) & ~falling & (left < ON_EDGE * (gone + abs(state.multipliers) @ target.size))
+        on_edge = (left > ARRIVED) & ~falling & (left < ROUND_OFF * (gone + abs(state.multipliers) @ target.size))
         arrived = settled & falling & (left < ARRIVED)
         state = state._replace(status=select(settled & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
         return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
@@ -149,7 +149,7 @@ def _advance(
         # Curvature comes from the multipliers, which mean something only near a solution. So go in stages.
         asked = likelihood.relative_step(x, here.move(shift))
         shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
-    step, change = here.step(shift, equations.curvature(x, state.multipliers), 1e-6)
+    step, change = here.step(shift, equations.curvature(x, state.multipliers), INEXACT_STEP)
     # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
     settled = change @ change < 1
     change = change @ here.basis
@@ -185,7 +185,7 @@ def _backtrack(
     if not likelihood.concave:  # the stand-in for the information may have misjudged what the shift costs
         price += 2 * divide((-here.gradient @ step).clip(min=0), norm(shift) + 1e-12)
     # Round-off hides the gain from moving a speck of mass.
-    noise = 1e-15 * (abs(before).sum() + price * norm(abs(here.basis) @ abs(here.values)))
+    noise = NOISE * (abs(before).sum() + price * norm(abs(here.basis) @ abs(here.values)))
 
     def too_long(length: Array) -> Array:
         trial = likelihood.moved(here.x, length * step)

@@ -7,7 +7,8 @@ import numpy as np
 
 from likelihoods.parameterisations import Likelihood
 from likelihoods.parameterisations.hazards import PoissonHazards
-from likelihoods.solvers.newton import LAST_STEP_LINEAR, OK, TO_BOUNDARY, Iterate
+from likelihoods.solvers.newton import OK, TO_BOUNDARY, Iterate
+from likelihoods.tolerances import LAST_STEP_LINEAR
 
 MAX_STEPS = 7
 

@@ -16,7 +16,7 @@ from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.implicit import differentiable, with_slight_weights
 from likelihoods.solvers.newton import OK, Iterate
 from likelihoods.solvers.system import independent_combinations, rank
-from likelihoods.solvers.targets import ON_EDGE
+from likelihoods.tolerances import ROUND_OFF
 
 P = ParamSpec("P")
 
@@ -70,7 +70,7 @@ def constrained_maximum(
     statistic = statistic * ((independent > 0) | likelihood.loose)
     # Round-off can leave the statistic below zero. Its curvature there is still right.
     # Where a loose estimate meets the constraints at no cost, it can leave it above zero too.
-    statistic -= fixed(statistic * (statistic < likelihood.loose * ON_EDGE * (1 + abs(log_likelihood))))
+    statistic -= fixed(statistic * (statistic < likelihood.loose * ROUND_OFF * (1 + abs(log_likelihood))))
     multipliers = multipliers * equations.stretch(x, likelihood.maximum)
     residual = abs(unmet * active).max(initial=0)
     on_face = independent

@@ -8,9 +8,7 @@ from likelihoods.parameterisations.likelihood import Curvature, Likelihood
 from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root, principal_directions
 from likelihoods.solvers.equations import Equations
-
-REDUNDANT = 1e-12
-"""A combination of constraints that varies by less than this, relative to their size, is round-off."""
+from likelihoods.tolerances import RANK
 
 
 def independent_combinations(likelihood: Likelihood, jacobian: Array, active: Array) -> tuple[Array, Array]:
@@ -20,7 +18,7 @@ def independent_combinations(likelihood: Likelihood, jacobian: Array, active: Ar
     """
     weight = common_scale(likelihood, jacobian, active)
     spread, directions = principal_directions(likelihood.varying_part(jacobian) * weight[:, None])
-    independent = spread > REDUNDANT * len(likelihood.maximum) ** 0.5
+    independent = spread > RANK * len(likelihood.maximum) ** 0.5
     return directions * weight * divide(independent, spread)[:, None], weight
 
 

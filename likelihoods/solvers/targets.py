@@ -7,17 +7,13 @@ import numpy as np
 from likelihoods.arrays import Array, append, divide, join, namespace, select
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.system import System
-
-ON_EDGE = 1e-13
-"""A hypothesis this close, relatively, to the edge of what curves can meet is on it."""
-VANISHING = 1e-60
-"""An interval's end this near zero, in standard errors, is zero. One as many times further away is infinite."""
+from likelihoods.tolerances import NEGLIGIBLE, RANK, ROUND_OFF, VANISHING
 
 
 def without_round_off(multipliers: Array, rows: Array) -> Array:
     """`multipliers`, with zeros for the rows that count for next to nothing beside the others."""
     share = abs(multipliers) * abs(rows).max(axis=1, initial=0)
-    return multipliers * (share > 1e-9 * share.max(initial=0))
+    return multipliers * (share > NEGLIGIBLE * share.max(initial=0))
 
 
 class Target(NamedTuple):
@@ -47,8 +43,8 @@ class Target(NamedTuple):
 
     def refuted_by(self, proof: Array, likelihood: Likelihood, rows: Array, inside: Array) -> Array:
         """Whether that combination of `rows` reaches its target at most on the edge. `inside` is any x that is not."""
-        round_off = ON_EDGE * (abs(proof) @ abs(rows)) * namespace(inside).sign(inside)
-        return likelihood.supremum(proof @ rows - round_off) <= proof @ self.values + ON_EDGE * abs(proof) @ self.size
+        round_off = ROUND_OFF * (abs(proof) @ abs(rows)) * namespace(inside).sign(inside)
+        return likelihood.supremum(proof @ rows - round_off) <= proof @ self.values + ROUND_OFF * abs(proof) @ self.size
 
 
 class Level(NamedTuple):
@@ -97,13 +93,13 @@ class Level(NamedTuple):
         Then come the multipliers of the held equations for each unit of the function, and the infinity, or zero.
         """
         error, value = 1 / abs(here.basis[-1, -1]), abs(here.values[-1] + self.offset)
-        resolution = ON_EDGE / 10 * value + VANISHING * self.error
+        resolution = ROUND_OFF / 10 * value + VANISHING * self.error
         within = 2 * (self.best - likelihood.terms(here.x)).sum() < self.cutoff
         if self.targets is not None:  # the edge is then where the function and the held ones cancel, to round-off
-            resolution = 100 * ON_EDGE * (value + self.error)
+            resolution = 100 * ROUND_OFF * (value + self.error)
             within &= abs(self._unmet(here)).max() < 1e-3
         still = (error < 1e-6 * self.error) & (length * error < resolution)
         # Next to a pole, the slope outgrows the value before x runs out of digits.
-        unbounded = (ON_EDGE * 10 * error > value + self.error) | (VANISHING * value > self.error)
+        unbounded = (RANK * error > value + self.error) | (VANISHING * value > self.error)
         proof = append(divide(multipliers[:-1], abs(multipliers[-1])), select(unbounded, np.inf, 0.0))
         return within & here.basis[-1].any() & (still | unbounded), proof

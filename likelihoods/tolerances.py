@@ -1,0 +1,42 @@
+"""The tolerances that decide convergence and round-off. Each is relative, unless it says otherwise."""
+
+# Round-off
+
+NOISE = 1e-15
+"""The error of a few operations, below which a line search cannot see a gain."""
+ROUND_OFF = 1e-13
+"""The error of a long sum, against the size of its terms. A hypothesis this near the edge of its range is on it."""
+RANK = 1e-12
+"""What is left of a row that cancels, such as a redundant constraint. It is a little above `ROUND_OFF`."""
+NEGLIGIBLE = 1e-9
+"""A share of the largest of its kind, such as a multiplier's, that a converged solve cannot tell from zero."""
+VANISHING = 1e-60
+"""This many standard errors are zero, and the inverse infinite. Its fourth power does not yet underflow."""
+
+# Convergence
+
+FEASIBILITY = 1e-10
+"""The residual at which a constraint is met, against the terms that it adds up."""
+OPTIMALITY = 1e-9
+"""The violation of the KKT conditions, or the duality gap, at which a point is the maximum."""
+LAST_STEP_LINEAR = 3e-5
+"""A Newton step this small is the last, since it leaves an error of its square, which is within `OPTIMALITY`."""
+LAST_STEP_CURVED = 1e-7
+"""The same under curved constraints, whose steps are solved only to `INEXACT_STEP`."""
+LAST_STEP_FACE = 1e-6
+"""The same where the KKT conditions are checked next, which takes a margin below `OPTIMALITY`."""
+PERTURBATION = 1e-5
+"""A change in a constraint's value whose square is within `FEASIBILITY`."""
+
+# Linear solves
+
+INEXACT_STEP = 1e-6
+"""The error of conjugate gradients in a Newton step, which the next step corrects."""
+ITERATIVE_SOLVE = 1e-10
+"""Their error in a variance or any other solve that nothing corrects."""
+DERIVATIVE_SOLVE = 1e-12
+"""Their error in an implicit derivative, which may be differentiated again."""
+RIDGE = 1e-14
+"""What is added to a covariance's diagonal, so that round-off does not fail its Cholesky factorisation."""
+DAMPING = 1e-9
+"""The proximal term of an entry with a bound, as a share of its slope there. The likelihood may be linear in it."""
