@@ -14,7 +14,7 @@ from likelihoods.curves.padding import Trial, require_unchanged, surely_padded
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of, pooled_table
-from likelihoods.data.runs import round_to_zero
+from likelihoods.data.segments import round_to_zero
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import row_at
 from likelihoods.groups import sum_by

@@ -8,7 +8,7 @@ from likelihoods.bands.paths import BLOCK, LEAST_TILT, NEGLIGIBLE, Paths, paths
 from likelihoods.bands.roots import increasing_root
 from likelihoods.curves.candidates import anywhere, at_times, origin_of
 from likelihoods.curves.estimators import kaplan_meier
-from likelihoods.curves.places import Knots
+from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.pooling import at_risk_of

@@ -65,8 +65,8 @@ def _curve_tests(samples: list[Any], options: Namespace) -> Record:
         samples = [data.any_cause for data in samples]
     with suppress(lk.UnidentifiedError):
         tests["logrank"] = chi_square(lk.logrank_test(samples))
-        for name, verb in [("el_integral", lk.el_integral_test), ("el_supremum", lk.el_supremum_test)]:
-            test = verb(samples, key=options.key, support=options.support)
+        for name, function in [("el_integral", lk.el_integral_test), ("el_supremum", lk.el_supremum_test)]:
+            test = function(samples, key=options.key, support=options.support)
             tests[name] = {"statistic": float(test.statistic), "pvalue": float(test.pvalue)}
             if test.unmatched_events:
                 tests[name]["unmatched_events"] = float(test.unmatched_events)

@@ -40,7 +40,7 @@ class Group:
     @property
     def last_time(self) -> float:
         intervals = isinstance(self.data, lk.IntervalData)
-        return float((self.data.cells if intervals else self.data.event_table).last_time)
+        return float((self.data.turnbull_intervals if intervals else self.data.event_table).last_time)
 
     def summary(self) -> Record:
         data = self.data

@@ -12,11 +12,11 @@ import numpy as np
 
 from likelihoods.arrays import STATIC, Array, append, fixed, join, namespace, prepend, pytree
 from likelihoods.curves.curve import Curve
-from likelihoods.curves.places import Knots, flattened
+from likelihoods.curves.knots import Knots, flattened
 from likelihoods.data.causes import CompetingData, cause_code
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of
-from likelihoods.data.runs import count_to_last, positions, take
+from likelihoods.data.segments import count_to_last, positions, take
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_before, count_through, earliest_tie, just_after, just_before, latest_tie
 from likelihoods.groups import pick, sum_by
@@ -50,7 +50,7 @@ class Candidates:
     def limit(self, curve: Curve, knots: Knots) -> Curve:
         """`curve` with its points at their anchors, where a functional with those `knots` is continuous.
 
-        The instant after a censoring is then no time later, and does not pass for a place of its own.
+        The instant after a censoring is then no time later, and does not pass for a support point of its own.
         """
         if not knots.known or knots.flat:
             return curve
@@ -207,9 +207,9 @@ def _inserted(
     # Spare rows repeat the last time, and stay last.
     latest = table.time.max(initial=-np.inf)
     real = xp.maximum((table.time < latest).sum() + 1, count_to_last((table.events != 0) | candidates.rows))
-    place = xp.where(wanted, xp.minimum(count_before(table.time, time), real), count)
-    ahead = sum_by(place, np.ones(len(time)), count).cumsum().astype(int)
-    slots = join([xp.where(wanted, place + wanted.cumsum() - 1, size), xp.minimum(own + ahead, size)])
+    position = xp.where(wanted, xp.minimum(count_before(table.time, time), real), count)
+    ahead = sum_by(position, np.ones(len(time)), count).cumsum().astype(int)
+    slots = join([xp.where(wanted, position + wanted.cumsum() - 1, size), xp.minimum(own + ahead, size)])
     source = sum_by(xp.minimum(slots, size), 1.0 + np.arange(len(slots)), size).astype(int)
     end = fixed(xp.maximum(latest, xp.where(wanted, time, table.last_time).max(initial=-np.inf)))
 

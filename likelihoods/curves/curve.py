@@ -20,7 +20,7 @@ from likelihoods.arrays import (
     running_product,
     tail_sums,
 )
-from likelihoods.curves.places import Knots, places
+from likelihoods.curves.knots import Knots, support_points
 from likelihoods.data.causes import NAME_CAUSES, cause_code
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_before, count_through, just_after
@@ -28,7 +28,7 @@ from likelihoods.remedies import worded
 from likelihoods.status import Status, nan_unless_ok, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
-DUST = 1e-9
+NEGLIGIBLE_MASS = 1e-9
 """A mass this small makes no difference, wherever in its interval it lies."""
 
 
@@ -81,11 +81,11 @@ class Curve(Tabular):
 
     def survival(self, t: ArrayLike) -> Array:
         """S(t) = P(X > t), which stays flat past the last time. Inside an interval with mass it is refused."""
-        return nan_unless_ok(self._placed(t), step_function(self.time, self.levels, t))
+        return nan_unless_ok(self._identified(t), step_function(self.time, self.levels, t))
 
     def cumulative_hazard(self, t: ArrayLike) -> Array:
         """H(t), the sum of the hazard's jumps up to and including `t`."""
-        return nan_unless_ok(self._placed(t), step_function(self.time, prepend(0.0, self.hazard.cumsum()), t))
+        return nan_unless_ok(self._identified(t), step_function(self.time, prepend(0.0, self.hazard.cumsum()), t))
 
     def incidence(self, t: ArrayLike, cause: int) -> Array:
         """P(X ≤ t, from `cause`), for a curve of competing risks."""
@@ -117,21 +117,21 @@ class Curve(Tabular):
         earliest = namespace(self.left, self.time).minimum(just_after(self.left), self.time)
         return replace(self, time=earliest, left=None), replace(self, left=None)
 
-    def placings(self, knots: Knots) -> Iterator[Self]:
-        """Curves that fit as well, which between them put each mass at all of its `places`."""
+    def placements(self, knots: Knots) -> Iterator[Self]:
+        """Curves that fit as well, which between them put each mass at all of its `support_points`."""
         if self.left is not None:
-            spots = places(self.left, self.time, knots)
-            last = spots.searchsorted(self.time)
+            points = support_points(self.left, self.time, knots)
+            last = points.searchsorted(self.time)
             first = prepend(0, last + 1)[:-1]
             for offset in range((last - first).max(initial=0)):
-                yield replace(self, time=spots[np.minimum(first + offset, last)], left=None)
+                yield replace(self, time=points[np.minimum(first + offset, last)], left=None)
 
     def survival_bounds(self, t: ArrayLike) -> tuple[Array, Array]:
         """The least and the greatest S(t), which differ inside an interval whose mass the data do not place."""
         lowest, highest = self.bounds()
         return lowest.survival(t), highest.survival(t)
 
-    def _placed(self, t: ArrayLike) -> Array:
+    def _identified(self, t: ArrayLike) -> Array:
         if (left := self.left) is None:
             return Status.OK
         low, high = self.survival_bounds(t)
@@ -146,7 +146,7 @@ class Curve(Tabular):
                 "or the two curves of `bounds()`"
             )
 
-        return require(~(high - low > DUST).any(), Status.UNIDENTIFIED, message)
+        return require(~(high - low > NEGLIGIBLE_MASS).any(), Status.UNIDENTIFIED, message)
 
     def _table(self) -> Table:
         columns = named(self, "time", "mass", "hazard")

@@ -199,8 +199,8 @@ def _run(program: Program, known: list[Array | None], sizes: Array, trials: list
 def _trials(sample: int, kind: str | None, points: int = POINTS) -> Trial:
     """A batch of samples, with spare points of that `kind`. Samples differ, so that nothing cancels between them."""
     rng, trials = np.random.default_rng(sample), []
-    # Each spare point is a place in follow-up, from 0 to 1.
-    places = {
+    # Each spare point is at a fraction of follow-up, from 0 to 1.
+    fractions = {
         None: [],
         "trailing": [0.97] + [1.0] * (sample + 1),
         "scattered": [0.005, 0.3, 0.7] + [1.1] * (sample + 1),
@@ -208,12 +208,12 @@ def _trials(sample: int, kind: str | None, points: int = POINTS) -> Trial:
     for index, scale in enumerate(np.geomspace(1e-3, 1e12, TRIALS)):
         open_ended, start = index % 2 == 0, -scale * (index % 4 == 3 or index % 8 == 2)
         own = np.append(rng.uniform(0.01, 0.95, points - 1), 0.95 if open_ended else 1.0)
-        spare = np.maximum(places[kind], own[-1] * (kind == "trailing"))
-        place, events = np.r_[own, spare], np.r_[rng.uniform(1, 2, points), 0 * spare]
-        order = place.argsort(kind="stable")
-        place, events = place[order], events[order]
-        at_risk = tail_sums(events) + 3.0 * (open_ended & (place < 1))
-        table = EventTable(start + (scale - start) * place, at_risk, events, scale, np.bool_(open_ended))
+        spare = np.maximum(fractions[kind], own[-1] * (kind == "trailing"))
+        fraction, events = np.r_[own, spare], np.r_[rng.uniform(1, 2, points), 0 * spare]
+        order = fraction.argsort(kind="stable")
+        fraction, events = fraction[order], events[order]
+        at_risk = tail_sums(events) + 3.0 * (open_ended & (fraction < 1))
+        table = EventTable(start + (scale - start) * fraction, at_risk, events, scale, np.bool_(open_ended))
         cause = np.where(order < points, order % 4 + 1.0, 1.0 * (kind == "scattered"))
         trials.append(Trial(table, replace(product_limit(table), cause=cause)))
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trials)

@@ -1,4 +1,4 @@
-"""The law of what is observed, (T, δ), and its link to the laws of the lifetime and the censoring."""
+"""The distribution of what is observed, (T, δ), and its link to those of the lifetime and the censoring."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from likelihoods.arrays import Array, append, namespace, prepend, pytree, sort_order, tail_sums
-from likelihoods.data.runs import round_to_zero
+from likelihoods.data.segments import round_to_zero
 from likelihoods.data.tables import EventTable, RiskTable
 from likelihoods.data.ties import count_before
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, namespace, pytree, traced
-from likelihoods.data.cells import IntervalTable, known_survival, tabulate_cells
 from likelihoods.data.columns import RowError, check_rows, column, number
 from likelihoods.data.indexes import shared_index
 from likelihoods.data.sample import (
@@ -20,6 +19,7 @@ from likelihoods.data.sample import (
     unit_weights,
 )
 from likelihoods.data.ties import earliest_tie, latest_tie
+from likelihoods.data.turnbull import IntervalTable, known_survival, tabulate_intervals
 from likelihoods.remedies import Message
 from likelihoods.status import refuse_traced
 from likelihoods.tabular import Table
@@ -45,7 +45,7 @@ class IntervalData(Sample):
     """`None` if the rows were traced."""
 
     @property
-    def cells(self) -> IntervalTable:
+    def turnbull_intervals(self) -> IntervalTable:
         """The table, for a job that cannot do without one."""
         if self.table is None:
             raise ValueError(NO_FIXED_TIMES)
@@ -54,7 +54,7 @@ class IntervalData(Sample):
     @property
     def event_times(self) -> Array:
         """The finite right ends of the innermost intervals, ascending."""
-        return self.cells.time
+        return self.turnbull_intervals.time
 
     def for_solving(self) -> "IntervalData":
         refuse_traced("inference from interval-censored data", self)
@@ -116,7 +116,7 @@ def interval_censored(
     if traced(lefts, rights, counts, starts):
         data = IntervalData(lefts, rights, counts * namespace(valid).where(valid, 1.0, np.nan), starts, None)
     else:
-        data = read_only(IntervalData(lefts, rights, counts, starts, tabulate_cells(lefts, rights, counts, starts)))
+        data = read_only(IntervalData(lefts, rights, counts, starts, tabulate_intervals(lefts, rights, counts, starts)))
     return data.indexed_by(index)
 
 

@@ -37,7 +37,7 @@ from likelihoods.data.ties import earliest_tie, latest_tie
 from likelihoods.remedies import option, worded
 from likelihoods.tabular import Table
 
-SLIVER = 1e-6
+PSEUDO_COUNT = 1e-6
 _LEAVES = ("time", "event", "weights", "entry", "entries", "event_table", "table", "censoring_table")
 
 
@@ -105,9 +105,9 @@ class CensoredData(Sample):
         time, event = xp.where(moved, table.last_time, self.time), self.event | (moved & ~table.open_ended)
         entry = self.entry
         if entry is not None:
-            # A sliver of a subject who is at risk throughout keeps the curve above zero, and the statistic defined.
+            # A pseudo-count that is at risk throughout keeps the curve above zero, and the statistic defined.
             time, event = append(time, table.last_time), append(event, ~table.open_ended)
-            entry, counts = append(entry, -np.inf), append(counts, SLIVER)
+            entry, counts = append(entry, -np.inf), append(counts, PSEUDO_COUNT)
         data = censored(time, event, entry=entry, weights=counts)
         return replace(data, event_table=replace(data.event_table, last_time=table.last_time))
 
@@ -194,9 +194,9 @@ def _check(time: Array, event: Array) -> Array:
     return valid
 
 
-def check_sample(data: Any, verb: str) -> CensoredData:
+def check_sample(data: Any, caller: str) -> CensoredData:
     """Refuse anything that is not one right-censored sample."""
-    return of_scheme(data, verb, CensoredData)
+    return of_scheme(data, caller, CensoredData)
 
 
 def risk_table(data: CensoredData) -> RiskTable:

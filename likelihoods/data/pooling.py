@@ -32,8 +32,8 @@ def at_risk_of(sample: CensoredData, time: Array) -> Array:
 def on_shared_follow_up(samples: Sequence[CensoredData]) -> tuple[Sequence[CensoredData], float]:
     """`samples`, with each event made a censoring if some sample then has almost nobody at risk, but more to enter.
 
-    Its curve can then hardly fall, so such events would set apart the curves of equal laws. The second result is their
-    total weight.
+    Its curve can then hardly fall, so such events would set apart the curves of equal distributions. The second result
+    is their total weight.
     """
     delayed = [each for each in samples if each.entry is not None]
     if not delayed:

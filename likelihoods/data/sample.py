@@ -23,11 +23,11 @@ _ONE = np.float64(1).tobytes()
 
 
 class Source:
-    """What a verb takes as its data."""
+    """What `maximize`, tests and intervals take as their data."""
 
     scheme: ClassVar[str]
     instead: ClassVar[str]
-    """What to suggest when a verb does not take this scheme."""
+    """What to suggest when a function does not take this scheme."""
 
     def for_solving(self) -> Self:
         """The same, in the kind of arrays that its solver works on."""
@@ -77,12 +77,12 @@ class Sample(Source, Tabular, ABC):
         return {"entry": xp.where(stays | xp.isnan(t), xp.maximum(entry, t), entry), "weights": weights}
 
 
-def of_scheme(data: Any, verb: str, *schemes: type[Source]) -> Any:
+def of_scheme(data: Any, caller: str, *schemes: type[Source]) -> Any:
     """`data`, which must be one sample of one of `schemes`."""
     if isinstance(data, schemes):
         return data
     if isinstance(data, Source):
-        raise ValueError(worded(f"{verb} does not take {data.scheme} data: ", data.instead))
+        raise ValueError(worded(f"{caller} does not take {data.scheme} data: ", data.instead))
     raise ValueError(f"data must be one sample, such as `censored` or `parse` makes, not a {type(data).__name__}")
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, all_true, append, fixed, namespace, prepend, pytree, sort_order, tail_sums
-from likelihoods.data.runs import positions, round_to_zero, run_starts, run_times, run_totals, take
+from likelihoods.data.segments import positions, round_to_zero, segment_starts, segment_sums, segment_times, take
 from likelihoods.data.ties import earliest_tie, row_at
 from likelihoods.remedies import survival_past, worded
 from likelihoods.status import Status, require
@@ -116,17 +116,17 @@ def tabulate(time: Array, event: Array, weights: Array) -> RiskTable:
     if xp is np and not weights.all():
         order = order[weights[order] > 0]
     time, event, weights = (namespace(column, order).asarray(column)[order] for column in (time, event, weights))
-    starts = run_starts(time)
+    starts = segment_starts(time)
     shared = take(time, starts, time[-1])
-    events, censored = run_totals(weights * event, starts), run_totals(weights * ~event, starts)
+    events, censored = segment_sums(weights * event, starts), segment_sums(weights * ~event, starts)
     at_risk = tail_sums(events + censored)
     if xp is np:
         return RiskTable(shared, at_risk, events, censored)
 
     def outcome(members: Array) -> Outcome:
-        return Outcome(run_totals(1.0 * members, starts) > 0, run_times(shared, time, weights, members, starts))
+        return Outcome(segment_sums(1.0 * members, starts) > 0, segment_times(shared, time, weights, members, starts))
 
-    everyone = run_times(shared, time, weights, np.ones(len(time), bool), starts)
+    everyone = segment_times(shared, time, weights, np.ones(len(time), bool), starts)
     return RiskTable(everyone, at_risk, events, censored, _outcomes=(outcome(event), outcome(~event)))
 
 
@@ -183,7 +183,7 @@ def split_by_cause(table: EventTable, time: Array, cause: Array, event: Array, w
         namespace(column, order).asarray(column)[order] for column in (row, time, cause, event, weights)
     )
     starts = positions(prepend(True, (row[1:] != row[:-1]) | (cause[1:] != cause[:-1])))
-    events, row = run_totals(weights * event, starts), take(row, starts, len(table.time) - 1)
+    events, row = segment_sums(weights * event, starts), take(row, starts, len(table.time) - 1)
     to_come, next_time = tail_sums(append(events, 0.0)), xp.searchsorted(row, row, side="right")
     from_later_causes = to_come[1:] - namespace(to_come, row).asarray(to_come)[next_time]
     if not concrete:
@@ -191,19 +191,19 @@ def split_by_cause(table: EventTable, time: Array, cause: Array, event: Array, w
         from_later_causes = round_to_zero(from_later_causes, seen[1:] == namespace(seen, row).asarray(seen)[next_time])
     split = replace(
         table,
-        time=run_times(take(table.time, row, 0.0), time, weights, event, starts),
+        time=segment_times(take(table.time, row, 0.0), time, weights, event, starts),
         at_risk=take(table.survivors, row, 0.0) + from_later_causes + events,
         events=events,
         cause=take(cause, starts, 0.0),
     )
-    return split if concrete else _listed_rows(split, run_totals(1.0 * event, starts) > 0)
+    return split if concrete else _listed_rows(split, segment_sums(1.0 * event, starts) > 0)
 
 
 def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
     """`tabulate`, several times faster, for rows of weight one and no negative time."""
     time, event = _sort_rows(time, event)
-    starts = run_starts(time)
-    at_risk, events = float(len(time)) - starts, _run_counts(event, starts).astype(float)
+    starts = segment_starts(time)
+    at_risk, events = float(len(time)) - starts, _segment_counts(event, starts).astype(float)
     censored = at_risk - events
     censored[:-1] -= at_risk[1:]
     return RiskTable(time.take(starts), at_risk, events, censored)
@@ -212,9 +212,9 @@ def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
 def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
     """`event_rows(count_rows(...))`, without the rows that it would drop."""
     time, event = _sort_rows(time, event)
-    starts = run_starts(time)
+    starts = segment_starts(time)
     last_time, open_ended = time[starts[-1]], ~all_true(event[starts[-1] :])
-    events = _run_counts(event, starts)
+    events = _segment_counts(event, starts)
     rows = positions(events != 0)
     starts, events = starts.take(rows), events.take(rows)
     return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
@@ -230,7 +230,7 @@ def _sort_rows(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndar
     return key.view(float), event
 
 
-def _run_counts(event: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _segment_counts(event: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The number of events from each of `starts` until the next."""
     seen = prepend(False, event).cumsum(dtype=np.uint32)
     seen = append(seen.take(starts), seen[-1])

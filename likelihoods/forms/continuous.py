@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 
 from likelihoods.arrays import Array, fixed, traced
-from likelihoods.data.cells import known_survival
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.sample import of_scheme
 from likelihoods.data.ties import latest_tie
+from likelihoods.data.turnbull import known_survival
 from likelihoods.forms.terms import confine, sum_log
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import Array
 from likelihoods.data.columns import column
 from likelihoods.data.observations import CensoredData, check_sample
-from likelihoods.forms.pools import Pools
+from likelihoods.forms.logsumexp import LogSumExp
 from likelihoods.forms.risk_sets import Spans
 from likelihoods.forms.support import (
     Counts,
@@ -85,19 +85,19 @@ def _poisson_by_subject(hazard: Array, log_risk: Array, counts: Counts, subjects
     hazard, inside = confine(hazard, (hazard >= 0) & (hazard < jnp.inf))
     if hazard.ndim == 1:
         spans = Spans.between(subjects.missed, jnp.maximum(subjects.missed, subjects.reached), len(hazard))
-        pools = Pools.of(spans, jnp.broadcast_to(log_risk, subjects.weights.shape), subjects.weights)
-        # Pools leave those rows out.
-        peak, mass = pools.peak, pools.mass
-        unpooled = hazard @ _covering(spans, idle * subjects.weights * jnp.exp(idle * log_risk))
+        risks = LogSumExp.of(spans, jnp.broadcast_to(log_risk, subjects.weights.shape), subjects.weights)
+        # That sum leaves those rows out.
+        peak, mass = risks.peak, risks.mass
+        left_out = hazard @ _covering(spans, idle * subjects.weights * jnp.exp(idle * log_risk))
     else:
         counts = by_subject(counts, subjects)
         peak, mass = jnp.where((counts.at_risk == 0) & ~idle[:, None], 0, log_risk[:, None]), counts.at_risk
-        unpooled = 0.0
+        left_out = 0.0
     # The risk goes in by halves, since it may overflow where its product with the hazard does not.
     root = jnp.exp(jnp.minimum(peak / 2, np.floor(np.log(jnp.finfo(mass.dtype).max))))
     root, bounded = confine(root, hazard * root * root * mass != jnp.inf)
     events = event_terms(counts, hazard) + jnp.sum(subjects.weights * subjects.event * log_risk)
-    return events - jnp.sum(hazard * root * root * mass) - unpooled + finite + inside + bounded
+    return events - jnp.sum(hazard * root * root * mass) - left_out + finite + inside + bounded
 
 
 def _covering(spans: Spans, zeros: Array) -> Array:

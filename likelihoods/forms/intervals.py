@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append, namespace, prepend, pytree, tail_sums
 from likelihoods.curves.conversions import is_mass, leftover_mass
-from likelihoods.data.cells import informative, known_survival
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.ties import count_before, count_through, latest_tie
+from likelihoods.data.turnbull import informative, known_survival
 from likelihoods.forms.support import checked_parameters, checked_support
 from likelihoods.forms.terms import confine, sum_log
 from likelihoods.groups import totals_by_point
@@ -16,7 +16,7 @@ from likelihoods.groups import totals_by_point
 
 @pytree
 class Coverage:
-    """The run of points, from `first` to `stop - 1`, that each row covers. The leftover is one more point."""
+    """The points, from `first` to `stop - 1`, that each row covers. The leftover is one more point."""
 
     time: Array
     first: Array
@@ -43,14 +43,14 @@ def interval_loglik(mass: ArrayLike, data: IntervalData, support: ArrayLike | No
 def interval_form(mass: Array, coverage: Coverage) -> Array:
     mass, barrier = confine(mass, is_mass(mass))
     masses = append(mass, leftover_mass(mass))
-    value = sum_log(coverage.weights.astype(mass.dtype), _run_totals(masses, coverage.first, coverage.stop))
+    value = sum_log(coverage.weights.astype(mass.dtype), _range_totals(masses, coverage.first, coverage.stop))
     if coverage.entering is not None:
         value += sum_log(-coverage.entering.astype(mass.dtype), tail_sums(masses))
     return value + barrier
 
 
-def _run_totals(masses: Array, first: Array, stop: Array) -> Array:
-    """The total of each run of `masses`, from whichever sums lose the fewest digits."""
+def _range_totals(masses: Array, first: Array, stop: Array) -> Array:
+    """The total of each range of `masses`, from whichever sums lose the fewest digits."""
     before, after = prepend(0.0, masses.cumsum()), append(tail_sums(masses), 0.0)
     totals = jnp.where(before[stop] < after[first], before[stop] - before[first], after[first] - after[stop])
     totals = jnp.where(stop == first + 1, masses[first], totals)

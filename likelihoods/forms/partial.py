@@ -13,7 +13,7 @@ from likelihoods.arrays import Array, fixed, namespace, pytree, traced
 from likelihoods.data.columns import column
 from likelihoods.data.labels import Labels
 from likelihoods.data.observations import CensoredData, check_sample
-from likelihoods.forms.pools import Pools
+from likelihoods.forms.logsumexp import LogSumExp
 from likelihoods.forms.risk_sets import RiskSets, Spans
 from likelihoods.forms.terms import confine
 from likelihoods.groups import pick, sum_by
@@ -89,10 +89,10 @@ class Draws:
 
 @pytree
 class Denominators:
-    """The risk in each draw, pooled apart for the rows that survive its time and those that fail then."""
+    """The risk in each draw, summed apart for the rows that survive its time and those that fail then."""
 
-    surviving: Pools
-    failing: Pools
+    surviving: LogSumExp
+    failing: LogSumExp
     peak: Array
     """The largest log risk at each time."""
     mass: Array
@@ -102,14 +102,14 @@ class Denominators:
 
     @classmethod
     def of(cls, sets: RiskSets, draws: Draws, log_risk: Array, weights: Array, *, moments: bool = False) -> Self:
-        """Unless `moments` are wanted, the pools may have only their totals."""
+        """Unless `moments` are wanted, the sums may have only their totals."""
         xp, size = jnp if traced(sets, log_risk, weights) else np, len(sets.time)
         event = sets.own < size
-        pooled = Pools.nested if sets.nested and not moments else Pools.of
-        surviving = pooled(replace(sets.spans, stop=sets.spans.stop - event), log_risk, weights)
-        failing = Pools.of(Spans(sets.own, sets.own + event, size, 1), log_risk, weights)
+        summed = LogSumExp.nested if sets.nested and not moments else LogSumExp.of
+        surviving = summed(replace(sets.spans, stop=sets.spans.stop - event), log_risk, weights)
+        failing = LogSumExp.of(Spans(sets.own, sets.own + event, size, 1), log_risk, weights)
         peak = xp.maximum(surviving.peak, failing.peak)
-        staying, leaving = (pick(pool.mass * xp.exp(pool.peak - peak), draws.point) for pool in (surviving, failing))
+        staying, leaving = (pick(each.mass * xp.exp(each.peak - peak), draws.point) for each in (surviving, failing))
         mass = staying + leaving * (1 if draws.gone is None else 1 - draws.gone)
         if sets.idle is not None:
             mass += _idle_risk(sets, draws, log_risk, weights, peak)
@@ -121,7 +121,7 @@ class Denominators:
 
 
 def _idle_risk(sets: RiskSets, draws: Draws, log_risk: Array, weights: Array, peak: Array) -> Array:
-    """What the rows of weight zero add to each draw's mass: nothing, but with the derivative that pools leave out."""
+    """What the rows of weight zero add to each draw's mass: nothing, with a derivative that `LogSumExp` leaves out."""
     limits, held = jnp.finfo(peak.dtype), fixed(log_risk)
     reach = np.log(limits.max) / 3
     unit = jnp.minimum(jnp.where(sets.idle, held, limits.min).max(), peak.max(initial=limits.min) + reach)

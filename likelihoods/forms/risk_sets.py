@@ -1,6 +1,6 @@
 """Who is at risk at each event time, and sums over those sets in which nothing is ever subtracted.
 
-A difference of running sums loses every digit once one huge row has come and gone. So a row's run of times is
+A difference of running sums loses every digit once one huge row has come and gone. So a row's span of times is
 cut into blocks, one for each binary digit of its length, and a block is handed down to its two halves.
 """
 
@@ -19,13 +19,13 @@ from likelihoods.groups import pick, sum_by
 
 @pytree
 class Spans:
-    """For each of n rows, the run of `size` points from `first` to `stop - 1`."""
+    """For each of n rows, those of `size` points that it covers: from `first` to `stop - 1`."""
 
     first: Array
     stop: Array
     size: int = field(metadata=STATIC)
     levels: int = field(metadata=STATIC)
-    """Every run is shorter than 2 to this power."""
+    """Every span is shorter than 2 to this power."""
 
     @staticmethod
     def between(first: Array, stop: Array, size: int) -> "Spans":
@@ -49,7 +49,7 @@ class Spans:
         return repeat(self.levels, hand_down, np.zeros((*values.shape[:-1], self.size)), self, values)
 
     def accumulate(self, jumps: Array) -> Array:
-        """The transpose of `totals`: from (..., size) values at the points to (..., n) sums over each row's run."""
+        """The transpose of `totals`: from (..., size) values at the points to (..., n) sums over each row's span."""
 
         def double(level: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             sums, blocks = state

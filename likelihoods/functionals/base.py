@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, T, namespace
-from likelihoods.curves.curve import DUST, Coordinate, Curve
-from likelihoods.curves.places import Knots
+from likelihoods.curves.curve import NEGLIGIBLE_MASS, Coordinate, Curve
+from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.linear import Linear
 from likelihoods.pickling import HoldsFunctions
@@ -75,9 +75,9 @@ class Functional(HoldsFunctions, ABC):
         latest = [curve.bounds()[1] for curve in curves]
         value = self.evaluate(latest)
         for index, curve in enumerate(curves):
-            for placed in curve.placings(self.knots):
+            for placed in curve.placements(self.knots):
                 other = self.evaluate([*latest[:index], placed, *latest[index + 1 :]])
-                if not np.isclose(value, other, rtol=DUST, atol=DUST**2).all():
+                if not np.isclose(value, other, rtol=NEGLIGIBLE_MASS, atol=NEGLIGIBLE_MASS**2).all():
                     raise UnidentifiedError(
                         f"{self!r} is {value} with each mass at the end of its interval and {other} with it earlier, "
                         "and the data do not say where it lies: call it on the two curves of `curve.bounds()`"

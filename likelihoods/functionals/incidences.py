@@ -4,7 +4,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.curves.places import Knots
+from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import Integral, capped_times, horizon_knots, later_times

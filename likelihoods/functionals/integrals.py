@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, all_true, append, check_size, fixed, namespace
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.curves.places import Knots
+from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional, Operation

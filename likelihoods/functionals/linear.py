@@ -8,7 +8,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, join, namespace
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.curves.places import Knots
+from likelihoods.curves.knots import Knots
 from likelihoods.status import Status, worst
 
 

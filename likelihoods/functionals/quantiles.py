@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, append, fixed, namespace, traced
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.curves.places import Knots
+from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import number, probability
 from likelihoods.data.ties import earliest_tie, latest_tie
 from likelihoods.functionals.base import Functional

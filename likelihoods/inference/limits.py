@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from likelihoods.arrays import Array
-from likelihoods.data.cells import distinct_ranks, known_survival
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
 from likelihoods.data.ties import count_through, latest_tie
+from likelihoods.data.turnbull import distinct_ranks, known_survival
 from likelihoods.functionals.base import Constraint
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.quantiles import Quantile
@@ -82,7 +82,7 @@ def current_status_cutoff(level: Array) -> Array:
 
 def _regular(data: IntervalData) -> bool:
     """Whether the estimate converges as the square root of n."""
-    table, count = data.cells, len(data.cells.right)
+    table, count = data.turnbull_intervals, len(data.turnbull_intervals.right)
     own = np.bincount(table.first, table.weights * (table.stop - table.first == 1), count)
     grouped = table.left < table.right
     grouped[[0, -1]] = False  # rows that are censored on one side cover the outermost cells alone too

@@ -55,14 +55,14 @@ def _watched_from_the_start(lower: Lifetimes) -> Array:
     """Refuse an order that fails only because the upper curve falls before the lower one can."""
 
     def message() -> str:
-        time = lower.table.time[np.logical_and.accumulate(lower.unwatched)][-1]
+        time = lower.table.time[np.logical_and.accumulate(lower.none_at_risk)][-1]
         return worded(
             f"nobody in the second sample is at risk at the first sample's events up to time {time:.12g}, so the "
             "curves cannot be compared: condition both on survival past it with ",
             survival_past(f"{time:.12g}"),
         )
 
-    return require(~lower.unwatched[:1].any(), Status.UNIDENTIFIED, message)
+    return require(~lower.none_at_risk[:1].any(), Status.UNIDENTIFIED, message)
 
 
 def _null_variances(upper: Lifetimes, lower: Lifetimes) -> Array:

@@ -120,7 +120,7 @@ class PaddedEquations(_CurveEquations):
 def _of_table(likelihood: Any) -> Likelihood | None:
     """A likelihood with the same curve, all of whose arrays go by the rows of its table, if there is one."""
     if isinstance(likelihood, IntervalMasses):
-        return BinomialMasses(likelihood.cells.atoms, likelihood.maximum, None, None, None)
+        return BinomialMasses(likelihood.rows.support, likelihood.maximum, None, None, None)
     tabled = isinstance(
         likelihood, BinomialMasses | PoissonMasses | BinomialHazards | BinomialLogSurvival | PoissonHazards
     )

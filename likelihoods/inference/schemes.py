@@ -11,7 +11,7 @@ import numpy as np
 from likelihoods.arrays import Array, append, join, namespace, traced
 from likelihoods.curves.candidates import Candidates, anywhere, at_times, origin_of
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.curves.places import Knots
+from likelihoods.curves.knots import Knots
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -206,7 +206,7 @@ class Bracketed(Specified):
         return require(all(np.isfinite(each).all() for each in leaves), Status.UNIDENTIFIED, UNBOUNDED_START.__str__)
 
     def reported(self, curve: Curve, gradients: Callable[[], Array]) -> Curve:
-        return self.masses.unplaced(curve, gradients())
+        return self.masses.merged(curve, gradients())
 
     @staticmethod
     def _in_masses(coordinates: set[Coordinate]) -> None:

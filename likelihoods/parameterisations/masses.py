@@ -8,7 +8,7 @@ import numpy as np
 from likelihoods.arrays import Array, append, divide, namespace, prepend, pytree, running_sums, tail_sums
 from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Curve, mass_curve
-from likelihoods.data.runs import count_to_last
+from likelihoods.data.segments import count_to_last
 from likelihoods.data.tables import EventTable
 from likelihoods.parameterisations.chain import chain_expansion
 from likelihoods.parameterisations.likelihood import (

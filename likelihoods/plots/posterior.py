@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 GRID_POINTS = 50
 BELL_SHAPED = 10
-"""Where the Beta law with the moments of S(t) has both shapes this large, its limits look like the exact ones."""
+"""A Beta distribution with the moments of S(t) and both shapes this large has limits that look like the exact ones."""
 MOST_EXACT = 200
-"""Past this many knots the exact limits are too slow, so that law stands in whatever its shapes."""
+"""Past this many knots the exact limits are too slow, so that distribution stands in whatever its shapes."""
 
 
 def plot_posterior(
@@ -86,7 +86,7 @@ def _grid(posterior: Posterior, t: ArrayLike | None) -> np.ndarray:
 def _pointwise(posterior: Posterior, time: np.ndarray, level: float) -> tuple[Array, Array]:
     mean, variance = np.asarray(posterior.mean(time)), np.asarray(posterior.variance(time))
     tail = (1 - probability("level", level)[0]) / 2
-    with np.errstate(all="ignore"):  # where S(t) is certain, it has no Beta law
+    with np.errstate(all="ignore"):  # where S(t) is certain, it has no Beta distribution
         shapes = (mean * (1 - mean) / variance - 1) * np.array([mean, 1 - mean])
         limits = betaincinv(shapes[0], shapes[1], np.array([[tail], [1 - tail]]))
     limits = np.where(np.isnan(limits), mean, limits)

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
-from likelihoods.data.cells import known_survival
 from likelihoods.data.columns import check_rows
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import latest_tie
+from likelihoods.data.turnbull import known_survival
 from likelihoods.status import Status, require, worst
 
 

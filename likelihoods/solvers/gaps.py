@@ -1,7 +1,7 @@
 """Where a constrained curve of interval-censored data may have mass.
 
-The innermost intervals hold the unconstrained maximum, but a constraint can draw mass to any place where an event
-may lie. So each gap between two ends is a cell, as is each exact time, and what lies before or after them all.
+The innermost intervals hold the unconstrained maximum, but a constraint can draw mass to any time at which an event
+may lie. So the table has each gap between two ends, each exact time, and what lies before or after them all.
 """
 
 from dataclasses import replace
@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from likelihoods.arrays import Array, append, prepend, tail_sums
-from likelihoods.curves.places import Knots, flattened, places
-from likelihoods.data.cells import IntervalTable, distinct_ranks, informative, known_survival
+from likelihoods.curves.knots import Knots, flattened, support_points
 from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.ties import count_before, count_through, just_after, just_before, latest_tie
+from likelihoods.data.turnbull import IntervalTable, distinct_ranks, informative, known_survival
 from likelihoods.parameterisations.intervals import IntervalMasses
-from likelihoods.solvers.runs import Runs
+from likelihoods.solvers.incidence import IncidenceMatrix
 from likelihoods.solvers.turnbull import turnbull
 
 PINNED_SHARE = 0.1
@@ -27,8 +27,9 @@ def interval_likelihood(data: IntervalData, knots: Knots, anywhere: bool, added:
     gaps, exact, bounded = _gaps(data)
     levels = prepend(1.0, turnbull(data).curve.bounds()[1].survival(gaps.right[:-1]))
     masses = levels - append(levels[1:], 0.0)
-    runs, point = Runs(gaps.first, gaps.stop, len(masses)), np.bincount(gaps.first, gaps.weights * exact, len(masses))
-    whole = _with_events(gaps, runs, masses, point, bounded)
+    incidence = IncidenceMatrix(gaps.first, gaps.stop, len(masses))
+    point = np.bincount(gaps.first, gaps.weights * exact, len(masses))
+    whole = _with_events(gaps, incidence, masses, point, bounded)
     at_risk = _at_risk(gaps, bounded)
     # Where nobody is at risk yet, the hazard is zero. Past a censored last time, the leftover is already free.
     reached = append(at_risk[:-1] > 0, not gaps.open_ended)
@@ -37,32 +38,32 @@ def interval_likelihood(data: IntervalData, knots: Knots, anywhere: bool, added:
     origin = ends[ends > -np.inf].min(initial=0.0)
     left: Array = np.where(point > 0, gaps.right, gaps.left)
     right = gaps.right.copy()
-    if not (whole[0] and (knots.flat or data.cells.left[0] == -np.inf)):
-        # A speck of mass that is free to go infinitely early would meet any mean.
+    if not (whole[0] and (knots.flat or data.turnbull_intervals.left[0] == -np.inf)):
+        # A tiny mass that is free to go infinitely early would meet any mean.
         left[0] = min(origin, right[0]) if anywhere else right[0]
     if not gaps.open_ended:
         later = flattened([knots.every, added])
         right[-1] = just_after(later[later < np.inf].max(initial=gaps.last_time))
     if anywhere:
         # With delayed entry, mass is added before the largest risk set only at the times that functionals name.
-        crowd = at_risk * (right >= origin)
-        start = (crowd >= crowd.max() * (1 - 1e-12)).argmax()
+        risk_sets = at_risk * (right >= origin)
+        start = (risk_sets >= risk_sets.max() * (1 - 1e-12)).argmax()
         if not whole[start] and gaps.left[start] < origin:
             left[start], added = max(left[start], origin), np.array([origin])
         whole[start:] |= reached[start:]
         added = flattened([added, *knots.times, *knots.bends, just_after(flattened(knots.times))])
         added = added[(added >= origin) & (added <= right[-1])]
-    cell = count_before(right, added)
-    added = np.where(right[cell] <= latest_tie(added), right[cell], added)[reached[cell]]
-    return _on_atoms(replace(gaps, left=left, right=right), runs, masses, whole, knots, added)
+    gap = count_before(right, added)
+    added = np.where(right[gap] <= latest_tie(added), right[gap], added)[reached[gap]]
+    return _on_support(replace(gaps, left=left, right=right), incidence, masses, whole, knots, added)
 
 
-def _with_events(gaps: IntervalTable, runs: Runs, masses: Array, point: Array, bounded: Array) -> Array:
+def _with_events(gaps: IntervalTable, incidence: IncidenceMatrix, masses: Array, point: Array, bounded: Array) -> Array:
     """The gaps where an event may lie, and any leftover. If exact times pin down all the mass, just their own."""
     with np.errstate(all="ignore"):
-        expected = masses * runs.cell_sums(np.where(bounded, gaps.weights / runs.row_sums(masses), 0))
+        expected = masses * incidence.column_sums(np.where(bounded, gaps.weights / incidence.row_sums(masses), 0))
     pinned = (point >= PINNED_SHARE * expected)[:-1].all()
-    return append((point if pinned else runs.cell_sums(bounded))[:-1] > 0, gaps.open_ended)
+    return append((point if pinned else incidence.column_sums(bounded))[:-1] > 0, gaps.open_ended)
 
 
 def _at_risk(gaps: IntervalTable, bounded: Array) -> Array:
@@ -74,24 +75,24 @@ def _at_risk(gaps: IntervalTable, bounded: Array) -> Array:
     return at_risk * (at_risk > ROUND_OFF * staying)
 
 
-def _on_atoms(
-    gaps: IntervalTable, runs: Runs, masses: Array, whole: Array, knots: Knots, added: Array
+def _on_support(
+    gaps: IntervalTable, incidence: IncidenceMatrix, masses: Array, whole: Array, knots: Knots, added: Array
 ) -> IntervalMasses:
-    """The likelihood with atoms at the `added` times, and at the places in the `whole` gaps that can be of use."""
+    """The likelihood with support points at the `added` times, and at those in the `whole` gaps that can be of use."""
     early, late = _useful_ends(gaps, masses, whole, knots)
     chosen = early | late
     left: Array = np.where(early, gaps.left, gaps.right)
     right = np.where(late, gaps.right, np.minimum(just_after(gaps.left), gaps.right))
-    own = places(left[chosen], right[chosen], knots)
-    cell = gaps.right.searchsorted(own)
-    shares, added = masses[cell] / np.bincount(cell)[cell], np.unique(added)
+    own = support_points(left[chosen], right[chosen], knots)
+    gap = gaps.right.searchsorted(own)
+    shares, added = masses[gap] / np.bincount(gap)[gap], np.unique(added)
     added = added[append(own, np.nan)[own.searchsorted(added)] != added]
     time, shares = np.insert(own, own.searchsorted(added), added), np.insert(shares, own.searchsorted(added), 0.0)
 
-    kept, cell = chosen.copy(), gaps.right.searchsorted(added)
-    kept[cell], left = True, np.where(chosen, left, np.inf)
-    np.minimum.at(left, cell, added)
-    return IntervalMasses.of(_among(replace(gaps, left=left), runs, kept), time, shares)
+    kept, gap = chosen.copy(), gaps.right.searchsorted(added)
+    kept[gap], left = True, np.where(chosen, left, np.inf)
+    np.minimum.at(left, gap, added)
+    return IntervalMasses.of(_among(replace(gaps, left=left), incidence, kept), time, shares)
 
 
 def _useful_ends(gaps: IntervalTable, masses: Array, whole: Array, knots: Knots) -> tuple[Array, Array]:
@@ -118,7 +119,7 @@ def _useful_ends(gaps: IntervalTable, masses: Array, whole: Array, knots: Knots)
 
 def _gaps(data: IntervalData) -> tuple[IntervalTable, Array, Array]:
     """The table of all gaps, and which of its rows are exact and which have a finite right end."""
-    table, used = data.cells, informative(data.left, data.right, data.entry) & (data.weights > 0)
+    table, used = data.turnbull_intervals, informative(data.left, data.right, data.entry) & (data.weights > 0)
     right, weights = data.right[used], data.weights[used]
     left, exact = known_survival(data.left, data.entry)[used], right <= latest_tie(data.left[used])
     left = np.where(exact, just_before(np.where(exact, left, 0)), left)
@@ -134,7 +135,7 @@ def _gaps(data: IntervalData) -> tuple[IntervalTable, Array, Array]:
     return gaps, exact, right < np.inf
 
 
-def _among(table: IntervalTable, runs: Runs, kept: Array) -> IntervalTable:
-    first, stop, size = runs.among(kept)
+def _among(table: IntervalTable, incidence: IncidenceMatrix, kept: Array) -> IntervalTable:
+    first, stop, size = incidence.columns(kept)
     entering = None if table.entering is None else np.bincount(kept.cumsum() - kept, table.entering)[:size]
     return replace(table, left=table.left[kept], right=table.right[kept], first=first, stop=stop, entering=entering)

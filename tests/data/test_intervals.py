@@ -10,7 +10,7 @@ from likelihoods.data.intervals import interval_censored
 inf, nan = np.inf, np.nan
 
 
-def cells(*ends, **options):
+def innermost(*ends, **options):
     table = interval_censored(*ends, **options).table
     return list(zip(table.left, table.right, strict=True))
 
@@ -30,23 +30,23 @@ def test_the_table_on_paper():
 @pytest.mark.parametrize("nudge", [0, 1e-12, -1e-12])
 def test_intervals_are_open_on_the_left_and_closed_on_the_right(nudge):
     two = 2 + nudge
-    assert len(cells([0, two], [2, 3])) == 2
-    assert len(cells([0, two], [2, two])) == 1
-    assert len(cells([2, two], [2, 3])) == 2
-    ((left, right),) = cells([two], [2])
+    assert len(innermost([0, two], [2, 3])) == 2
+    assert len(innermost([0, two], [2, two])) == 1
+    assert len(innermost([2, two], [2, 3])) == 2
+    ((left, right),) = innermost([two], [2])
     assert left == right
 
 
-def test_an_entry_ends_a_cell():
-    assert cells([0, 3], [4, 5]) == [(3, 4)]
-    assert cells([0, 3], [4, 5], entry=[0, 2]) == [(0, 2), (3, 4)]
+def test_an_entry_ends_an_interval():
+    assert innermost([0, 3], [4, 5]) == [(3, 4)]
+    assert innermost([0, 3], [4, 5], entry=[0, 2]) == [(0, 2), (3, 4)]
     assert_array_equal(interval_censored([0, 3], [4, 5], entry=[0, 2], weights=[2, 3]).table.entering, [2, 3])
-    assert cells([-inf], [4], entry=[1]) == [(1, 4)]
+    assert innermost([-inf], [4], entry=[1]) == [(1, 4)]
 
 
 def test_rows_that_have_no_weight_or_say_nothing_leave_no_trace():
-    assert cells([0, 1, -inf], [3, 2, inf], weights=[1, 0, 1]) == [(0, 3)]
-    assert cells([0, 7], [3, inf], entry=[0, 7]) == [(0, 3)]
+    assert innermost([0, 1, -inf], [3, 2, inf], weights=[1, 0, 1]) == [(0, 3)]
+    assert innermost([0, 7], [3, inf], entry=[0, 7]) == [(0, 3)]
     assert len(interval_censored([-inf], [inf]).event_times) == 0
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import likelihoods as lk
 from likelihoods.data.intervals import interval_censored
 from likelihoods.forms.intervals import interval_loglik
-from likelihoods.solvers import jumps, runs
+from likelihoods.solvers import jumps
 from likelihoods.solvers.turnbull import turnbull
 from likelihoods.status import ConvergenceError, UnidentifiedError
 
@@ -54,7 +54,7 @@ def test_cases_on_paper():
     assert_allclose([*status.mass, status.leftover], [1 / 4, 5 / 12, 1 / 3])
 
 
-def test_one_cell_takes_everything():
+def test_one_interval_takes_everything():
     curve = fit([1, 3, 2, 4, 2.5], [9, inf, 7, inf, 8]).curve
     assert_array_equal(curve.survival([4, 7, 9]), [1, 0, 0])
     assert_array_equal(curve.survival_bounds(5), [0, 1])
@@ -126,7 +126,7 @@ def test_order_repeats_and_the_time_unit_change_nothing(scheme):
 def test_conjugate_gradients_agree_with_the_dense_solve(scheme, monkeypatch):
     ends = draw(scheme, 150)
     expected = fit(*ends).curve.mass
-    monkeypatch.setattr(runs, "DENSE_CELLS", 0)
+    monkeypatch.setattr("likelihoods.solvers.incidence.DENSE_COLUMNS", 0)
     assert_allclose(fit(*ends).curve.mass, expected, atol=1e-8)
 
 
@@ -171,14 +171,14 @@ def test_a_gap_is_flat_unless_an_event_may_lie_in_it():
         fit([1, 3], [9, 3], entry=[0, 2])
 
 
-def test_cells_that_fit_equally_well_share_their_mass():
+def test_intervals_that_fit_equally_well_share_their_mass():
     # The second row is at risk only on (3, 4], so the first row's event may be on either side of that.
     curve = fit([0, 4, 12], [10, inf, 13], entry=[0, 3, 0]).curve
     assert_allclose(curve.survival_bounds([1, 7, 10]), [[0.5, 0.5, 0.5], [1, 1, 0.5]])
 
 
 def test_other_flat_maxima_are_refused():
-    # The events fix the hazards of (0, 2], (1, 3] and (2, 4], and nothing says how the four cells share them.
+    # The events fix the hazards of (0, 2], (1, 3] and (2, 4], and nothing says how the four intervals share them.
     with pytest.raises(UnidentifiedError, match="equally well"):
         fit([0, 1, 2, 9, 3], [2, 3, 4, 9, inf], entry=[0, 1, 2, 0, 1])
 

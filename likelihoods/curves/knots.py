@@ -13,7 +13,7 @@ GRID, FEWEST, IN_ALL = 64, 4, 20_000
 
 
 class Knots(NamedTuple):
-    """The times between which a functional is linear in a mass's place, if it is `known` to be."""
+    """The times between which a functional is linear in a mass's time, if it is `known` to be."""
 
     times: tuple[Array, ...] = ()
     known: bool = True
@@ -41,7 +41,7 @@ def flattened(times: Sequence[Array]) -> Array:
     return join([as_floats(each).ravel() for each in times] or [np.zeros(0)])
 
 
-def places(left: Array, right: Array, knots: Knots) -> Array:
+def support_points(left: Array, right: Array, knots: Knots) -> Array:
     """The ends of ascending intervals (left, right], and the times within them that `knots` call for."""
     wide = (left < right) & (right < np.inf)
     start, end = np.minimum(just_after(left), right)[wide], right[wide]

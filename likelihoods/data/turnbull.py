@@ -1,4 +1,4 @@
-"""The innermost intervals, or cells, that can hold the mass of interval-censored rows."""
+"""Turnbull's innermost intervals, which can hold the mass of interval-censored rows."""
 
 from dataclasses import field
 
@@ -13,9 +13,9 @@ _OPENS_BEFORE, _CLOSES, _OPENS_AFTER = range(3)
 
 @pytree
 class IntervalTable:
-    """The innermost intervals, or cells, and the run of them that each row covers.
+    """The Turnbull intervals, and the range of them that each row covers.
 
-    A cell is a left end whose next end is a right end (Turnbull 1976) or an entry (Frydman 1994).
+    Each is a left end whose next end is a right end (Turnbull 1976) or an entry (Frydman 1994).
     """
 
     left: Array
@@ -23,14 +23,14 @@ class IntervalTable:
     """Ascending, and equal to `left` for an exact time."""
     first: Array
     stop: Array
-    """A row covers the cells from `first` to `stop - 1`. Rows that have no weight or say nothing are left out."""
+    """A row covers the intervals from `first` to `stop - 1`. Rows that have no weight or say nothing are left out."""
     weights: Array
     entering: Array | None
-    """With delayed entry, the weight of the rows for which each cell is the first after their entry."""
+    """With delayed entry, the weight of the rows for which each interval is the first after their entry."""
     last_time: Array
     """The largest finite end."""
     open_ended: bool = field(metadata=STATIC)
-    """Whether the last cell ends at `inf`, so that its mass is the leftover."""
+    """Whether the last interval ends at `inf`, so that its mass is the leftover."""
 
     @property
     def time(self) -> Array:
@@ -48,7 +48,9 @@ def informative(left: Array, right: Array, entry: Array | None) -> Array:
     return (right < np.inf) | (left > (-np.inf if entry is None else latest_tie(entry)))
 
 
-def tabulate_cells(left: np.ndarray, right: np.ndarray, weights: np.ndarray, entry: np.ndarray | None) -> IntervalTable:
+def tabulate_intervals(
+    left: np.ndarray, right: np.ndarray, weights: np.ndarray, entry: np.ndarray | None
+) -> IntervalTable:
     kept = informative(left, right, entry) & (weights > 0)
     columns = [known_survival(left, entry), right] + ([] if entry is None else [entry])
     if not kept.all():
@@ -65,18 +67,18 @@ def tabulate_cells(left: np.ndarray, right: np.ndarray, weights: np.ndarray, ent
     taken[slots] = closing[closes] = True
     ends = taken.nonzero()[0]
     closing = closing.take(ends)
-    cells = (closing[1:] > closing[:-1]).nonzero()[0]
-    cell_opens, cell_closes = ends.take(cells), ends.take(cells + 1)
+    innermost = (closing[1:] > closing[:-1]).nonzero()[0]
+    opened, shut = ends.take(innermost), ends.take(innermost + 1)
 
     closed = np.zeros(len(taken), np.int32)
-    closed[cell_closes] = 1
+    closed[shut] = 1
     first, stop, *entered = closed.cumsum(out=closed).take(slots).astype(np.intp)
     # A chain of near-ties can join an entry to its own exact time.
-    entering = np.bincount(np.minimum(entered[0], first), weights, len(cells)) if entered else None
-    cell_left, cell_right = times.take(cell_opens // 3), times.take(cell_closes // 3)
+    entering = np.bincount(np.minimum(entered[0], first), weights, len(innermost)) if entered else None
+    lefts, rights = times.take(opened // 3), times.take(shut // 3)
     last_time = times[-1 - (times[-1] == np.inf)]
-    open_ended = bool(cell_right[-1] == np.inf)
-    return IntervalTable(cell_left, cell_right, first, stop, weights, entering, last_time, open_ended)
+    open_ended = bool(rights[-1] == np.inf)
+    return IntervalTable(lefts, rights, first, stop, weights, entering, last_time, open_ended)
 
 
 def distinct_ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

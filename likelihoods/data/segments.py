@@ -1,4 +1,4 @@
-"""Runs of sorted rows that tie. Where traced values decide the runs, there is one for each row, and some are spare."""
+"""Segments of sorted rows that tie. If traced values decide them, there is one for each row, and some are spare."""
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ from likelihoods.arrays import Array, append, divide, fixed, moving_as, namespac
 from likelihoods.data.ties import latest_tie
 
 
-def run_starts(time: Array) -> Array:
+def segment_starts(time: Array) -> Array:
     """Where each distinct time first appears in an ascending `time`."""
     return positions(prepend(True, time[1:] > latest_tie(time[:-1])))
 
@@ -34,27 +34,27 @@ def take(values: Array, at: Array, padding: Array) -> Array:
     return append(jnp.asarray(values), padding)[at]
 
 
-def run_totals(values: Array, starts: Array) -> Array:
+def segment_sums(values: Array, starts: Array) -> Array:
     """The sum of `values` from each of `starts` until the next."""
     if namespace(values, starts) is np:
         return np.add.reduceat(values, starts)
     if namespace(starts) is np:
-        run = np.bincount(starts, minlength=len(values)).cumsum() - 1
+        segment = np.bincount(starts, minlength=len(values)).cumsum() - 1
     else:
-        run = jnp.zeros(len(values), int).at[starts].set(1, mode="drop").cumsum() - 1
-    return jax.ops.segment_sum(values, run, len(starts), indices_are_sorted=True)
+        segment = jnp.zeros(len(values), int).at[starts].set(1, mode="drop").cumsum() - 1
+    return jax.ops.segment_sum(values, segment, len(starts), indices_are_sorted=True)
 
 
-def run_times(shared: Array, time: Array, weights: Array, members: Array, starts: Array) -> Array:
-    """The time `shared` by each run, whose derivative is the weighted mean of those of its `members`.
+def segment_times(shared: Array, time: Array, weights: Array, members: Array, starts: Array) -> Array:
+    """The time `shared` by each segment, whose derivative is the weighted mean of those of its `members`.
 
     Members that have no weight at all count equally.
     """
     if namespace(time) is np:
         return shared
-    moved, total = (time - fixed(time)) * members, run_totals(weights * members, starts)
-    weighted = divide(run_totals(weights * moved, starts), total)
-    even = divide(run_totals(moved, starts), run_totals(1.0 * members, starts))
+    moved, total = (time - fixed(time)) * members, segment_sums(weights * members, starts)
+    weighted = divide(segment_sums(weights * moved, starts), total)
+    even = divide(segment_sums(moved, starts), segment_sums(1.0 * members, starts))
     return moving_as(shared, jnp.where(total > 0, weighted, even))
 
 

@@ -1,4 +1,4 @@
-"""Sums of exp(log risk) over risk sets, for any log risk, and the means and covariances that those risks weigh.
+"""Log-sum-exp over risk sets, for any log risk, and the means and covariances that those risks weigh.
 
 Every sum is held as `mass * exp(peak)`, where the peak is the largest log risk in it and has no derivative.
 """
@@ -15,10 +15,10 @@ from likelihoods.groups import max_by, pick, sum_by
 
 
 @pytree
-class Pools:
-    """The rows that cover each point of `spans`, pooled as in `Spans.totals`.
+class LogSumExp:
+    """The total risk of the rows that cover each point of `spans`, summed as in `Spans.totals`.
 
-    Each step pools parts into blocks: the first halves of the blocks before, their second halves, and the rows.
+    Each step merges parts into blocks: the first halves of the blocks before, their second halves, and the rows.
     """
 
     spans: Spans
@@ -35,7 +35,7 @@ class Pools:
         lowest = xp.finfo(own_mass.dtype).min
         own_peak = xp.where(weights == 0, lowest, own_peak.astype(own_mass.dtype))
 
-        def pool(blocks: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], Array]:
+        def merge(blocks: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], Array]:
             block, peaks = _destinations(spans, step), _parts(blocks[0], own_peak)
             peak = max_by(block, peaks, spans.size + 1, lowest)
             masses = _parts(blocks[1], own_mass) * xp.exp(peaks - peak[block])
@@ -44,11 +44,11 @@ class Pools:
 
         blocks = xp.full(spans.size, lowest), xp.zeros(spans.size, own_mass.dtype)
         if xp is jnp:
-            blocks, shares = jax.lax.scan(pool, blocks, jnp.arange(spans.levels))
+            blocks, shares = jax.lax.scan(merge, blocks, jnp.arange(spans.levels))
         else:
             shares = np.empty((spans.levels, 2 * spans.size + len(log_risk)))
             for step in range(spans.levels):
-                blocks, shares[step] = pool(blocks, step)
+                blocks, shares[step] = merge(blocks, step)
         return cls(spans, *blocks, shares)
 
     @classmethod
@@ -82,7 +82,7 @@ class Pools:
 
         by_level = repeat(levels, weigh, xp.vstack([counts, xp.zeros((levels, size))]), self, values, counts)
 
-        def pool(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def merge(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             block, parts = _destinations(self.spans, step), _parts(state[0], values)
             means = sum_by(block, parts * xp.asarray(self.shares)[step], size)
             parts -= pick(means, block)
@@ -90,7 +90,7 @@ class Pools:
             return means, state[1] + parts @ parts.T
 
         start = np.zeros((len(values), size)), np.zeros((len(values), len(values)))
-        return repeat(levels, pool, start, self, values, counts)
+        return repeat(levels, merge, start, self, values, counts)
 
     def spread(self, amounts: Array) -> Array:
         """From (..., size) amounts at the points to (..., n) sums of each row's share of them."""
