@@ -30,7 +30,7 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
     if not problem.has_hazards:
         return solution
     if not isinstance(problem.equations, SmoothEquations):
-        return solution if problem.likelihood.concave else _past_buckling(problem, attempt, solution)
+        return solution if problem.likelihood.concave else _past_indefinite(problem, attempt, solution)
     if solution.status == Status.UNCONVERGED and problem.curved_in_masses:
         other = problem.in_hazards()
         solution = attempt(other, other.starting_point(start))
@@ -42,7 +42,7 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
 
 
 @np.errstate(all="ignore")
-def _past_buckling(problem: Problem, attempt: Callable[..., Solution], solution: Solution) -> Solution:
+def _past_indefinite(problem: Problem, attempt: Callable[..., Solution], solution: Solution) -> Solution:
     """With delayed entry, try again if the likelihood is not concave at `solution`, or none was found."""
     if solution.status == Status.INFEASIBLE:
         return solution

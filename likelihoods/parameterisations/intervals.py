@@ -14,9 +14,9 @@ from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.tables import EventTable
 from likelihoods.data.turnbull import IntervalTable
-from likelihoods.parameterisations.chain import chain_expansion
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.parameterisations.masses import Simplex
+from likelihoods.parameterisations.tridiagonal import tridiagonal_expansion
 from likelihoods.tolerances import DAMPING
 
 
@@ -91,11 +91,11 @@ class _WithinGaps(NamedTuple):
         largest = shares == np.maximum.reduceat(shares, starts).repeat(sizes)
         return cls(starts, sizes, inverse, total, shares, np.maximum.reduceat(np.arange(len(gap)) * largest, starts))
 
-    def solve(self, chain: Expansion, slopes: Array) -> Array:
+    def solve(self, banded: Expansion, slopes: Array) -> Array:
         # The information within a gap is almost zero, so round-off must spare the slope at its heaviest point.
         uneven = slopes - slopes[:, self.heaviest].repeat(self.sizes, axis=1)
         average = np.add.reduceat(uneven * self.shares, self.starts, axis=1)
-        steps = chain.solve(slopes[:, self.heaviest] + average).repeat(self.sizes, axis=1) * self.shares
+        steps = banded.solve(slopes[:, self.heaviest] + average).repeat(self.sizes, axis=1) * self.shares
         return steps + self.inverse * (uneven - average.repeat(self.sizes, axis=1))
 
 
@@ -156,11 +156,11 @@ class IntervalMasses(Simplex):
         # A row couples its two ends. The preconditioner drops that coupling, which keeps it tridiagonal.
         curvature = scores / chances
         diagonal = np.add.reduceat(rows.at_ends(curvature, curvature), occupied + 1)[:-1]
-        chain = chain_expansion(None, 1 / information, diagonal, held, self.concave)
+        banded = tridiagonal_expansion(None, 1 / information, diagonal, held, self.concave)
 
         def solve(slopes: Array) -> Array:
             steps, slopes = np.zeros(slopes.shape), slopes.take(free, axis=1)
-            steps[:, free] = chain.solve(slopes) if within is None else within.solve(chain, slopes)
+            steps[:, free] = banded.solve(slopes) if within is None else within.solve(banded, slopes)
             return steps
 
         def surplus(step: Array) -> Array:
@@ -169,12 +169,12 @@ class IntervalMasses(Simplex):
             slopes = prepend(
                 0.0, rows.at_ends(curvature * shifts[rows.stop], curvature * shifts[rows.first])[1:-1]
             ).cumsum()
-            if chain.surplus:
-                slopes[occupied] += chain.surplus(change[occupied])
+            if banded.surplus:
+                slopes[occupied] += banded.surplus(change[occupied])
             return slopes.take(rows.gap)
 
         inner = (rows.first > occupied[0]) & (rows.stop <= occupied[-1])
-        return Expansion(gradient, solve, surplus if chain.surplus or inner.any() else None)
+        return Expansion(gradient, solve, surplus if banded.surplus or inner.any() else None)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.rows.support, x),)

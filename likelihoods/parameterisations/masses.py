@@ -10,7 +10,6 @@ from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.segments import count_to_last
 from likelihoods.data.tables import EventTable
-from likelihoods.parameterisations.chain import chain_expansion
 from likelihoods.parameterisations.likelihood import (
     Bounds,
     Expansion,
@@ -19,6 +18,7 @@ from likelihoods.parameterisations.likelihood import (
     poisson_terms,
     weightless_events,
 )
+from likelihoods.parameterisations.tridiagonal import tridiagonal_expansion
 
 
 class Simplex(Likelihood):
@@ -132,8 +132,8 @@ class BinomialMasses(_Masses):
         survival = tail_sums(x[1:])
         from_events, from_censored = divide(self.events, x), divide(self.censored, survival)
         gradient = from_events + running_sums(prepend(0.0, from_censored))
-        compliance = divide(x, from_events if extra is None else from_events + extra * x)
-        return chain_expansion(gradient, compliance, divide(from_censored, survival), x, self.concave)
+        inverse = divide(x, from_events if extra is None else from_events + extra * x)
+        return tridiagonal_expansion(gradient, inverse, divide(from_censored, survival), x, self.concave)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.table, x),)
@@ -154,14 +154,14 @@ class PoissonMasses(_Masses):
         before, after = levels[:-1], levels[1:]
         slope = (divide(events, hazard) - self.table.at_risk) / before
         gradient = append(slope, 0) - prepend(0.0, slope * x[:-1] / after).cumsum()
-        # What the Hessian in S has on its diagonal, beyond the springs on either side.
-        grounding = self.table.censored + events * (1 - _exp_remainder(-hazard))
-        grounding -= append(events * _exp_remainder(hazard), 0)[1:]
-        stiffness, last = _split_off_last(self.inner, grounding / after**2)
+        # What the Hessian in S has on its diagonal, beyond the curvature of the masses on either side.
+        excess = self.table.censored + events * (1 - _exp_remainder(-hazard))
+        excess -= append(events * _exp_remainder(hazard), 0)[1:]
+        diagonal, last = _split_off_last(self.inner, excess / after**2)
         spread = hazard**2 * before * after
-        compliance = divide(spread, events if extra is None else events + extra[:-1] * spread)
-        compliance = append(compliance, 1 / (last + (last == 0)))
-        return chain_expansion(gradient, compliance, stiffness, x, self.concave)
+        inverse = divide(spread, events if extra is None else events + extra[:-1] * spread)
+        inverse = append(inverse, 1 / (last + (last == 0)))
+        return tridiagonal_expansion(gradient, inverse, diagonal, x, self.concave)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (replace(mass_curve(self.table, x), hazard=self._hazard(x)),)

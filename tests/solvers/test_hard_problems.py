@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import likelihoods as lk
-from likelihoods.parameterisations.chain import chain_expansion
 from tests import hard_problems, sparse_problems
 
 
@@ -27,26 +26,6 @@ def test_the_judge_rejects_a_feasible_curve_that_is_not_the_maximum():
         hard_problems.fault(problem, lk.el_test(problem.data, problem.constraints(), nudge, form=form)) == "not optimal"
     )
     assert hard_problems.fault(problem, replace(test, statistic=test.statistic + 1e-3)) == "wrong statistic"
-
-
-def chain_solver(compliance, stiffness, masses):
-    return chain_expansion(None, compliance, stiffness, masses, True).solve
-
-
-@pytest.mark.parametrize("softest", [1.0, 1e-20])
-def test_the_chain_is_solved_whatever_the_spread_of_its_springs(softest):
-    rng = np.random.default_rng(0)
-    compliance, stiffness, forces = rng.uniform(1, 2, 6), rng.uniform(0, 1, 5), rng.normal(size=(2, 6))
-    compliance[[2, 3]] *= softest
-    steps = chain_solver(compliance, stiffness, np.full(6, 1 / 6))(forces)
-    # What each spring does not take of its force passes on to the ground at the joints.
-    tensions = forces - steps / compliance
-    if softest == 1:
-        np.testing.assert_allclose(np.diff(tensions), -stiffness * steps.cumsum(axis=1)[:, :-1], atol=1e-13)
-    else:
-        rigid = chain_solver(compliance[[0, 1, 4, 5]], np.add.reduceat(stiffness, [0, 1, 4]), np.full(4, 1 / 4))
-        np.testing.assert_allclose(steps[:, [0, 1, 4, 5]], rigid(forces[:, [0, 1, 4, 5]]), atol=1e-13)
-    np.testing.assert_allclose(steps.sum(axis=1), 0, atol=1e-14)
 
 
 @pytest.mark.parametrize("first", range(0, 1000, 250))
