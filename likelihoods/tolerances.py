@@ -27,6 +27,10 @@ LAST_STEP_FACE = 1e-6
 """The same where the KKT conditions are checked next, which takes a margin below `OPTIMALITY`."""
 PERTURBATION = 1e-5
 """A change in a constraint's value whose square is within `FEASIBILITY`."""
+OPTIMISER_RESIDUAL, OPTIMISER_TARGET = 1e-8, 1e-10
+"""The largest gradient that is accepted from jaxopt, and the one that it aims for, since it may stop short."""
+TURNBULL_NOISE = 1e-11
+"""The error of an interval-censored log likelihood, whose terms are differences of long sums."""
 
 # Linear solves
 

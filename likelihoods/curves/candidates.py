@@ -21,6 +21,7 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_before, count_through, earliest_tie, just_after, just_before, latest_tie
 from likelihoods.groups import pick, sum_by
 from likelihoods.status import refuse_traced
+from likelihoods.tolerances import RANK
 
 
 @pytree
@@ -41,6 +42,10 @@ class Candidates:
         most = table.at_risk.max(initial=1.0)
         fewest = xp.where(table.at_risk > 0, table.at_risk, most).min(initial=np.inf)
         return cls(rows, anchor, xp.maximum(table.at_risk, fewest), dense)
+
+    @classmethod
+    def none(cls, table: EventTable, dense: bool) -> Self:
+        return cls.of(table, np.zeros(len(table.time), bool), table.time, dense)
 
     @property
     def hazard(self) -> Array:
@@ -123,7 +128,7 @@ def anywhere(
     offers = [_Offer.at(named).between(origin, end)]
     offers += [_Offer.at(time).between(start, end) for time in (tried, just_before(tried))]
     offers += [] if poisson else [_Offer.after(xp.maximum(last, table.last_time)[None])]
-    merged = table, Candidates.of(table, np.zeros(len(table.time), bool), table.time, True)
+    merged = table, Candidates.none(table, dense=True)
     if not knots.flat or table.delayed:
         offers += [first, _Offer.after(jumps).between(origin, end), _Offer.after(tried).between(start, end)]
         offers += [] if rows.entries is None else [_Offer.at(rows.entries.time).between(start, last)]
@@ -143,7 +148,7 @@ def at_times(sample: CensoredData | CompetingData, time: Array, knots: Knots) ->
     seen = namespace(table.events, time, table.time).asarray(prepend(0, (table.events > 0).cumsum()))
     new = (seen[count_through(table.time, time)] == seen[count_before(table.time, time)]) | (table.cause is not None)
     offer = _Offer.at(time, new & (append(time, np.inf)[1:] > latest_tie(time)))
-    none = Candidates.of(table, np.zeros(len(table.time), bool), table.time, False)
+    none = Candidates.none(table, dense=False)
     return _inserted(sample, table, none, offer, at_risk_of(lifetimes_of(sample), time), knots)
 
 
@@ -156,7 +161,7 @@ def _largest_risk_set(sample: CensoredData, origin: Array) -> _Offer:
     assert sample.entries is not None
     xp = namespace(sample.entries.time, sample.weights, origin)
     at_risk = at_risk_of(sample, xp.maximum(just_after(sample.entries.time), origin))
-    entry = xp.where(at_risk >= at_risk.max() * (1 - 1e-12), sample.entries.time, np.inf).min()[None]
+    entry = xp.where(at_risk >= at_risk.max() * (1 - RANK), sample.entries.time, np.inf).min()[None]
     return _Offer(xp.maximum(just_after(entry), origin), xp.maximum(entry, origin), np.ones(1, bool))
 
 

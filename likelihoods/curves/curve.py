@@ -27,9 +27,7 @@ from likelihoods.data.ties import count_before, count_through, just_after
 from likelihoods.remedies import worded
 from likelihoods.status import Status, nan_unless_ok, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
-
-NEGLIGIBLE_MASS = 1e-9
-"""A mass this small makes no difference, wherever in its interval it lies."""
+from likelihoods.tolerances import NEGLIGIBLE
 
 
 class Coordinate(Enum):
@@ -146,7 +144,7 @@ class Curve(Tabular):
                 "or the two curves of `bounds()`"
             )
 
-        return require(~(high - low > NEGLIGIBLE_MASS).any(), Status.UNIDENTIFIED, message)
+        return require(~(high - low > NEGLIGIBLE).any(), Status.UNIDENTIFIED, message)
 
     def _table(self) -> Table:
         columns = named(self, "time", "mass", "hazard")

@@ -9,9 +9,7 @@ from likelihoods.arrays import Array, append, namespace, prepend, pytree, sort_o
 from likelihoods.data.segments import round_to_zero
 from likelihoods.data.tables import EventTable, RiskTable
 from likelihoods.data.ties import count_before
-
-ROUND_OFF = 1e-13
-"""A risk set that is this small a share of those still to enter is lost in their round-off."""
+from likelihoods.tolerances import ROUND_OFF
 
 Table = TypeVar("Table", bound=EventTable)
 

@@ -9,6 +9,7 @@ from likelihoods.data.entries import Entries
 from likelihoods.data.observations import CensoredData, censored
 from likelihoods.data.tables import EventTable, event_rows, tabulate
 from likelihoods.data.ties import count_before
+from likelihoods.tolerances import NEGLIGIBLE
 
 
 def pooled_table(samples: Sequence[CensoredData]) -> EventTable:
@@ -50,4 +51,4 @@ def _awaited(sample: CensoredData, time: Array) -> Array:
     """Where an event's jump, 1/r, would dwarf the error 1/√R that goes with the largest risk set still to come."""
     exits, now = sample.table.time, at_risk_of(sample, time)
     to_come = np.maximum.accumulate(append(at_risk_of(sample, exits), 0.0)[::-1])[::-1]
-    return now * np.maximum(now, 2) < to_come[count_before(exits, time)] * (1 - 1e-9)
+    return now * np.maximum(now, 2) < to_come[count_before(exits, time)] * (1 - NEGLIGIBLE)

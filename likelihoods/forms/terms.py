@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from likelihoods.arrays import Array, fixed
 from likelihoods.forms.support import Counts
+from likelihoods.tolerances import NEGLIGIBLE
 
 
 def log_indicator(holds: Array) -> Array:
@@ -23,7 +24,7 @@ def sum_log(counts: Array, chance: Array) -> Array:
     """Σ counts · log(chance), where 0 · log 0 is 0."""
     counted, possible = counts != 0, chance > 0
     # A count of zero keeps its logarithm, which is the slope in a weight, but no derivatives that could overflow.
-    logs = jnp.log(jnp.where(possible, jnp.where(counted | (chance > 1e-9), chance, fixed(chance)), 1))
+    logs = jnp.log(jnp.where(possible, jnp.where(counted | (chance > NEGLIGIBLE), chance, fixed(chance)), 1))
     return jnp.sum(counts * logs) + log_indicator(possible | (counts == 0))
 
 

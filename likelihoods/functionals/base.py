@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, T, namespace
-from likelihoods.curves.curve import NEGLIGIBLE_MASS, Coordinate, Curve
+from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.linear import Linear
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import Status, UnidentifiedError, nan_unless_ok, refuse_traced, require
+from likelihoods.tolerances import NEGLIGIBLE
 
 
 class Functional(HoldsFunctions, ABC):
@@ -77,7 +78,7 @@ class Functional(HoldsFunctions, ABC):
         for index, curve in enumerate(curves):
             for placed in curve.placements(self.knots):
                 other = self.evaluate([*latest[:index], placed, *latest[index + 1 :]])
-                if not np.isclose(value, other, rtol=NEGLIGIBLE_MASS, atol=NEGLIGIBLE_MASS**2).all():
+                if not np.isclose(value, other, rtol=NEGLIGIBLE, atol=NEGLIGIBLE**2).all():
                     raise UnidentifiedError(
                         f"{self!r} is {value} with each mass at the end of its interval and {other} with it earlier, "
                         "and the data do not say where it lies: call it on the two curves of `curve.bounds()`"

@@ -11,13 +11,12 @@ import numpy as np
 
 from likelihoods.arrays import Array, append, divide, prepend, tail_sums
 from likelihoods.curves.curve import Curve, mass_curve
-from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.tables import EventTable
 from likelihoods.data.turnbull import IntervalTable
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.parameterisations.masses import Simplex
 from likelihoods.parameterisations.tridiagonal import tridiagonal_expansion
-from likelihoods.tolerances import DAMPING
+from likelihoods.tolerances import DAMPING, RANK, ROUND_OFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +183,7 @@ class IntervalMasses(Simplex):
         rows, count = self.rows, len(curve.time)
         gap = rows.gap[:count]
         last = np.bincount(gap).cumsum()[gap] - 1
-        differs = ~np.isclose(gradients[:, :count], gradients[:, last], rtol=1e-12, atol=0).all(axis=0)
+        differs = ~np.isclose(gradients[:, :count], gradients[:, last], rtol=RANK, atol=0).all(axis=0)
         alike = np.bincount(gap, differs)[gap] == 0
         mass = np.where(alike, np.bincount(gap, curve.mass)[gap], curve.mass)
         kept = (~alike | (last == np.arange(count))) & (mass != 0)

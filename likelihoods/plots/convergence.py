@@ -9,8 +9,6 @@ import jax
 import numpy as np
 
 from likelihoods.arrays import Array
-from likelihoods.curves.estimators import hazard_sum, product_limit
-from likelihoods.curves.subsurvival import joint_to_subsurvival
 from likelihoods.data.sample import Sample
 from likelihoods.plots.canvas import axes, label_axes, labelled, legend, literal, next_style
 from likelihoods.solvers import objectives
@@ -68,9 +66,7 @@ def _measure(objective: Objective) -> tuple[str, Callable[[Array], float]]:
     if objective.penalty is not None:
         gradient = jax.jit(jax.grad(objective))
         return "Gradient residual", lambda x: float(objective.residual(gradient(np.asarray(x, float))))
-    closed: Any = tuple(map(hazard_sum if objective.form == "poisson" else product_limit, objective.tables))
-    if objective.form == "subsurvival":
-        closed = objective.curves(objective.start_at(joint_to_subsurvival(*closed)))
+    closed = objectives.closed_form(objective)
 
     def error(x: Array) -> float:
         curves = objective.curves(np.asarray(x, float))

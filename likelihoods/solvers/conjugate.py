@@ -34,11 +34,12 @@ def conjugate_gradients(
     def iterate(state: _Search) -> _Search:
         image = product(state.direction, state.pushed)
         bending = state.direction @ image
-        length = state.energy / bending
+        # Where the problem is not concave, go uphill once more and stop.
+        length = select(bending > 0, state.energy / bending, 1.0)
         response, residual = respond(state.residual - length * image)
-        energy = response @ residual
+        energy = select(bending > 0, response @ residual, 0.0)
         carry = energy / state.energy
-        advanced = _Search(
+        return _Search(
             state.step + length * state.direction,
             response + carry * state.direction,
             residual + carry * state.pushed,
@@ -46,9 +47,6 @@ def conjugate_gradients(
             energy,
             state.steps + 1,
         )
-        # Where the problem is not concave, go uphill once more and stop.
-        stopped = state._replace(step=state.step + state.direction, energy=0 * energy)
-        return select(bending > 0, advanced, stopped)
 
     direction, residual = respond(force)
     start = _Search(0 * direction, direction, residual, residual, direction @ residual, 0)

@@ -10,13 +10,13 @@ import numpy as np
 
 from likelihoods.arrays import Array, append, prepend, tail_sums
 from likelihoods.curves.knots import Knots, flattened, support_points
-from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.ties import count_before, count_through, just_after, just_before, latest_tie
 from likelihoods.data.turnbull import IntervalTable, distinct_ranks, informative, known_survival
 from likelihoods.parameterisations.intervals import IntervalMasses
 from likelihoods.solvers.incidence import IncidenceMatrix
 from likelihoods.solvers.turnbull import turnbull
+from likelihoods.tolerances import RANK, ROUND_OFF
 
 PINNED_SHARE = 0.1
 """The least share of some events that must be exact for them to count as pinned down."""
@@ -47,7 +47,7 @@ def interval_likelihood(data: IntervalData, knots: Knots, anywhere: bool, added:
     if anywhere:
         # With delayed entry, mass is added before the largest risk set only at the times that functionals name.
         risk_sets = at_risk * (right >= origin)
-        start = (risk_sets >= risk_sets.max() * (1 - 1e-12)).argmax()
+        start = (risk_sets >= risk_sets.max() * (1 - RANK)).argmax()
         if not whole[start] and gaps.left[start] < origin:
             left[start], added = max(left[start], origin), np.array([origin])
         whole[start:] |= reached[start:]

@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from likelihoods.arrays import tail_sums
+from likelihoods.arrays import divide, tail_sums
+from likelihoods.solvers.conjugate import conjugate_gradients
+from likelihoods.tolerances import ROUND_OFF
 
 DENSE_COLUMNS = 200
 """Up to this many columns, factoring the matrix is faster than conjugate gradients. Many rows raise the limit."""
-MAX_STEPS = 500
-RIDGE = 1e-13
-"""With delayed entry the matrix can be singular, so its diagonal is raised by this share."""
 
 
 class IncidenceMatrix(NamedTuple):
@@ -61,7 +60,7 @@ class DenseSystem:
         edges = np.bincount(incidence.first * size + incidence.stop, curvature, size**2 + 1)[1:].reshape(size, size)
         # Columns j ≤ k share the rows that start by j and reach k.
         self.matrix = np.add.accumulate(tail_sums(edges))
-        self.matrix.reshape(-1)[:: size + 1] *= 1 + RIDGE
+        self.matrix.reshape(-1)[:: size + 1] *= 1 + ROUND_OFF  # with delayed entry it can be singular
 
     def times(self, step: np.ndarray) -> np.ndarray:
         return blas.dsymv(1.0, self.matrix.T, step, lower=True)
@@ -82,42 +81,29 @@ class SparseSystem:
         long = (length > 1).nonzero()[0]
         self.incidence, self.curvature, self.accuracy = incidence.rows(long), curvature[long], accuracy
         self.diagonal = np.bincount(incidence.first, curvature * (length == 1), incidence.size + 1)[:-1]
-        self.diagonal += RIDGE * abs(self.incidence.column_sums(self.curvature)) if diagonal is None else diagonal
+        self.diagonal += ROUND_OFF * abs(self.incidence.column_sums(self.curvature)) if diagonal is None else diagonal
 
     def times(self, step: np.ndarray) -> np.ndarray:
         return self.incidence.column_sums(self.curvature * self.incidence.row_sums(step)) + self.diagonal * step
 
     def solve(self, slope: np.ndarray, free: np.ndarray, guess: np.ndarray) -> np.ndarray:
-        """The step in the columns whose positions are `free`, with the rest held still."""
-        if len(free) == len(slope):
-            return self._iterate(slope.copy(), guess.copy())
-        kept = np.zeros(len(slope), bool)
-        kept[free] = True
-        smaller = SparseSystem(self.incidence.columns(kept), self.curvature, self.accuracy, self.diagonal[free])
-        return smaller._iterate(slope[free], guess[free])
+        """As in `DenseSystem`. The accuracy is relative to the whole step, however good the `guess`."""
+        system, accuracy = self, self.accuracy
+        if len(free) < len(slope):
+            kept = np.zeros(len(slope), bool)
+            kept[free] = True
+            system = SparseSystem(self.incidence.columns(kept), self.curvature, accuracy, self.diagonal[free])
+            slope, guess = slope[free], guess[free]
+        precondition = system._preconditioner()
+        whole = slope @ precondition(slope)[0] if guess.any() else None
+        return guess + conjugate_gradients(
+            precondition,
+            lambda direction, _: system.times(direction),
+            slope if whole is None else slope - system.times(guess),
+            lambda energy: accuracy if whole is None else accuracy * abs(divide(whole, energy)) ** 0.5,
+        )
 
-    def _iterate(self, residual: np.ndarray, step: np.ndarray) -> np.ndarray:
-        precondition = self._preconditioner()
-        direction = precondition(residual)
-        energy = residual @ direction
-        enough = self.accuracy**2 * energy
-        if step.any():
-            residual -= self.times(step)
-            direction = precondition(residual)
-            energy = residual @ direction
-        for _ in range(MAX_STEPS):
-            if not energy > enough:
-                break
-            image = self.times(direction)
-            length = energy / (direction @ image)
-            step += length * direction
-            residual -= length * image
-            response = precondition(residual)
-            energy, previous = residual @ response, energy
-            direction = response + energy / previous * direction
-        return step
-
-    def _preconditioner(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _preconditioner(self) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """The sum of the inverses of two matrices that are tridiagonal in the cumulative sums.
 
         Against a step that varies slowly, a row acts as if spread over its columns. Against one that varies quickly,
@@ -131,12 +117,12 @@ class SparseSystem:
             self.diagonal, np.bincount(incidence.first, inner, nodes) + np.bincount(incidence.stop, curvature, nodes)
         )
 
-        def precondition(slope: np.ndarray) -> np.ndarray:
+        def precondition(slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             differences = slope.copy()
             differences[:-1] -= slope[1:]
             sums = lapack.dpttrs(*slow, differences)[0] + lapack.dpttrs(*quick, differences)[0]
             sums[1:] -= sums[:-1].copy()
-            return sums
+            return sums, slope
 
         return precondition
 
@@ -153,7 +139,7 @@ def _factor(edges: np.ndarray, diagonal: np.ndarray) -> tuple[np.ndarray, np.nda
     """Factor the Laplacian of a path whose first node is fixed, with weights `edges`, plus a `diagonal`."""
     main = edges + diagonal[1:]
     main[:-1] += edges[1:]
-    main *= 1 + RIDGE  # or uneven weights can cancel a pivot
+    main *= 1 + ROUND_OFF  # or uneven weights can cancel a pivot
     # LAPACK's wrapper wants one entry off the diagonal even if the matrix has none.
     return lapack.dpttrf(main, -edges[len(edges) > 1 :])[:2]
 

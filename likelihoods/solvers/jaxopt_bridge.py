@@ -13,21 +13,17 @@ import numpy as np
 from jax import lax
 from jax.scipy.sparse.linalg import cg
 
-from likelihoods.arrays import Array, as_floats, bucket_size, namespace, traced
+from likelihoods.arrays import Array, as_floats, bucket_size, moving_as, namespace, traced
+from likelihoods.curves.curve import Curve
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.support import Counts
 from likelihoods.solvers import objectives
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
 from likelihoods.solvers.objectives import Objective, Penalty
 from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.tolerances import ITERATIVE_SOLVE, OPTIMISER_RESIDUAL, OPTIMISER_TARGET, ROUND_OFF
 
-TOLERANCE = 1e-8
-"""The largest residual of an answer."""
-TARGET = 1e-10
-"""The residual that solvers aim for."""
 MAX_STEPS = 10_000
-ROUND_OFF = 1e-13
-"""The relative rise in the objective that a line search overlooks."""
 
 
 class Search(NamedTuple):
@@ -61,15 +57,29 @@ def maximize_with_jaxopt(
             ~namespace(objective.events).isnan(objective.events).any(), Status.INVALID, lambda: "the data are not valid"
         ),
         require(namespace(point).isfinite(point).all(), Status.INVALID, lambda: "start must be finite"),
-        require(search.residual <= TOLERANCE, Status.UNCONVERGED, lambda: _failure(search)),
+        require(search.residual <= OPTIMISER_RESIDUAL, Status.UNCONVERGED, lambda: _failure(search)),
     )
     return Fit(
-        curves=blank_unless_ok(status, objective.with_influence(objective.curves(search.point))),
+        curves=blank_unless_ok(status, _curves(objective, search.point)),
         log_likelihood=nan_unless_ok(status, search.log_likelihood),
         multipliers=np.zeros(0),
         steps=search.steps,
         residual=search.residual,
         status=status,
+    )
+
+
+def _curves(objective: Objective, maximum: Array) -> tuple[Curve, ...]:
+    """The curves at the `maximum`, with derivatives that hold at weights of zero too.
+
+    The coordinates are singular at a hazard of zero or one. With no penalty, the optimality conditions are not.
+    """
+    curves = objective.curves(maximum)
+    if objective.penalty is not None or not traced(objective.events):
+        return curves
+    return tuple(
+        replace(own, **{name: moving_as(vars(own)[name], vars(exact)[name]) for name in ("mass", "hazard", "levels")})
+        for own, exact in zip(curves, objectives.closed_form(objective), strict=True)
     )
 
 
@@ -104,7 +114,7 @@ def _search_with(solver: partial, objective: Objective, start: Array) -> Search:
     """Run the user's solver. jaxopt's default tolerance is far too loose, so ours stands in for it."""
     if len(start) == 0:
         return Search(start, objective.log_likelihood(start), 0, 0.0)
-    options = {"tol": TARGET / objective.residual(np.ones(len(start))), "maxiter": MAX_STEPS}
+    options = {"tol": OPTIMISER_TARGET / objective.residual(np.ones(len(start))), "maxiter": MAX_STEPS}
     point, state = solver(fun=objective, **options | solver.keywords).run(jnp.asarray(start))
     value, gradient = jax.jit(jax.value_and_grad(objective))(point)
     return Search(point, objective.log_likelihood(point), state.iter_num, _residual(objective, value, gradient))
@@ -148,7 +158,7 @@ _compiled_lbfgs = jax.jit(_lbfgs)
 
 def _solve_linear(hessian: Callable[[Array], Array], vector: Array) -> Array:
     # `cg` alone cannot be transposed, since its tolerance depends on `vector`.
-    return lax.custom_linear_solve(hessian, vector, lambda *system: cg(*system, tol=TARGET)[0], symmetric=True)
+    return lax.custom_linear_solve(hessian, vector, lambda *system: cg(*system, tol=ITERATIVE_SOLVE)[0], symmetric=True)
 
 
 def lbfgs_iterates(objective: Objective, start: Array) -> Iterator[Array]:
@@ -178,7 +188,7 @@ def _lbfgs_loop(objective: Objective) -> tuple[Callable[[Any], Any], ...]:
 
     def unfinished(step: Any) -> Array:
         state = step.state
-        return (_residual(objective, state.value, state.grad) > TARGET) & (state.iter_num < MAX_STEPS)
+        return (_residual(objective, state.value, state.grad) > OPTIMISER_TARGET) & (state.iter_num < MAX_STEPS)
 
     def advance(step: Any) -> Any:
         # Values stop telling points apart long before gradients do, so a rise within round-off passes.
@@ -204,5 +214,5 @@ def _failure(search: Search) -> str:
         )
     return (
         f"the optimiser stopped after {search.steps} steps with a gradient residual of {search.residual:.1e}, "
-        f"above {TOLERANCE:.0e}: give your own solver a lower tol or a higher maxiter, or soften any penalty"
+        f"above {OPTIMISER_RESIDUAL:.0e}: give your own solver a lower tol or a higher maxiter, or soften any penalty"
     )

@@ -11,12 +11,9 @@ import numpy as np
 
 from likelihoods.solvers.incidence import IncidenceMatrix, System, newton_system
 from likelihoods.status import ConvergenceError
+from likelihoods.tolerances import OPTIMALITY, TURNBULL_NOISE
 
-TOLERANCE = 1e-9
-"""The largest relative slope that may be left in any column."""
 MAX_STEPS = 200
-ROUND_OFF = 1e-11
-"""A share of the log likelihood that is too small to judge a step by."""
 SHRINKAGE = 0.4
 """A step leaves each row this share of its hazard at least, since Newton's method is slow to bring it back."""
 WARM_UP = 6
@@ -45,17 +42,17 @@ def maximize_jumps(incidence: IncidenceMatrix, weights: np.ndarray, exposure: np
         relative, support = slope / scale, jumps.nonzero()[0]
         violation = relative.copy()
         violation[support] = abs(violation[support])
-        if (residual := violation[violation.argmax()]) <= TOLERANCE:
+        if (residual := violation[violation.argmax()]) <= OPTIMALITY:
             return Maximum(jumps, value, relative, steps, residual)
 
         working = _working_set(violation, support)
         columns = working.nonzero()[0]
         local, start, slope, cost = incidence.columns(working), jumps[columns], slope[columns], exposure[columns]
-        system = newton_system(local, scores + scores * odds, min(0.1, max(residual, 0.1 * TOLERANCE / residual)))
+        system = newton_system(local, scores + scores * odds, min(0.1, max(residual, 0.1 * OPTIMALITY / residual)))
         for proposal in _proposals(system, start, slope):
             target, reached = _safeguarded(local, start, hazard, proposal)
             odds, better = _evaluate(reached, weights, cost.dot(target))
-            if better - value >= 1e-4 * abs(slope.dot(target - start)) - ROUND_OFF * abs(value):
+            if better - value >= 1e-4 * abs(slope.dot(target - start)) - TURNBULL_NOISE * abs(value):
                 break
         else:
             break
@@ -121,7 +118,7 @@ def _working_set(violation: np.ndarray, support: np.ndarray) -> np.ndarray:
     """The support, and the steepest column in each gap of it if that gains from a jump."""
     violation[support] = 0
     bounds = np.concatenate(([0], support, [len(violation)]))
-    steepest = np.maximum(np.maximum.reduceat(violation, bounds[:-1]), TOLERANCE / 2)
+    steepest = np.maximum(np.maximum.reduceat(violation, bounds[:-1]), OPTIMALITY / 2)
     working = violation >= steepest.repeat(bounds[1:] - bounds[:-1])
     working[support] = True
     return working
@@ -134,7 +131,7 @@ def _proposals(system: System, jumps: np.ndarray, slope: np.ndarray) -> Iterator
         yield from _shortened(jumps, step, 4)
     step = _newton_step(system, slope, np.where(jumps > 0, -np.inf, 0))
     overshoot = (-step[jumps > 0] / jumps[jumps > 0]).max(initial=1)
-    yield from _shortened(jumps, step * (1 + ROUND_OFF) / overshoot, 60)  # just past the first column to empty
+    yield from _shortened(jumps, step * (1 + TURNBULL_NOISE) / overshoot, 60)  # just past the first column to empty
 
 
 def _shortened(jumps: np.ndarray, step: np.ndarray, tries: int) -> Iterator[np.ndarray]:

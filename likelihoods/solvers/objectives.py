@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, moving_as, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
 from likelihoods.curves.estimators import hazard_sum, product_limit
@@ -32,7 +32,6 @@ Penalty = Callable[..., Array]
 HAZARD_FORMS = {"poisson": poisson_form, "binomial": binomial_form}
 PAIRED_FORMS = ("subsurvival", "joint")
 FORMS = ("f", *HAZARD_FORMS, *PAIRED_FORMS)
-_HEIGHTS = ("mass", "hazard", "levels")
 
 
 @pytree
@@ -67,27 +66,7 @@ class Objective(HoldsFunctions):
     def curves(self, x: Array) -> tuple[Curve, ...]:
         """The curves at `x`: one, or (F, G) in the joint form, or (U₁, U₀) in the sub-survival form."""
         curve = _rate_curve if self.form == "poisson" else _chance_curve
-        return self._in_form(tuple(map(curve, self.tables, self._split(x))))
-
-    def with_influence(self, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
-        """The `curves` of the maximum, with derivatives that hold at weights of zero too.
-
-        The coordinates are singular at a hazard of zero or one. With no penalty, the optimality conditions are not.
-        """
-        if self.penalty is not None or not traced([table.events for table in self.tables]):
-            return curves
-        stationary = self._in_form(tuple(map(hazard_sum if self.form == "poisson" else product_limit, self.tables)))
-        return tuple(
-            replace(own, **{name: moving_as(getattr(own, name), getattr(exact, name)) for name in _HEIGHTS})
-            for own, exact in zip(curves, stationary, strict=True)
-        )
-
-    def _in_form(self, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
-        if self.form != "subsurvival":
-            return curves
-        observed = joint_to_subsurvival(*curves)
-        masses = append(observed.event_mass, 0.0), append(observed.censoring_mass, 0.0)
-        return tuple(map(mass_curve, self.tables, masses))
+        return _in_form(self, tuple(map(curve, self.tables, self._split(x))))
 
     @property
     def flat_start(self) -> Array:
@@ -139,7 +118,10 @@ class Objective(HoldsFunctions):
         if self.form in HAZARD_FORMS:
             return parameters
         if self.form != "subsurvival":
-            return [_hazard_of_masses(*pair) for pair in zip(self.tables, parameters, strict=True)]
+            return [
+                mass_curve(table, append(mass, _checked_leftover(mass))).hazard
+                for table, mass in zip(self.tables, parameters, strict=True)
+            ]
         (events, censorings), (event_mass, censoring_mass) = self.tables, parameters
         leftover = _checked_leftover(join(parameters))
         observed = SubSurvival(events.time, event_mass, censorings.time, censoring_mass, leftover)
@@ -153,8 +135,7 @@ class Objective(HoldsFunctions):
         return self._point(hazards)
 
     def _point(self, hazards: list[Array]) -> Array:
-        point = _rate_point if self.form == "poisson" else _chance_point
-        return join(list(map(point, self.tables, hazards)))
+        return join([_coordinates(*pair, self.form == "poisson") for pair in zip(self.tables, hazards, strict=True)])
 
 
 def objective(data: CensoredData, form: str = "f", *, penalty: Penalty | None = None) -> Objective:
@@ -193,6 +174,20 @@ def objective(data: CensoredData, form: str = "f", *, penalty: Penalty | None = 
     return Objective(tuple(counts), form, penalty)
 
 
+def closed_form(objective: Objective) -> tuple[Curve, ...]:
+    """The curves at which `objective` would be least with no penalty."""
+    estimate = hazard_sum if objective.form == "poisson" else product_limit
+    return _in_form(objective, tuple(map(estimate, objective.tables)))
+
+
+def _in_form(objective: Objective, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
+    if objective.form != "subsurvival":
+        return curves
+    observed = joint_to_subsurvival(*curves)
+    masses = append(observed.event_mass, 0.0), append(observed.censoring_mass, 0.0)
+    return tuple(map(mass_curve, objective.tables, masses))
+
+
 def _as_penalised(curve: Curve, table: Counts) -> Curve:
     """`curve`, with constants at any spare points, where a slope such as that of √h may be infinite."""
     if namespace(table.events) is np:
@@ -210,11 +205,6 @@ def _rate_curve(table: Counts, x: Array) -> Curve:
     return exponential_curve(table, (table.events > 0) * (x / _scale(table)) ** 2)
 
 
-def _rate_point(table: Counts, hazard: Array) -> Array:
-    rate = _checked_start(hazard, table.events > 0, np.inf)
-    return _scale(table) * rate**0.5
-
-
 def _chance_curve(table: Counts, x: Array) -> Curve:
     xp = namespace(x, table.events)
     hazard = table.uncertain * xp.sin(x / _scale(table)) ** 2
@@ -224,22 +214,14 @@ def _chance_curve(table: Counts, x: Array) -> Curve:
     return replace(curve, hazard=hazard + certain)
 
 
-def _chance_point(table: Counts, hazard: Array) -> Array:
-    chance = _checked_start(hazard, table.uncertain, 1.0)
-    return _scale(table) * namespace(chance).arcsin(chance**0.5)
-
-
-def _checked_start(hazard: Array, free: Array, limit: float) -> Array:
-    """`hazard` where it is `free`, and zero elsewhere. A traced one that is not valid is NaN."""
-    good = ~free | ((hazard > 0) & (hazard < limit))
+def _coordinates(table: Counts, hazard: Array, poisson: bool) -> Array:
+    """The inverse of `_rate_curve` or `_chance_curve`. A traced `hazard` that is not valid gives NaN."""
+    free, limit = (table.events > 0, np.inf) if poisson else (table.uncertain, 1.0)
     remedy = "the likelihood must be positive there, so leave some mass for every observation"
-    valid = check_rows("start's hazard", hazard, good, remedy)
+    valid = check_rows("start's hazard", hazard, ~free | ((hazard > 0) & (hazard < limit)), remedy)
     xp = namespace(hazard, free)
-    return xp.where(valid, xp.where(free, hazard, 0.0), np.nan)
-
-
-def _hazard_of_masses(table: Counts, mass: Array) -> Array:
-    return mass_curve(table, append(mass, _checked_leftover(mass))).hazard
+    root = xp.where(valid, xp.where(free, hazard, 0.0), np.nan) ** 0.5
+    return _scale(table) * (root if poisson else xp.arcsin(root))
 
 
 def _checked_leftover(mass: Array) -> Array:

@@ -20,10 +20,9 @@ from likelihoods.groups import max_by, sum_by
 from likelihoods.parameterisations.likelihood import binomial_terms, poisson_terms
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.structured import compiled_if_traced
+from likelihoods.tolerances import ROUND_OFF
 
 HALVINGS = 64
-ROUND_OFF = 1e-13
-"""Relative differences below this count as none, so that curves which only touch have a statistic of zero."""
 
 
 @pytree
@@ -129,6 +128,7 @@ def _bisect(upper: Lifetimes, lower: Lifetimes) -> Array:
         shift, digits = state
         block, trial = _blocks(shift), shift + limit.max(initial=0) * 0.5 ** (digits + 1)
         feasible = trial < limit
+        # Curves that only touch must have a statistic of zero, whatever their round-off.
         gaps = (upper.jumps(trial) - lower.jumps(-trial) * (1 + ROUND_OFF)) * feasible
         behind = gaps.cumsum()
         furthest = behind == _block_maxima(behind, block)[block]

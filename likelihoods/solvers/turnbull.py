@@ -12,7 +12,6 @@ from scipy.sparse.csgraph import connected_components
 
 from likelihoods.arrays import append, prepend, tail_sums
 from likelihoods.curves.curve import Curve
-from likelihoods.data.entries import ROUND_OFF
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.tables import emptied_message
 from likelihoods.data.ties import count_through
@@ -20,8 +19,9 @@ from likelihoods.data.turnbull import IntervalTable, known_survival
 from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.fit import Fit, require_double_precision
 from likelihoods.solvers.incidence import IncidenceMatrix
-from likelihoods.solvers.jumps import TOLERANCE, Maximum, maximize_jumps
+from likelihoods.solvers.jumps import Maximum, maximize_jumps
 from likelihoods.status import Status, UnidentifiedError, refuse_traced
+from likelihoods.tolerances import OPTIMALITY, ROUND_OFF
 
 
 def turnbull(data: IntervalData) -> Fit:
@@ -109,7 +109,7 @@ def _refuse_flat(incidence: IncidenceMatrix, found: Maximum, time: np.ndarray) -
     """Refuse a maximum from which −log S can shift at some times and not others, at no cost in likelihood."""
     # An arc says that the shift at its head is at least that at its tail: a row's hazard is fixed, an empty
     # interval's cannot fall, and that of one with a negative slope cannot rise.
-    empty, held = (found.jumps <= TOLERANCE).nonzero()[0], (found.slope < -10 * TOLERANCE).nonzero()[0]
+    empty, held = (found.jumps <= OPTIMALITY).nonzero()[0], (found.slope < -10 * OPTIMALITY).nonzero()[0]
     tails = np.concatenate([incidence.first, incidence.stop, empty, held + 1])
     heads = np.concatenate([incidence.stop, incidence.first, empty + 1, held])
     arcs = coo_array((np.ones(len(tails)), (tails, heads)), (incidence.size + 1, incidence.size + 1))
