@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.crossing import secant_slope
 from likelihoods.aft.equations import Equation
-from likelihoods.aft.search import ROUGH, profile_limit, rough_minimum, smooth_minimum
+from likelihoods.aft.search import ROUGH, rough_minimum, smooth_minimum
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.regression.coefficients import Coefficients
+from likelihoods.solvers.roots import profile_limit
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError
 from likelihoods.tabular import Table
 
@@ -110,7 +111,9 @@ class AcceleratedFit(Coefficients):
         def statistic(length: float) -> float:
             return self._profile([row], np.array([length * unit]))
 
-        length = profile_limit(statistic, root**2, tolerance)
+        length = profile_limit(
+            lambda at: statistic(at[0]), np.zeros(1), np.ones(1) / abs(root), root**2, tolerance, jumps=True
+        ) / abs(root)
         # An interval of no width would say that the coefficient is known exactly.
         near = ROUGH * abs(root) * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row]) / abs(unit)
         if length < near and min(statistic(near), statistic(-near)) > root**2:

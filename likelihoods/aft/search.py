@@ -12,8 +12,6 @@ ROUGH = 2e-3
 """With jumps, a change in the statistic of this share of one plus itself is not worth seeking."""
 WIDEST, FINEST = 1 / 2, 1 / 32
 """The spans of the stencils, in standard errors."""
-UNBOUNDED = 1e4
-"""A coefficient that can move this many times as far as its standard error suggests is unbounded."""
 
 
 def smooth_minimum(statistic: Statistic, start: np.ndarray) -> tuple[np.ndarray, float]:
@@ -52,25 +50,3 @@ def rough_minimum(statistic: Statistic, start: np.ndarray) -> tuple[np.ndarray, 
         if least < value:
             point, value = lowest, least
     return point, value
-
-
-def profile_limit(statistic: Callable[[float], float], cutoff: float, tolerance: float) -> float:
-    """A length at which `statistic`, which is about `cutoff` times its square, passes `cutoff`, to `tolerance`."""
-    inside, outside, length = (0.0, 0.0), (np.inf, np.inf), 1.0
-    before = np.inf
-    while inside[0] < UNBOUNDED:
-        root = np.sqrt(statistic(length) / cutoff)
-        if abs(root - 1) < tolerance:
-            return length
-        inside, outside = ((length, root), outside) if root < 1 else (inside, (length, root))
-        gap = outside[0] - inside[0]
-        if gap < tolerance * (length + 0.01):
-            return inside[0]
-        if gap == np.inf:
-            length *= min(max(1 / max(root, 0.25), 1 + 2 * abs(1 - 1 / length)), 4)
-        else:
-            # A secant closes in on a slope, and halving on a jump.
-            secant = outside[1] < np.inf and gap < before / 2
-            length = inside[0] + gap * ((1 - inside[1]) / (outside[1] - inside[1]) if secant else 0.5)
-        before = gap
-    return np.inf

@@ -9,10 +9,10 @@ import numpy as np
 from likelihoods.arrays import Array
 from likelihoods.bands.paths import BLOCK, LEAST_TILT, Paths, paths
 from likelihoods.bands.pointwise import fewest_at_risk
-from likelihoods.bands.roots import increasing_root
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_through
 from likelihoods.inference.support import Support
+from likelihoods.solvers.roots import roots_between
 
 
 def local_statistics(samples: Sequence[CensoredData], time: Array, ordered: bool, support: Support) -> Array:
@@ -92,7 +92,7 @@ def _common_depth(samples: Sequence[_Fits]) -> Array:
         return value, slope
 
     start = np.average(estimates, axis=0, weights=estimates / variances)
-    return np.exp(increasing_root(deficit, np.log(start), np.log(estimates.min(0)), np.log(estimates.max(0))))
+    return np.exp(roots_between(deficit, np.log(start), np.log(estimates.min(0)), np.log(estimates.max(0))))
 
 
 def _ascending(common: Callable[[int, int], Array], count: int) -> list[Array]:

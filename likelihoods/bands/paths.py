@@ -22,8 +22,8 @@ from typing import Self
 import numpy as np
 
 from likelihoods.arrays import Array
-from likelihoods.bands.roots import increasing_root
 from likelihoods.data.tables import EventTable
+from likelihoods.solvers.roots import roots_between
 
 BLOCK = 512
 """The number of times that are handled together, which bounds the memory."""
@@ -98,7 +98,7 @@ class Paths:
 
         estimate, variance = self.estimate
         start = np.log(estimate / depth) * estimate / (variance * self.floor)
-        return increasing_root(shortfall, start, LEAST_TILT, self.greatest_tilt)
+        return roots_between(shortfall, start, LEAST_TILT, self.greatest_tilt)
 
     def _terms(self, top: Array) -> tuple[Array, Array]:
         """The rates that matter, and their terms of ∫ du/(u + λ) above the slivers, whose `top` is given with λ."""

@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, as_floats, divide, prepend, pytree
 from likelihoods.bands.paths import BLOCK, LEAST_TILT, NEGLIGIBLE, Paths, paths
-from likelihoods.bands.roots import increasing_root
 from likelihoods.curves.candidates import anywhere, at_times, origin_of
 from likelihoods.curves.estimators import kaplan_meier
 from likelihoods.curves.knots import Knots
@@ -19,6 +18,7 @@ from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.inference.early_risk import require_seen_until
 from likelihoods.inference.intervals import el_interval, normal_quantile
 from likelihoods.inference.support import Support, choose_support, is_anywhere, on_events
+from likelihoods.solvers.roots import roots_between
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
@@ -132,7 +132,7 @@ def _most_left(table: EventTable, quantile: float) -> Array:
         return np.log(statistic / quantile**2), slope / statistic
 
     greatest = np.log(at_risk.max()) + NEGLIGIBLE
-    multiplier = np.exp(increasing_root(excess, np.log([quantile**2 / 2]), LEAST_TILT, greatest))
+    multiplier = np.exp(roots_between(excess, np.log([quantile**2 / 2]), LEAST_TILT, greatest))
     return np.prod((survivors + multiplier) / (at_risk + multiplier))
 
 
@@ -155,4 +155,4 @@ def _tilt(block: Paths, quantile: float) -> Array:
         return root - quantile, -block.multiplier(tilt) * block.depth(tilt)[1] / root
 
     start = quantile / (block.floor * np.sqrt(block.estimate[1]))
-    return increasing_root(excess, start, LEAST_TILT, block.greatest_tilt)
+    return roots_between(excess, start, LEAST_TILT, block.greatest_tilt)

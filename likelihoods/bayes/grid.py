@@ -1,12 +1,14 @@
 """A grid of times that stands for a posterior's paths, which may fall anywhere."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import append, prepend
+from likelihoods.arrays import prepend
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.curves.curve import Curve
 from likelihoods.data.ties import TIE_TOLERANCE
@@ -79,11 +81,16 @@ def grid_for(posterior: Posterior, times: np.ndarray, cells: int) -> Grid:
     landmarks = np.unique(np.r_[0.0, _nudged(atoms, -1), atoms, jumps[-1:], times[np.isfinite(times)]])
     unit = np.ptp(landmarks) or 1.0
     landmarks = landmarks[landmarks <= max(horizon, landmarks[0])]
-    late = np.r_[_left_tail(posterior, landmarks[0], unit), landmarks]
+    late = np.r_[_outwards(landmarks[0], -unit, lambda time: posterior.mean(time) < 1 - 1e-14)[::-1], landmarks]
     if horizon == np.inf:
         near_zero = unit * 0.5 ** np.arange(1, 31)  # a quantile in a denominator needs its relative digits
-        late = np.union1d(np.r_[late, _right_tail(posterior, landmarks[-1], unit)], near_zero)
-    late, mean = _halved(posterior, late, atoms, cells)
+        floor = NEGLIGIBLE * posterior.mean(landmarks[-1])
+        far = _outwards(landmarks[-1], unit, lambda time: posterior.mean(time) > floor)
+        late = np.union1d(np.r_[late, far], near_zero)
+    late = halved(
+        late, lambda time, _: (-np.diff(_scaled(posterior.mean(time))) > 1 / cells) & ~np.isin(time[1:], atoms)
+    )
+    mean = posterior.mean(late)
     early = np.where(np.isin(late, atoms), late, prepend(late[0], np.minimum(_nudged(late[:-1], 1), late[1:])))
     return Grid(posterior, early, late, prepend(1.0, mean), int(late.searchsorted(landmarks[-1], side="right")))
 
@@ -106,31 +113,18 @@ def _scaled(mean: np.ndarray) -> np.ndarray:
     return mean**0.25
 
 
-def _left_tail(posterior: Posterior, start: float, unit: float) -> np.ndarray:
-    points = np.array([start])
-    while posterior.mean(points[0]) < 1 - 1e-14 and len(points) <= MOST_DOUBLINGS:
-        points = prepend(start - unit * 2.0 ** (len(points) - 1), points)
-    return points[:-1]
+def _outwards(start: float, unit: float, too_near: Callable[[float], bool]) -> np.ndarray:
+    """Times at doubling distances from `start`, up to the first that is not `too_near`."""
+    times = prepend(start, start + unit * 2.0 ** np.arange(MOST_DOUBLINGS))
+    return times[1 : 1 + len(list(takewhile(too_near, times)))]
 
 
-def _right_tail(posterior: Posterior, start: float, unit: float) -> np.ndarray:
-    points, floor = np.array([start]), NEGLIGIBLE * posterior.mean(start)
-    while posterior.mean(points[-1]) > floor and len(points) <= MOST_DOUBLINGS:
-        points = append(points, start + unit * 2.0 ** (len(points) - 1))
-    return points[1:]
-
-
-def _halved(posterior: Posterior, time: np.ndarray, atoms: np.ndarray, cells: int) -> tuple[np.ndarray, np.ndarray]:
-    """`time` with every cell halved until it holds little of the mean curve, and that curve."""
-    mean = posterior.mean(time)
+def halved(edges: np.ndarray, too_wide: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    """`edges` with cells halved until none is `too_wide`, which is given the edges and the middles."""
     for _ in range(MOST_HALVINGS):
-        middle = (time[:-1] + time[1:]) / 2
-        heavy = -np.diff(_scaled(mean)) > 1 / cells
-        split = np.flatnonzero(heavy & (middle > _nudged(time[:-1], 1)) & ~np.isin(time[1:], atoms))
+        middles = (edges[:-1] + edges[1:]) / 2
+        split = np.flatnonzero(too_wide(edges, middles) & (middles > _nudged(edges[:-1], 1)))
         if len(split) == 0:
             break
-        time, mean = (
-            np.insert(time, split + 1, middle[split]),
-            np.insert(mean, split + 1, posterior.mean(middle[split])),
-        )
-    return time, mean
+        edges = np.insert(edges, split + 1, middles[split])
+    return edges

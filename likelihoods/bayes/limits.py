@@ -8,7 +8,9 @@ import scipy.special
 
 from likelihoods.arrays import Array
 from likelihoods.bayes.ratios import BetaRatios, Ratios, take
+from likelihoods.solvers.roots import root_between
 from likelihoods.tabular import Table, Tabular
+from likelihoods.tolerances import OPTIMALITY
 
 HIGHEST_LEVEL = 0.9999
 """Past this, the error of the inversion is not small beside the tails."""
@@ -73,8 +75,6 @@ def _log_moment(ratios: Ratios) -> LogMoment:
 
 def _quantile(log_moment: LogMoment, chance: float) -> float:
     """A quantile of X = −log(product), whose distribution function is a Fourier series in its Laplace transform."""
-    from scipy.optimize import brentq
-
     # The series is short only if X is spread out beside its distance from zero. So measure X from the
     # greatest floor that Chernoff's bound gives.
     powers = np.geomspace(1e-2, 1e17, 64)
@@ -87,12 +87,10 @@ def _quantile(log_moment: LogMoment, chance: float) -> float:
         terms = np.exp(log_moment(power) + power * floor + DAMPING) / points
         return _EULER @ terms.real * (1 - np.exp(-2 * DAMPING)) - chance
 
+    # A product underflows before X reaches 750.
     lowest, highest = np.log([DAMPING / powers[floors.argmax()], 750.0])
-    if excess(lowest) >= 0:
-        return floor
-    if excess(highest) <= 0:
-        return np.inf  # the product underflows
-    return floor + np.exp(brentq(excess, lowest, highest, xtol=1e-8))
+    found = root_between(excess, lowest, highest, OPTIMALITY)
+    return floor + np.exp(found) * (found > lowest)
 
 
 def envelope(curves: np.ndarray, level: float) -> CredibleLimits:

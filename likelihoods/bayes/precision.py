@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, prepend, traced
 from likelihoods.bayes.base import ROUND_OFF, UNDERFLOW, Base, OfTime, call
+from likelihoods.bayes.grid import halved
 from likelihoods.data.columns import check_rows, column, numbers
 from likelihoods.data.ties import latest_tie
 from likelihoods.status import Status, require
@@ -39,19 +40,22 @@ def check_steps(times_name: str, times: Array, weights_name: str, weights: Array
 
 def _approximate(precision: OfTime, base: Base, tolerance: float) -> tuple[Array, Array]:
     """Halve each cell that holds prior mass until `precision` at its ends is within `tolerance` of its middle."""
-    edges = _first_edges(base)
-    while len(edges) <= MOST_STEPS:
-        middles = (edges[:-1] + edges[1:]) / 2
+
+    def too_wide(edges: np.ndarray, middles: np.ndarray) -> np.ndarray:
+        if len(edges) > MOST_STEPS:
+            raise ValueError(
+                f"precision varies too much for {MOST_STEPS:,} steps: raise `tolerance`, or give it as steps"
+            )
         survival, middle = base.survival(edges), _values(precision, middles)
         # The first edge may be zero, where a precision such as 1/t has no value.
         ends = _values(precision, np.where(edges == 0, edges[1] * 1e-9, edges))
         varies = np.maximum(abs(ends[:-1] - middle), abs(ends[1:] - middle)) > tolerance * middle
-        matters = (-np.diff(survival) > ROUND_OFF * survival[:-1]) & (middles > latest_tie(edges[:-1]))
-        if not (split := varies & matters).any():
-            moves = middle[1:] != middle[:-1]
-            return middle[prepend(True, moves)], edges[1:-1][moves]
-        edges = np.sort(np.r_[edges, middles[split]])
-    raise ValueError(f"precision varies too much for {MOST_STEPS:,} steps: raise `tolerance`, or give it as steps")
+        return varies & (-np.diff(survival) > ROUND_OFF * survival[:-1])
+
+    edges = halved(_first_edges(base), too_wide)
+    middle = _values(precision, (edges[:-1] + edges[1:]) / 2)
+    moves = middle[1:] != middle[:-1]
+    return middle[prepend(True, moves)], edges[1:-1][moves]
 
 
 def _first_edges(base: Base) -> np.ndarray:

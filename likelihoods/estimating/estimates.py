@@ -19,11 +19,12 @@ from likelihoods.estimating.points import Point, system_at
 from likelihoods.estimating.profiles import GRID_LEVEL, Profile, profile_of
 from likelihoods.estimating.regions import Region, region_of
 from likelihoods.estimating.search import least_statistic
-from likelihoods.estimating.surfaces import Surface, cutoff_at, profile_limit
+from likelihoods.estimating.surfaces import Surface, cutoff_at
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.problem import Samples
 from likelihoods.inference.results import Interval, RatioTest
+from likelihoods.solvers.roots import profile_limit
 from likelihoods.solvers.system import rank
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require
 from likelihoods.tabular import Table, Tabular, named

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
 from likelihoods.estimating.concrete import concrete_samples, finite_numbers
-from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface, profile_limit
+from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.chi_bar import NestedLimit
 from likelihoods.inference.early_risk import require_early_risk
@@ -19,6 +19,7 @@ from likelihoods.inference.problem import Samples
 from likelihoods.inference.schemes import Modelled, form_for
 from likelihoods.inference.support import Support
 from likelihoods.parameterisations.barrier import Barrier
+from likelihoods.solvers.roots import profile_limit
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 

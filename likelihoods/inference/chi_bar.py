@@ -17,6 +17,7 @@ import scipy.special
 from scipy.special import roots_legendre
 
 from likelihoods.arrays import Array, fixed, namespace, pytree, select, special, traced
+from likelihoods.solvers.roots import root_between
 
 MOST_EXACT = 6
 """The most rays whose weights are integrated. Beyond that, faces are counted at `POINTS` fixed points."""
@@ -89,12 +90,11 @@ class NestedLimit:
         """The statistic whose `pvalue` is 1 − `level`, from the one if the bounds are `slack`."""
 
         def solve(limit: Self, level: float, slack: float) -> float:
-            from scipy.optimize import brentq
-
             def excess(statistic: float) -> float:
-                return limit.pvalue(statistic, 0.0) - (1 - level)
+                return 1 - level - limit.pvalue(statistic, 0.0)
 
-            return brentq(excess, slack, slack + 100 + 10 * limit.dimension) if excess(slack) > 0 else 0.0
+            found = root_between(excess, float(slack), float(slack + 100 + 10 * limit.dimension))
+            return found * (found > slack)
 
         if len(self.shares) == 1:
             return slack

@@ -24,6 +24,7 @@ from likelihoods.regression.families import Family, Solution, ascend_in_units, n
 from likelihoods.regression.laws import log_chance
 from likelihoods.regression.spells import Rows, Spells, Terms
 from likelihoods.solvers.implicit import differentiable_root
+from likelihoods.solvers.roots import first_reaching
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError, refuse_traced
 
 ROUNDS = 12
@@ -239,19 +240,8 @@ def _hazards(cumulative: Snapshot, parameters: Array, columns: Array, times: Arr
 
 @bounded_jit
 def _inverse(cumulative: Snapshot, parameters: Array, columns: Array, values: Array) -> Array:
-    """Bisection on the bits of a float, which finds a time of any size and sign, or `inf`, in 64 halvings."""
-
-    def time(rank: Array) -> Array:
-        return jnp.sign(rank) * jax.lax.bitcast_convert_type(abs(rank), float)
-
     def root(value: Array, x: Array) -> Array:
-        def halve(_: int, ends: tuple[Array, Array]) -> tuple[Array, Array]:
-            middle = ends[0] // 2 + (ends[1] + 1) // 2
-            short = _since_origin(cumulative, parameters, time(middle), x) < value
-            return jnp.where(short, middle, ends[0]), jnp.where(short, ends[1], middle)
-
-        infinity = np.array(np.inf).view(np.int64)
-        found = time(jax.lax.fori_loop(0, 66, halve, (-infinity, infinity))[1])
+        found = first_reaching(lambda time: _since_origin(cumulative, parameters, time, x), value)
         return differentiable_root(lambda at: cumulative(at, parameters, x) - value, found)
 
     return _on_grid(root, columns, values)

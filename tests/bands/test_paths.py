@@ -3,7 +3,7 @@ import pytest
 
 import likelihoods as lk
 from likelihoods.bands.paths import BLOCK, paths
-from likelihoods.bands.roots import increasing_root
+from likelihoods.solvers.roots import roots_between
 from tests.samples import draw
 
 
@@ -46,12 +46,6 @@ def test_a_point_on_a_path_is_the_general_solvers_fit():
     np.testing.assert_allclose(found, [lk.el_test(data, each).statistic for each in hypotheses], rtol=1e-10)
 
 
-def test_roots_are_found_where_newton_steps_alone_diverge_and_otherwise_end_at_the_bracket():
-    roots = np.array([-7.0, 0.5, 30.0, 99.0])
-    found = increasing_root(lambda x: (np.arctan(x - roots), 1 / (1 + (x - roots) ** 2)), np.zeros(4), -50.0, 50.0)
-    np.testing.assert_allclose(found, [-7, 0.5, 30, 50], rtol=1e-10)
-
-
 def test_a_search_that_fails_raises():
     with pytest.raises(lk.ConvergenceError):
-        increasing_root(lambda x: (x * np.nan, x), np.zeros(1), -1.0, 1.0)
+        roots_between(lambda x: (x * np.nan, x), np.zeros(1), -1.0, 1.0)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import likelihoods as lk
-from likelihoods.estimating.surfaces import profile_limit
 from tests.estimating.models import location, mean_and_variance, sample
 from tests.samples import leukemia
 
@@ -68,11 +67,6 @@ def test_a_local_maximum_is_reported_once_a_test_finds_a_better_one():
     fit = lk.el_estimate(data, columns(lambda t, x: t - 0.1 * x, lambda t, x: t**2 - x**2), -1.0)
     with pytest.raises(lk.ConvergenceError, match="only a local maximum"):
         fit.test(-fit.estimate)
-
-
-def test_a_jump_past_the_cutoff_is_not_taken_for_an_end():
-    with pytest.raises(lk.ConvergenceError, match="jumps past its cut-off"):
-        profile_limit(lambda values: values[0] ** 2 + 10 * (values[0] > 1), np.zeros(1), np.ones(1), 3.84)
 
 
 def test_leftover_mass_is_refused_unless_placed():
