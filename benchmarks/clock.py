@@ -33,13 +33,20 @@ def _memory_at_start() -> float:
     return peak_mebibytes()
 
 
-def _timed(call: Callable[[], object]) -> tuple[float, object]:
+def timed(call: Callable[[], object]) -> tuple[float, object]:
     start = perf_counter()
     result = call()
     # JAX returns before it has computed, and `block_until_ready` is slow beside the shortest jobs.
     for part in result if isinstance(result, tuple) else (result,):
         np.asarray(part)
     return perf_counter() - start, result
+
+
+def warm_seconds(call: Callable[[], object], budget: float) -> float:
+    times = []
+    while sum(times) < budget or (len(times) < FEWEST and sum(times) < FOR_FEWEST):
+        times.append(timed(call)[0])
+    return median(times)
 
 
 def _numbers(answer: object) -> list[float]:
@@ -65,14 +72,11 @@ def time_call(name: str, tool: str, file: Path, budget: float) -> dict:
     else:
         call = partial(_compiled(name, tool), columns)
 
-    first, answer = _timed(call)
+    first, answer = timed(call)
     answer = _numbers(jax.tree.map(lambda batch: batch[0], answer) if tool == "vmap" else answer)
-    times = []
-    while sum(times) < budget or (len(times) < FEWEST and sum(times) < FOR_FEWEST):
-        times.append(_timed(call)[0])
     return {
         "first": first,
-        "seconds": median(times) / (BATCH if tool == "vmap" else 1),
+        "seconds": warm_seconds(call, budget) / (BATCH if tool == "vmap" else 1),
         "mebibytes": peak_mebibytes() - memory,
         "answer": answer,
         "versions": {tool: version(tool)} if peer else {},
@@ -85,7 +89,7 @@ def time_command(name: str, file: Path) -> dict:
     verb, *options = command.arguments.split()
     line = [sys.executable, "-m", "likelihoods", verb, file, *options, "--json"]
     # It must end before its worker is ended, or it would be left running.
-    seconds, printed = _timed(partial(subprocess.check_output, line, timeout=LIMIT - 1))
+    seconds, printed = timed(partial(subprocess.check_output, line, timeout=LIMIT - 1))
     answer = _numbers(command.answer(json.loads(printed)))
     return {
         "first": seconds,

@@ -421,11 +421,12 @@ POSTERIORS = {
 }
 
 
-def mean_study(r):
-    def replicate(key):
-        return lk.el_test(lk.draw_censored(key, len(r.slots), EXPONENTIAL, censoring), CAPPED.equals(MEAN)).pvalue
+def mean_replicate(n, key):
+    return lk.el_test(lk.draw_censored(key, n, EXPONENTIAL, censoring), CAPPED.equals(MEAN)).pvalue
 
-    return lk.simulate(replicate, key(), REPLICATES).rejection_rate().estimate
+
+def mean_study(r):
+    return lk.simulate(partial(mean_replicate, len(r.slots)), key(), REPLICATES).rejection_rate().estimate
 
 
 def drawn(simulator, *laws, column):

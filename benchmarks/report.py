@@ -27,7 +27,7 @@ def _where(each: Measurement) -> str:
     return f"`{each.job}`, {'' if each.tool == 'plain' else each.tool + ', '}{each.place}"
 
 
-def _table(header: list[str], rows: Iterable[list[str]], numeric: range) -> str:
+def table(header: list[str], rows: Iterable[list[str]], numeric: range) -> str:
     rule = ["--:" if index in numeric else "---" for index in range(len(header))]
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
@@ -39,7 +39,7 @@ def target_table(found: Measurements) -> str:
         place = _where(worst) if worst and len(target.values) > 1 else ""
         bound = f"{'≥' if target.at_least else '≤'} {target.bound:,g}"
         rows.append([target.what, bound, number(value), target.verdict, place])
-    return _table(["figure", "target", "measured", "met", "worst case"], rows, range(1, 3))
+    return table(["figure", "target", "measured", "met", "worst case"], rows, range(1, 3))
 
 
 def _verb_row(found: Measurements, name: str) -> list[str]:
@@ -78,12 +78,12 @@ def _peer_row(found: Measurements, name: str, peer: str) -> list[str]:
 
 def tables(found: Measurements, plot: str) -> str:
     versions = {package: version for each in found for package, version in each.versions.items() if package != "jax"}
-    verbs = _table(
+    verbs = table(
         ["job", "plain", *map(_size, up_to(7)[1:]), "tied", "MiB", "`jit`", "`vmap`", "command"],
         (_verb_row(found, name) for name in JOBS if found.series(name)),
         range(1, 12),
     )
-    peers = _table(
+    peers = table(
         ["job", "peer", "times faster, at n", "answers differ by"],
         (_peer_row(found, name, p.name) for name, job in JOBS.items() for p in job.peers if found.series(name, p.name)),
         range(0),

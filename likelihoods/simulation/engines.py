@@ -112,13 +112,13 @@ class Failure(NamedTuple):
 
 
 def plain(replicate: Callable[[Array], Any], key: Array, chunk: int | None) -> Engine:
-    """Plain calls, in one process for each core. A chunk gives an array of results and `Failure`s."""
+    """Plain calls, in one process for each core, on the CPU. A chunk gives an array of results and `Failure`s."""
     import joblib
 
     def each(run: Callable[[range], Any], chunks: list[range]) -> Iterator[Any]:
         workers = min(joblib.cpu_count(), len(chunks))
-        # A device cannot be sent to another process, but its kind can.
-        settings = {name: getattr(value, "platform", value) for name, value in jax.config.values.items()}
+        # Plain calls run on NumPy, and each process that opened a GPU would claim most of its memory.
+        settings = jax.config.values | {"jax_platforms": "cpu", "jax_platform_name": "", "jax_default_device": None}
         parallel = joblib.Parallel(workers, "loky", "generator", initializer=_configure, initargs=(settings,))
         return parallel(map(joblib.delayed(run), chunks))
 
