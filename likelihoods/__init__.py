@@ -42,8 +42,6 @@ from likelihoods.data.notation import parse
 from likelihoods.data.observations import CensoredData, censored, risk_table
 from likelihoods.data.tables import RiskTable
 from likelihoods.estimating.estimates import Estimate, ParameterTest, el_estimate
-from likelihoods.estimating.profiles import Profile, el_profile
-from likelihoods.estimating.regions import Region, el_region
 from likelihoods.files.reading import read, read_table
 from likelihoods.forms.continuous import continuous_loglik
 from likelihoods.forms.hazards import binomial_loglik, poisson_loglik
@@ -65,11 +63,14 @@ from likelihoods.inference.calibration import Bootstrap, bootstrap
 from likelihoods.inference.fits import maximize
 from likelihoods.inference.influence import influence
 from likelihoods.inference.intervals import el_interval
+from likelihoods.inference.profiles import Profile, el_profile
+from likelihoods.inference.regions import Region, el_region
 from likelihoods.inference.results import Interval, RatioTest, TestResult
 from likelihoods.inference.tests import el_test
 from likelihoods.inference.wald import WaldInterval, wald_interval
 from likelihoods.models.domains import positive, probability, simplex
-from likelihoods.models.model import Model, model
+from likelihoods.models.protocol import Model
+from likelihoods.models.user import model
 from likelihoods.plots.coefficients import plot_coefficients
 from likelihoods.plots.constrained import plot_constrained
 from likelihoods.plots.convergence import plot_convergence

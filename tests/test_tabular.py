@@ -15,7 +15,7 @@ import scipy.stats
 
 import likelihoods as lk
 from likelihoods.models.domains import Start
-from likelihoods.models.model import Model
+from likelihoods.models.protocol import Model
 from likelihoods.tabular import Table, Tabular, table_of
 
 NOT_RESULTS = {lk.Bootstrap, lk.Functional, lk.Hypothesis, lk.Objective, lk.Status, lk.Subject, Model, Start}

@@ -10,7 +10,7 @@ from likelihoods.arrays import prepend, tail_sums
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import TIE_TOLERANCE
-from likelihoods.inference.schemes import Counted
+from likelihoods.models.nonparametric.schemes import RightCensored
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import constrained_maximum
@@ -48,11 +48,11 @@ class Ranking:
         return cls(order, value, weights.take(order), event, events, start.take(events))
 
     @cached_property
-    def likelihood(self) -> Counted:
+    def likelihood(self) -> RightCensored:
         value, at_risk, weights = (
             each.take(self.events) for each in (self.value, tail_sums(self.weights), self.weights)
         )
-        return Counted(EventTable(value, at_risk, weights, value[-1], np.False_), "f")
+        return RightCensored(None, EventTable(value, at_risk, weights, value[-1], np.False_), "f")
 
     @property
     def curve(self) -> Curve:

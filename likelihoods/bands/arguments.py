@@ -4,7 +4,7 @@ from typing import Any
 
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData
-from likelihoods.inference.problem import as_samples
+from likelihoods.inference.arguments import as_samples
 
 
 def several_samples(samples: Any, caller: str) -> tuple[CensoredData, ...]:

@@ -12,9 +12,9 @@ from likelihoods.curves.estimators import kaplan_meier
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, latest_tie
+from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.calibration import resampled_cutoff
-from likelihoods.inference.intervals import normal_quantile
-from likelihoods.inference.support import Support
+from likelihoods.models.nonparametric.support import Support
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 

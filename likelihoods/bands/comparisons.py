@@ -17,7 +17,7 @@ from likelihoods.data.pooling import at_risk_of, on_shared_follow_up, pooled_tab
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, earliest_tie, latest_tie
 from likelihoods.inference.results import TestResult
-from likelihoods.inference.support import Support
+from likelihoods.models.nonparametric.support import Support
 from likelihoods.status import Status, refuse_traced, require
 from likelihoods.tabular import Table
 

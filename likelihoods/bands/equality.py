@@ -11,7 +11,7 @@ from likelihoods.bands.paths import BLOCK, LEAST_TILT, Paths, paths
 from likelihoods.bands.pointwise import fewest_at_risk
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_through
-from likelihoods.inference.support import Support
+from likelihoods.models.nonparametric.support import Support
 from likelihoods.solvers.roots import roots_between
 
 

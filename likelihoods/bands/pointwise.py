@@ -15,9 +15,10 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, just_after, latest_tie
 from likelihoods.functionals.integrals import survival_at
 from likelihoods.functionals.integrands import within_follow_up
-from likelihoods.inference.early_risk import require_seen_until
-from likelihoods.inference.intervals import el_interval, normal_quantile
-from likelihoods.inference.support import Support, choose_support, is_anywhere, on_events
+from likelihoods.inference.arguments import normal_quantile
+from likelihoods.inference.intervals import el_interval
+from likelihoods.models.nonparametric.early_risk import require_seen_until
+from likelihoods.models.nonparametric.support import Support, choose_support, is_anywhere, on_events
 from likelihoods.solvers.roots import roots_between
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named

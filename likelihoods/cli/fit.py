@@ -22,7 +22,7 @@ from likelihoods.cli.output import (
 )
 from likelihoods.cli.quantities import named
 from likelihoods.cli.study import OPTIONAL_COLUMNS, Study
-from likelihoods.inference.early_risk import require_early_risk
+from likelihoods.models.nonparametric.early_risk import require_early_risk
 from likelihoods.solvers.gaps import PINNED_SHARE
 
 COLUMNS = OPTIONAL_COLUMNS

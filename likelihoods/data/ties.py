@@ -71,3 +71,9 @@ def _merged(grid: np.ndarray, keys: np.ndarray, side: Any) -> np.ndarray:
     both.sort()
     is_key = (both.astype(np.uint8) & 1) == (side == "right")
     return is_key.nonzero()[0] - np.arange(-start, len(keys) - start)
+
+
+def anchored(time: Array, anchors: Array) -> Array:
+    """`time`, or the one of `anchors` that it comes just after."""
+    anchors = anchors[(anchors <= time) & (time <= just_after(just_after(anchors)))]
+    return anchors.max(initial=-np.inf if len(anchors) else time)

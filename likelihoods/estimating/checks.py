@@ -4,7 +4,7 @@ import numpy as np
 
 from likelihoods.estimating.differences import EFFECT, Differences
 from likelihoods.functionals.integrals import mean
-from likelihoods.inference.schemes import require_common_start
+from likelihoods.models.nonparametric.schemes import require_common_start
 from likelihoods.status import Status, require
 from likelihoods.tolerances import RANK
 
@@ -47,10 +47,11 @@ def _jumps(here: Differences, radius: np.ndarray) -> bool:
 def require_comparable(here: Differences) -> None:
     """Refuse samples that start at different times if they share a parameter, which compares them."""
     problem = here.moments.problem
-    sample_of = np.repeat(np.arange(len(problem.samples)), problem.sizes)
+    samples = [each.sample for each in problem.schemes]
+    sample_of = np.repeat(np.arange(len(samples)), problem.sizes)
     for slopes in here.slopes:
         first, *others = np.unique(sample_of[slopes.any(axis=1)]).tolist() or [0]
-        require_common_start(problem.samples, [mean().of(first) - mean().of(other) for other in others])
+        require_common_start(samples, [mean().of(first) - mean().of(other) for other in others])
 
 
 def require_random(here: Differences) -> None:

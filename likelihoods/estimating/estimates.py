@@ -11,20 +11,20 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import STATIC, Array, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.estimating.checks import require_comparable, require_continuous, require_identified, require_random
-from likelihoods.estimating.concrete import concrete_samples, finite_numbers
+from likelihoods.estimating.concrete import concrete_samples
 from likelihoods.estimating.differences import Differences
 from likelihoods.estimating.matching import match_moments
 from likelihoods.estimating.moments import EstimatingFunction, Moments
 from likelihoods.estimating.points import Point, system_at
-from likelihoods.estimating.profiles import GRID_LEVEL, Profile, profile_of
-from likelihoods.estimating.regions import Region, region_of
 from likelihoods.estimating.search import least_statistic
-from likelihoods.estimating.surfaces import Surface, cutoff_at
+from likelihoods.inference.arguments import Samples, finite_numbers
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.fits import maximize
-from likelihoods.inference.problem import Samples
+from likelihoods.inference.profiles import GRID_LEVEL, Profile, profile_of
+from likelihoods.inference.regions import Region, region_of
 from likelihoods.inference.results import Interval, RatioTest
-from likelihoods.solvers.roots import profile_limit
+from likelihoods.inference.surfaces import cutoff_at
+from likelihoods.solvers.roots import Surface, profile_limit
 from likelihoods.solvers.system import rank
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require
 from likelihoods.tabular import Table, Tabular, named
@@ -223,7 +223,12 @@ def _ratio_test(point: Point, statistic: float, df: int) -> RatioTest:
     problem = point.moments.problem
     # Where g is not even defined, any impossible hypothesis gives the fit that says so.
     means, value = (point.moments.means(point.theta), 0.0) if point.feasible else (problem.functionals, np.inf)
-    fit = maximize(problem.samples, *(each.equals(value) for each in means), form=problem.form, support="events")
+    fit = maximize(
+        [each.sample for each in problem.schemes],
+        *(each.equals(value) for each in means),
+        form=problem.form,
+        support="events",
+    )
     return RatioTest(statistic, chi_square_tail(statistic, df), df, fit.status, fit)
 
 

@@ -11,7 +11,8 @@ from likelihoods.arrays import Array, join
 from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import mean
-from likelihoods.inference.problem import Problem
+from likelihoods.models.nonparametric.model import Nonparametric
+from likelihoods.models.nonparametric.problem import SampleProblem
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import UnidentifiedError, refuse_traced
 
@@ -39,7 +40,7 @@ class Moments:
     """Estimating equations on some samples. θ is a vector here, whatever shape `g` is given it in."""
 
     equations: tuple[_Equations, ...]
-    problem: Problem
+    problem: SampleProblem
     shape: tuple[int, ...]
 
     @classmethod
@@ -53,7 +54,11 @@ class Moments:
     ) -> Self:
         functions = _one_for_each(g, len(samples))
         equations = tuple(_Equations(own, start.shape, leftover, index) for index, own in enumerate(functions))
-        problem = Problem.of(samples, [each.at(start) for each in equations], form, "events")
+        problem = (
+            Nonparametric(samples)
+            .specified(means := [each.at(start) for each in equations], form, "events")
+            .problem(means)
+        )
         refuse_traced("a search with traced g", problem.equations)
         return cls(equations, problem, start.shape)
 

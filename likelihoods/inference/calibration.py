@@ -9,21 +9,14 @@ import numpy as np
 from jax import lax
 
 from likelihoods.arrays import STATIC, Array, fixed, namespace, pytree, select, traced
-from likelihoods.curves.curve import Curve
-from likelihoods.data.intervals import IntervalData
-from likelihoods.data.sample import Sample, of_scheme
-from likelihoods.functionals.base import Constraint, Functional, Operation
+from likelihoods.functionals.base import Constraint
 from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement, state
 from likelihoods.inference.inequalities import FEW
-from likelihoods.inference.movable import unmoved
-from likelihoods.inference.problem import Problem, choose_form
-from likelihoods.inference.schemes import estimates_of, likelihoods_of
-from likelihoods.inference.support import Support, on_events
+from likelihoods.models.protocol import Model
 from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
 from likelihoods.replicates import in_chunks
-from likelihoods.solvers.turnbull import turnbull
 from likelihoods.status import Status, UnidentifiedError, require, worst
 
 CHUNK = 200_000
@@ -39,25 +32,22 @@ class Bootstrap:
     seed: Array
     resamples: int = field(metadata=STATIC)
 
-    def statistics(
-        self, samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None, support: Support
-    ) -> tuple[Array, Array, Array]:
+    def statistics(self, model: Model, constraints: Sequence[Constraint]) -> tuple[Array, Array, Array]:
         """The statistic in each resample, with the data's estimates as the constraints' values.
 
-        It comes with whether the data are too sparse for them to be trusted alone, and a status. A resample has events
-        only where the data do, so it understates the error of a value that those events cannot move, and the
-        skewness of many bounds.
+        It comes with whether the data are too sparse for them to be trusted alone, and a status. They are with many
+        bounds, whose skewness a resample understates.
         """
-        rows = sum(len(of_scheme(sample, "the bootstrap", Sample).weights) for sample in samples)
+        own = fixed(model.row_weights("the bootstrap"))
+        rows = sum(map(len, own))
         if rows * self.resamples > MAX_DRAWS:
             raise ValueError(
                 f"{self.resamples:,} resamples of {rows:,} rows is past the limit of {MAX_DRAWS:,} in all: "
                 "a sample this large needs no calibration"
             )
         functionals = [constraint.functional for constraint in constraints]
-        samples, form = fixed(samples), choose_form(form, functionals)
-        estimates = estimates_of(likelihoods_of(samples, form, functionals, "events"))
-        _check_placed(samples, estimates, functionals)
+        model = model.without_derivatives()
+        estimates = model.estimated_curves(functionals)[0]
 
         def centred(constraints: Sequence[Constraint]) -> list[Constraint]:
             return [replace(each, value=fixed(each.functional.evaluate(estimates))) for each in constraints]
@@ -69,47 +59,31 @@ class Bootstrap:
             lambda: "the bootstrap needs an estimate, but both quantiles are past follow-up",
         )
         # A quantile's estimate is an event time, whose atom would make it too easy to accept.
-        smooth = centred(state(samples, constraints, form, support).tested)
-        sparse: Array = np.bool_(sum(np.size(each.value) for each in smooth if each.sign) > FEW)
-        if not on_events(support):
-            problem = Problem.of(samples, [each.functional for each in smooth], form, "events")
-            sparse = sparse | unmoved(problem, problem.likelihood).any()
-            smooth = [_multiplied_out(each, estimates) for each in smooth]
+        smooth, sparse = model.resampled_constraints(centred(state(model, constraints).tested), functionals)
+        sparse = sparse | np.bool_(sum(np.size(each.value) for each in smooth if each.sign) > FEW)
 
-        def one(weights: Sequence[Array]) -> tuple[Array, Array]:
+        def one(counts: Sequence[Array]) -> tuple[Array, Array]:
             try:
-                outcome = solve(
-                    tuple(sample.resampled(own) for sample, own in zip(samples, weights, strict=True)),
-                    Statement(smooth, smooth),
-                    form,
-                    "events" if support is None else support,
-                )
+                outcome = solve(model.resampled(counts), Statement(smooth, smooth))
             except UnidentifiedError:
                 return np.inf, Status.OK
             # A resample in which a ratio has no denominator is as far from the data as any can be.
             return select(outcome.fit.status == Status.UNIDENTIFIED, np.inf, outcome.statistic), outcome.fit.status
 
-        if traced(self.seed, samples, support, [each.value for each in smooth]):
-            for part, taken in (part for each in functionals for part in each.parts(range(len(samples)))):
+        if traced(self.seed, own, estimates, [each.value for each in smooth]):
+            for part, taken in (part for each in functionals for part in each.parts(range(len(own)))):
                 if isinstance(part, Smooth):
                     part.refuse_padding([estimates[index] for index in taken])
             weights = [
-                draw_on_host(
-                    partial(_redraw_all, index, self.resamples),
-                    (self.resamples, len(sample.weights)),
-                    self.seed,
-                    sample.weights,
-                )
-                for index, sample in enumerate(samples)
+                draw_on_host(partial(_redraw_all, index, self.resamples), (self.resamples, len(each)), self.seed, each)
+                for index, each in enumerate(own)
             ]
             statistics, statuses = lax.map(one, weights, batch_size=min(self.resamples, 1 + CHUNK // rows))
         else:
-            streams = [generator(self.seed, index) for index in range(len(samples))]
+            streams = [generator(self.seed, index) for index in range(len(own))]
 
             def run(chunk: range) -> np.ndarray:
-                weights = (
-                    _redraw(stream, len(chunk), each.weights) for stream, each in zip(streams, samples, strict=True)
-                )
+                weights = (_redraw(stream, len(chunk), each) for stream, each in zip(streams, own, strict=True))
                 return np.array(list(map(one, zip(*weights, strict=True))))
 
             statistics, statuses = in_chunks(run, range(self.resamples), min(100, 1 + CHUNK // rows)).T
@@ -138,30 +112,6 @@ def check_calibration(calibration: Any) -> Bootstrap:
     if not isinstance(calibration, Bootstrap):
         raise ValueError(f"calibration must be None or `bootstrap(key)`, not {calibration!r}")
     return calibration
-
-
-def _multiplied_out(constraint: Constraint, estimates: Sequence[Curve]) -> Constraint:
-    """A constraint on a ratio without its division, which a resample with no denominator can meet by adding mass."""
-    ratio = constraint.functional
-    if not (isinstance(ratio, Operation) and ratio.symbol == "/"):
-        return constraint
-    excess = (ratio.first - ratio.second * constraint.value) / fixed(ratio.second.evaluate(estimates))
-    return Constraint(excess, 0 * constraint.value, constraint.sign)
-
-
-def _check_placed(samples: Sequence[Sample], estimates: Sequence[Curve], functionals: Sequence[Functional]) -> None:
-    """Refuse an estimate that is a range, since resamples would meet its middle at no cost."""
-    if any(isinstance(sample, IntervalData) for sample in samples):
-        pairs = zip(samples, estimates, strict=True)
-        curves = [turnbull(sample).curve if isinstance(sample, IntervalData) else own for sample, own in pairs]
-        for functional in functionals:
-            try:
-                functional(*curves)
-            except UnidentifiedError:
-                raise UnidentifiedError(
-                    f"the bootstrap needs one estimate, but {functional!r} depends on where in its interval a mass "
-                    "lies: leave out `calibration`"
-                ) from None
 
 
 def resampled_pvalue(statistics: Array, observed: Array) -> Array:

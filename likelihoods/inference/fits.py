@@ -4,25 +4,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from likelihoods.arrays import Array, all_true, any_true, join, namespace, select
-from likelihoods.data.intervals import IntervalData
-from likelihoods.data.sample import Sample
+from likelihoods.data.sample import Source
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
-from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
-from likelihoods.inference.movable import require_movable
+from likelihoods.inference.arguments import Samples, as_samples, model_of
+from likelihoods.inference.hypotheses import (
+    Given,
+    Statement,
+    constraints_of,
+    given_constraints,
+    lone_ordering,
+    specified,
+    state,
+)
 from likelihoods.inference.multistart import best_solution
 from likelihoods.inference.ordering import ordered_maximum
-from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
-from likelihoods.inference.schemes import ALL_SCHEMES, Modelled, form_for
-from likelihoods.inference.support import Support, choose_support, on_events
+from likelihoods.models.nonparametric.support import Support, on_events
+from likelihoods.models.problem import Problem
+from likelihoods.models.protocol import Model
 from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
 from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty
-from likelihoods.solvers.turnbull import turnbull
-from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
+from likelihoods.status import Status, nan_unless_ok, require, worst
 
 MAX_CONSTRAINTS = 2000
 
@@ -56,33 +61,33 @@ def maximize(
     >>> maximize(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean().equals(7.0)).curve.mass.round(4)
     array([0.3161, 0.317 , 0.3669])
     """
-    samples = as_samples(data, "maximize", ALL_SCHEMES)
-    form, known = form_for(samples, form), given_constraints(data, given, len(samples))
-    if isinstance(solver, str) and solver == "newton":
-        if penalty is not None and isinstance(samples[0], Modelled):
-            options: Any = {"form": form, "start": start, "support": support, "given": known}
-            fit = maximize([samples[0].penalised(penalty), *samples[1:]], *constraints, **options)
-            return replace(fit, log_likelihood=fit.log_likelihood + select(fit.feasible, penalty(fit.parameters), 0.0))
-        if penalty is not None or form in PAIRED_FORMS:
-            raise ValueError(f'{"a penalty" if penalty else f"form={form!r}"} needs solver="lbfgs"')
-        if ordering := lone_ordering(constraints, known):
-            if start is not None:
-                raise ValueError(f"{ordering!r} takes no start: its maximum is found without one")
-            return ordered_maximum(as_samples(data, repr(ordering)), ordering, form, support)[0]
-        imposed = constraints_of(by_position(data, constraints), len(samples)) + known
-        support = choose_support(support, [constraint.functional for constraint in imposed])
-        if isinstance(data, IntervalData) and not imposed and start is None and form in (None, "f", "binomial"):
-            return turnbull(data)
-        fit = solve(samples, state(samples, imposed, form, support), form, support, start).fit
-        if not known or (namespace(fit.status) is np and fit.feasible):
-            return fit
-        form = choose_form(form, [constraint.functional for constraint in imposed])
-        alone = solve(samples, state(samples, known, form, support), form, support).fit if constraints else fit
-        status = worst(fit.status, select(fit.feasible, Status.OK.value, require_met(known, alone.status)))
-        return replace(fit, log_likelihood=nan_unless_ok(status - fit.status, fit.log_likelihood), status=status)
-    if constraints or known or len(samples) > 1 or not on_events(support):
-        raise ValueError(f'constraints, several samples and `support` need solver="newton", not {solver!r}')
-    return maximize_with_jaxopt(samples[0], "f" if form is None else form, solver, start, penalty)
+    model = model_of(data, "maximize")
+    known = given_constraints(data, given, model.sample_count)
+    if not (isinstance(solver, str) and solver == "newton"):
+        if constraints or known or model.sample_count > 1 or not on_events(support):
+            raise ValueError(f'constraints, several samples and `support` need solver="newton", not {solver!r}')
+        (sample,) = as_samples(data, "maximize", (Source,))
+        return maximize_with_jaxopt(sample, "f" if form is None else form, solver, start, penalty)
+    if penalty is not None:
+        fit = maximize(model.penalised(penalty), *constraints, form=form, start=start, support=support, given=known)
+        return replace(fit, log_likelihood=fit.log_likelihood + select(fit.feasible, penalty(fit.parameters), 0.0))
+    if form in PAIRED_FORMS:
+        raise ValueError(f'form={form!r} needs solver="lbfgs"')
+    if ordering := lone_ordering(constraints, known):
+        if start is not None:
+            raise ValueError(f"{ordering!r} takes no start: its maximum is found without one")
+        return ordered_maximum(as_samples(data, repr(ordering)), ordering, form, support)[0]
+
+    imposed = constraints_of(by_position(data, constraints), model.sample_count) + known
+    model = specified(model, imposed, form, support, start)
+    if not imposed and start is None and (unconstrained := model.unconstrained_fit()):
+        return unconstrained
+    fit = solve(model, state(model, imposed), start).fit
+    if not known or (namespace(fit.status) is np and fit.feasible):
+        return fit
+    alone = solve(model, state(model, known)).fit if constraints else fit
+    status = worst(fit.status, select(fit.feasible, Status.OK.value, require_met(known, alone.status)))
+    return replace(fit, log_likelihood=nan_unless_ok(status - fit.status, fit.log_likelihood), status=status)
 
 
 def require_met(given: Sequence[Constraint], status: Array) -> Array:
@@ -110,30 +115,27 @@ class Outcome(NamedTuple):
     x: Array
 
 
-def solve(
-    samples: tuple[Sample, ...], statement: Statement, form: str | None, support: Support, start: Any = None
-) -> Outcome:
+def solve(model: Model, statement: Statement, start: Any = None) -> Outcome:
     """Maximise with the structured Newton solver."""
     constraints = statement.imposed
-    functionals, values = [each.functional for each in constraints], [each.value for each in constraints]
-    for problem, final in problems(samples, functionals, form, support, *values, *jax.tree.leaves(start)):
+    for problem in model.problems([each.functional for each in constraints]):
         if (count := sum(problem.sizes)) > MAX_CONSTRAINTS:
             raise ValueError(f"there are {count:,} constraints, which is past the limit of {MAX_CONSTRAINTS:,}")
         targets, active, known = solver_targets(constraints, problem)
-        if problem.bracketed:
-            refuse_traced("inference from interval-censored data", targets, problem.likelihood.maximum)
         signs = signs_of(constraints, problem)
         solution = best_solution(problem, targets, signs, active, start)
         # Constraints that are redundant on the event times need not be so elsewhere.
         independent = namespace(solution.status) is np and solution.status == Status.OK
         independent = independent and (solution.rank == count or signs.any())
-        if final or (independent and problem.events_suffice(solution.curves, solution.multipliers)):
+        if not problem.provisional or (independent and problem.suffices(solution.curves, solution.multipliers)):
             break
     # A quantile is two bounds. At the first event time no curve can move one of them, but none need.
     idle = np.False_
     if statement.tested != constraints:
         idle = (signs != 0) & (solution.multipliers == 0) & (solution.status == Status.OK)
-    movable = Status.OK if independent and len(samples) == 1 and not any_true(signs) else require_movable(problem, idle)
+    movable = (
+        Status.OK if independent and model.sample_count == 1 and not any_true(signs) else problem.require_movable(idle)
+    )
     status = worst(statement.status, problem.status, known, movable, solution.status)
     require(
         status != Status.UNCONVERGED,
@@ -144,18 +146,19 @@ def solve(
     if slopes := statement.slopes:
         sized = zip(constraints, problem.sizes, strict=True)
         multipliers = multipliers * join([slopes.get(each, 1.0) + np.zeros(size) for each, size in sized])
-    curves, first = blank_unless_ok(status, problem.reported(solution.curves)), problem.specifieds[0]
+    parameters = solution.curves[0].coef
     fit = Fit(
-        curves if first.has_curve else (),
+        blank_unless_ok(status, problem.reported(solution.curves)),
         select(impossible, -np.inf, nan_unless_ok(status, solution.log_likelihood)),
         nan_unless_ok(status, multipliers),
-        solution.steps + first.steps,
+        solution.steps + problem.steps,
         nan_unless_ok(status, solution.residual),
         status,
-        parameters=curves[0].coef,
+        parameters=parameters and {name: nan_unless_ok(status, each) for name, each in parameters.items()},
+        is_global=np.bool_(problem.is_concave),
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
-    return Outcome(fit, statistic, solution.rank, problem, first.has_edges and solution.held, solution.x)
+    return Outcome(fit, statistic, solution.rank, problem, model.has_boundary and solution.held, solution.x)
 
 
 def signs_of(constraints: Sequence[Constraint], problem: Problem) -> np.ndarray:

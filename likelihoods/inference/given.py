@@ -7,16 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from likelihoods.arrays import Array, fixed, namespace, select
-from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Functional
 from likelihoods.functionals.quantiles import Quantile, RocPoint
 from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
 from likelihoods.inference.fits import Outcome, require_met, signs_of, solver_targets
-from likelihoods.inference.hypotheses import state
+from likelihoods.inference.hypotheses import state, unvalued
 from likelihoods.inference.inequalities import faint_covariance, inequality_pvalue
 from likelihoods.inference.multistart import best_solution
-from likelihoods.inference.problem import Problem
-from likelihoods.inference.support import Support, choose_support
+from likelihoods.models.problem import Problem
+from likelihoods.models.protocol import Limit, Model
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.dense import inverse_root
@@ -30,17 +29,17 @@ NEAR = 3.0
 """A given bound that the estimate clears by this many standard errors plays no part in the limit."""
 
 
-def refuse_with_given(current_status: bool, calibration: Any) -> None:
-    if current_status:
+def refuse_with_given(limit: Limit | None, calibration: Any) -> None:
+    if limit is not None:
         raise ValueError("`given` does not take current-status data, for which the ratio's limit is then unknown")
     if calibration is not None:
         raise ValueError("`given` does not take a bootstrap `calibration`, since resamples would not meet it")
 
 
-def refuse_quantiles(samples: Sequence[Sample], constraints: Sequence[Constraint]) -> None:
+def refuse_quantiles(samples: int, constraints: Sequence[Constraint]) -> None:
     for functional in (each.functional for each in constraints):
-        functional.check(len(samples))
-        if any(isinstance(part, Quantile | RocPoint) for part, _ in functional.parts(range(len(samples)))):
+        functional.check(samples)
+        if any(isinstance(part, Quantile | RocPoint) for part, _ in functional.parts(range(samples))):
             raise ValueError(
                 f"`given` does not combine with a quantile, such as {functional!r}: "
                 "for a median of t, use `survival_at(t).equals(0.5)`"
@@ -60,20 +59,12 @@ class Restricted:
     status: Array
 
     @classmethod
-    def of(
-        cls,
-        samples: tuple[Sample, ...],
-        given: Sequence[Constraint],
-        asked: Sequence[Constraint],
-        form: str | None,
-        support: Support,
-    ) -> Self:
-        """`support` must have been chosen, for all the functionals together."""
+    def of(cls, model: Model, given: Sequence[Constraint], asked: Sequence[Constraint]) -> Self:
         if given:
-            refuse_quantiles(samples, [*given, *asked])
-        stated = state(samples, given, form, support).imposed
+            refuse_quantiles(model.sample_count, [*given, *asked])
+        stated = state(model, given).imposed
         constraints = [*stated, *asked]
-        problem = Problem.of(samples, [each.functional for each in constraints], form, support)
+        problem = model.problem([each.functional for each in constraints])
         count, signs = sum(problem.sizes[: len(given)]), signs_of(constraints, problem)
         targets, finite, _ = solver_targets(constraints, problem)
         alone = replace(problem, sizes=problem.sizes[: len(given)], offsets=problem.offsets[:count])
@@ -83,17 +74,9 @@ class Restricted:
         return cls(problem, count, targets, signs, finite, best, worst(problem.status, met))
 
     @classmethod
-    def about(
-        cls,
-        samples: tuple[Sample, ...],
-        given: Sequence[Constraint],
-        functionals: Sequence[Functional],
-        form: str | None,
-        support: Support,
-    ) -> Self:
-        """For `functionals` with no hypothesised value, and a `support` as the user gives it."""
-        support = choose_support(support, [*functionals, *(each.functional for each in given)])
-        return cls.of(samples, given, [Constraint(each, np.zeros(()), 0) for each in functionals], form, support)
+    def about(cls, model: Model, given: Sequence[Constraint], functionals: Sequence[Functional]) -> Self:
+        """For `functionals` with no hypothesised value."""
+        return cls.of(model, given, unvalued(functionals))
 
     def on(self, likelihood: Likelihood) -> Self:
         """The same with another likelihood of the same vector."""

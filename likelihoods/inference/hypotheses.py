@@ -7,15 +7,12 @@ import numpy as np
 
 from likelihoods.arrays import Array, namespace
 from likelihoods.data.columns import number
-from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Functional, Hypothesis, by_position
 from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.ordering import Ordering
-from likelihoods.inference.problem import choose_form
-from likelihoods.inference.quantiles import Comparison, Placed, Roc, Setting, best_placement, recognise
-from likelihoods.inference.schemes import require_common_start
-from likelihoods.inference.support import Support
+from likelihoods.inference.quantiles import Comparison, Placed, Roc, best_placement, profiled, recognise
+from likelihoods.models.protocol import Model
 from likelihoods.status import Status, worst
 
 Given: TypeAlias = Sequence[Hypothesis] | Hypothesis | None
@@ -50,7 +47,7 @@ def constraints_of(hypotheses: Sequence[Any], samples: int) -> list[Constraint]:
 
 
 def given_constraints(data: Any, given: Any, samples: int) -> list[Constraint]:
-    """The constraints of a verb's `given`."""
+    """The constraints of a call's `given`."""
     if given is None:
         return []
     listed = given if isinstance(given, list | tuple) else [given]
@@ -62,18 +59,27 @@ def given_constraints(data: Any, given: Any, samples: int) -> list[Constraint]:
     return constraints_of(by_position(data, listed), samples)
 
 
-def state(
-    samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None, support: Support
-) -> Statement:
-    """The smooth constraints that `constraints` come to on these samples."""
+def unvalued(functionals: Sequence[Functional]) -> list[Constraint]:
+    """Equalities for `functionals`, whose values are yet to be chosen."""
+    return [Constraint(each, np.zeros(()), 0) for each in functionals]
+
+
+def specified(model: Model, constraints: Sequence[Constraint], form: str | None, support: Any, *others: Any) -> Model:
+    """`model` with the options of a call that has those `constraints`, and `others` among its arguments."""
+    values = [each.value for each in constraints]
+    return model.specified([each.functional for each in constraints], form, support, *values, *others)
+
+
+def state(model: Model, constraints: Sequence[Constraint]) -> Statement:
+    """The smooth constraints that `constraints` come to in this model."""
     statement = Statement([], [])
     stand_ins: dict[Any, Functional] = {}
     slopes: dict[Constraint, Array] = {}
     for constraint in constraints:
-        constraint.functional.check(len(samples))
-        subject = recognise(constraint.functional, range(len(samples)))
+        constraint.functional.check(model.sample_count)
+        subject = recognise(constraint.functional, range(model.sample_count))
         if isinstance(subject, Comparison | Roc):
-            return _state_comparisons(samples, constraints, form, support)
+            return _state_comparisons(model, constraints)
         if isinstance(subject, Placed):
             value = number("the hypothesised value", constraint.value)
             statement.imposed.extend(subject.constraints(value, constraint.sign))
@@ -81,7 +87,7 @@ def state(
             stand_in = stand_ins.setdefault(subject.identity(), subject.excess(value))
             statement.tested.append(Constraint(stand_in, np.zeros(()), -constraint.sign))
         else:
-            if form == "poisson" and is_survival(constraint.functional):
+            if model.is_poisson and is_survival(constraint.functional):
                 hazard, slope = _hazard_for(constraint.value)
                 constraint = Constraint(as_hazard(constraint.functional), hazard, -constraint.sign)
                 slopes[constraint] = slope
@@ -97,14 +103,12 @@ def _hazard_for(survival: Array) -> tuple[Array, Array]:
     return xp.where(vanishes, np.inf, -xp.log(positive)), -1 / positive
 
 
-def _state_comparisons(
-    samples: tuple[Sample, ...], constraints: Sequence[Constraint], form: str | None, support: Support
-) -> Statement:
+def _state_comparisons(model: Model, constraints: Sequence[Constraint]) -> Statement:
     """Quantiles that are compared have no value of their own, so give them their most likely ones."""
     comparisons, values, sign = [], [], constraints[0].sign
     for constraint in constraints:
-        constraint.functional.check(len(samples))
-        subject = recognise(constraint.functional, range(len(samples)))
+        constraint.functional.check(model.sample_count)
+        subject = recognise(constraint.functional, range(model.sample_count))
         value = number("the hypothesised value", constraint.value)
         comparison = subject.comparison(value) if isinstance(subject, Roc) else subject
         if isinstance(comparison, Comparison):
@@ -122,11 +126,8 @@ def _state_comparisons(
             "a comparison of quantiles, or a `roc_point`, must be the only hypothesis; "
             "to compare a quantile in more than two samples, use `equal`"
         )
-    functionals = [constraint.functional for constraint in constraints]
-    comparable = require_common_start(samples, functionals)
-    places, _, status = Setting(samples, choose_form(form, functionals), support).search(
-        lambda setting: best_placement(setting, comparisons, values, sign), values, *map(Placed.numbers, parts)
-    )
+    comparable = model.estimated_curves([constraint.functional for constraint in constraints])[1]
+    places, _, status = profiled(model, parts, lambda profile: best_placement(profile, comparisons, values, sign))
     signs = [sign] * len(comparisons) + [-sign]
     imposed = [one for part, *rest in zip(parts, places, signs, strict=True) for one in part.constraints(*rest)]
     *others, reference = (part.excess(place) for part, place in zip(parts, places, strict=True))

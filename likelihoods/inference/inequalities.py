@@ -4,7 +4,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, divide, fixed
 from likelihoods.inference.chi_bar import inequality_tail
-from likelihoods.inference.problem import Problem
+from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.dense import inverse_root

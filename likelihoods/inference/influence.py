@@ -11,8 +11,9 @@ from likelihoods.data.causes import CompetingData, competing_risks
 from likelihoods.data.observations import censored
 from likelihoods.functionals.base import Functional, check_functional
 from likelihoods.functionals.quantiles import Quantile, RocPoint
-from likelihoods.inference.problem import Samples, as_samples, choose_form
-from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of, require_common_start
+from likelihoods.inference.arguments import Samples, as_samples
+from likelihoods.models.nonparametric.model import Nonparametric
+from likelihoods.models.nonparametric.schemes import RIGHT_CENSORED
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
@@ -63,7 +64,7 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
     """
     require_double_precision()
     check_functional(functional)
-    sources: Any = (data,) if isinstance(data, Reweighable) else as_samples(data, "influence", COUNTED)
+    sources: Any = (data,) if isinstance(data, Reweighable) else as_samples(data, "influence", RIGHT_CENSORED)
     functional.check(len(sources))
     for part, _ in functional.parts(range(len(sources))):
         if isinstance(part, Quantile | RocPoint):
@@ -81,10 +82,12 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
 
 
 def _estimate(functional: Functional, samples: Any) -> tuple[Array, Array]:
-    specifieds = likelihoods_of(samples, choose_form(None, [functional]), [functional], "events")
-    value = functional.evaluate(estimates_of(specifieds))
+    curves, status = (
+        Nonparametric(tuple(samples)).specified([functional], None, "events").estimated_curves([functional])
+    )
+    value = functional.evaluate(curves)
     finite = require(np.all(abs(value) < np.inf), Status.UNIDENTIFIED, lambda: f"{functional!r} is not finite")
-    return value, worst(finite, require_common_start(samples, [functional]), *(each.status for each in specifieds))
+    return value, worst(finite, status)
 
 
 def _reweighted(sample: Any, weights: Array) -> Any:

@@ -1,29 +1,25 @@
 """Empirical-likelihood confidence intervals."""
 
-import jax
+from typing import Any
+
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, select, special
-from likelihoods.data.columns import probability
-from likelihoods.data.intervals import IntervalData
-from likelihoods.functionals.base import Constraint, Functional, by_position, check_functional
+from likelihoods.arrays import namespace, select
+from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
+from likelihoods.inference.arguments import Samples, model_of, normal_quantile
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
-from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted, refuse_with_given
-from likelihoods.inference.hypotheses import Given, given_constraints
-from likelihoods.inference.limits import current_status_cutoff, has_current_status_limit
-from likelihoods.inference.movable import require_movable
+from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
 from likelihoods.inference.multistart import best_ends
-from likelihoods.inference.problem import Problem, Samples, as_samples, choose_form, problems
-from likelihoods.inference.quantiles import Setting, quantile_ends, recognise
+from likelihoods.inference.quantiles import quantile_ends, recognise
 from likelihoods.inference.results import Interval
-from likelihoods.inference.schemes import ALL_SCHEMES, estimates_of, form_for, likelihoods_of, require_common_start
-from likelihoods.inference.support import Support, choose_support
+from likelihoods.models.nonparametric.support import Support
+from likelihoods.models.problem import Problem, require_curves
 from likelihoods.solvers.ends import End
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
+from likelihoods.status import Status, nan_unless_ok, require, worst
 
 
 def el_interval(
@@ -45,66 +41,58 @@ def el_interval(
     7.373 (4.354, 9.467)
     """
     require_double_precision()
-    samples, functional = as_samples(data, "el_interval", ALL_SCHEMES), by_position(data, functional)
-    known = given_constraints(data, given, len(samples))
-    functionals = [*(each.functional for each in known), check_functional(functional)]
-    form = choose_form(form_for(samples, form), functionals)
-    functional.check(len(samples))
-    chosen = choose_support(support, functionals)
+    model, functional = model_of(data, "el_interval"), check_functional(by_position(data, functional))
+    known = given_constraints(data, given, model.sample_count)
+    functional.check(model.sample_count)
     quantile, status = normal_quantile(level)
-    current_status = has_current_status_limit(samples, [Constraint(functional, 0.0, 0)], "el_interval", calibration)
-    if any(isinstance(sample, IntervalData) for sample in samples):
-        refuse_traced("inference from interval-censored data", level)
-
-    if form == "poisson" and is_survival(functional):
-        hazard = el_interval(
-            samples, as_hazard(functional), level, form=form, support=support, given=known, calibration=calibration
-        )
+    limit = model.limit(unvalued([functional]), "el_interval", calibration)
+    model = specified(model, known + unvalued([functional]), form, support, quantile, calibration)
+    if model.is_poisson and is_survival(functional):
+        options: Any = {"form": "poisson", "support": support, "given": known, "calibration": calibration}
+        hazard = el_interval(data, as_hazard(functional), level, **options)
         return hazard.transformed(lambda end: namespace(end).exp(-end), falling=True)
 
-    cutoff, resampled = current_status_cutoff(level) if current_status else quantile**2, None
-    subject, held = recognise(functional, range(len(samples))), None
+    cutoff, resampled = limit.cutoff(level) if limit else quantile**2, None
+    subject, held = recognise(functional, range(model.sample_count)), None
     if known:
-        refuse_with_given(current_status, calibration)
-        restricted = Restricted.about(samples, known, [functional], form, chosen)
-        problem, final, held = _one_number(restricted.problem), True, restricted.held
+        refuse_with_given(limit, calibration)
+        restricted = Restricted.about(model, known, [functional])
+        problem, held = _one_number(restricted.problem), restricted.held
         estimate, defined = restricted.estimate()[0], restricted.status
         cutoff = restricted.limit().cutoff(level, cutoff) + restricted.best.statistic
     elif subject is None:
-        posed = problems(samples, [functional], form, chosen, quantile, *jax.tree.leaves(calibration))
-        problem, final = next(posed)
-        _one_number(problem)
+        problem = _one_number(next(problems := model.problems([functional])))
         estimate, defined = problem.estimate()[0], problem.status
     else:
-        specifieds = likelihoods_of(samples, form, [functional], "events")
-        estimate = functional.evaluate(estimates_of(specifieds))
+        curves, defined = model.estimated_curves([functional])
+        require_curves([functional], curves)
+        estimate = functional.evaluate(curves)
         followed = require(
             estimate == estimate, Status.UNIDENTIFIED, lambda: f"{functional!r} is past follow-up in both samples"
         )
-        defined = worst(followed, require_common_start(samples, [functional]), *(each.status for each in specifieds))
+        defined = worst(followed, defined)
 
     if calibration is not None:
-        hypothesis = [Constraint(functional, estimate, 0)]
-        resampled, sparse, drawn = check_calibration(calibration).statistics(samples, hypothesis, form, chosen)
+        resampled, sparse, drawn = check_calibration(calibration).statistics(model, unvalued([functional]))
         calibrated, enough = resampled_cutoff(resampled, level)
         cutoff = select(sparse & (cutoff > calibrated), cutoff, calibrated)
         status = worst(status, drawn, enough)
 
     if subject is None:
         (low, high), converged, ends = best_ends(problem, cutoff, held)
-        if not (final or (converged and _events_suffice(problem, ends))):
-            problem, _ = next(posed)
+        if problem.provisional and not (converged and _suffice(problem, ends)):
+            problem = next(problems)
             (low, high), converged, _ = best_ends(problem, cutoff)
-        moved = len(samples) == 1 and namespace(low, high) is np and low < high
-        defined = worst(defined, Status.OK if moved else require_movable(problem))
+        moved = model.sample_count == 1 and namespace(low, high) is np and low < high
+        defined = worst(defined, Status.OK if moved else problem.require_movable())
         solved = require(
             converged,
             Status.UNCONVERGED,
             lambda: f"the Newton solver did not converge for the interval of {functional!r}",
         )
     else:
-        low, high, solved = quantile_ends(Setting(samples, form, chosen), subject, cutoff)
-    status = worst(status, defined, solved, require_early_risk(samples, [functional], support))
+        low, high, solved = quantile_ends(model, subject, cutoff)
+    status = worst(status, defined, solved, model.require_evidence([functional]))
     estimate, low, high = (nan_unless_ok(status, value) for value in (estimate, low, high))
     if subject is None and any(map(np.ndim, functional.knots.times + functional.knots.bends)):  # a vector of one time
         estimate, low, high = (problem.shaped(namespace(value).ravel(value)) for value in (estimate, low, high))
@@ -117,13 +105,7 @@ def _one_number(problem: Problem) -> Problem:
     return problem
 
 
-def _events_suffice(problem: Problem, ends: End | None) -> bool:
+def _suffice(problem: Problem, ends: End | None) -> bool:
     if ends is None or not (ends.multipliers[0, 0] < 0 < ends.multipliers[1, 0] < np.inf):
         return False
-    return all(map(problem.events_suffice, map(problem.likelihood.curves, ends.x), ends.multipliers))
-
-
-def normal_quantile(level: float) -> tuple[Array, Array]:
-    """The z with P(|Z| ≤ z) = `level`, and whether there is one."""
-    chance, status = probability("level", level)
-    return -special(chance).ndtri((1 - chance) / 2), status
+    return all(map(problem.suffices, map(problem.likelihood.curves, ends.x), ends.multipliers))

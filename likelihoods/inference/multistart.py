@@ -1,12 +1,9 @@
 """Running the structured solver on a problem, and trying again where a curved one needs it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from likelihoods.arrays import Array, any_true, append, cond, join, namespace, select, traced
-from likelihoods.inference.problem import Problem
-from likelihoods.inference.restarts import random_starts, rival_starts
+from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.ends import End, end_finder, interval_ends
@@ -27,28 +24,12 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
     solution = attempt(problem, problem.starting_point(start))
     if traced(solution.status):
         return solution
-    if not problem.has_hazards:
-        return solution
-    if not isinstance(problem.equations, SmoothEquations):
-        return solution if problem.likelihood.concave else _past_indefinite(problem, attempt, solution)
-    if solution.status == Status.UNCONVERGED and problem.curved_in_masses:
-        other = problem.in_hazards()
+    if solution.status == Status.UNCONVERGED and (other := problem.in_hazards()):
         solution = attempt(other, other.starting_point(start))
-        solution = solution._replace(x=problem.point(solution.curves))
+        solution = solution._replace(x=other.__class__.point(problem, solution.curves))
     with np.errstate(all="ignore"):
-        solved = solution.status == Status.OK
-        starts = rival_starts(problem, solution.curves, solution.multipliers) if solved else random_starts(problem)
+        starts = problem.starts(solution.curves, solution.multipliers, solution.status)
     return min([solution, *(attempt(problem, x) for x in starts)], key=_demerit)
-
-
-@np.errstate(all="ignore")
-def _past_indefinite(problem: Problem, attempt: Callable[..., Solution], solution: Solution) -> Solution:
-    """With delayed entry, try again if the likelihood is not concave at `solution`, or none was found."""
-    if solution.status == Status.INFEASIBLE:
-        return solution
-    if solution.status == Status.OK and problem.likelihood.expand(problem.point(solution.curves)).surplus is None:
-        return solution
-    return min([solution, *(attempt(problem, x) for x in random_starts(problem))], key=_demerit)
 
 
 def _demerit(solution: Solution) -> tuple[bool, float]:
@@ -75,11 +56,7 @@ def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> tupl
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
         row = equations.rows[-1]
         limits = namespace(row, likelihood.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
-    elif (
-        isinstance(equations, SmoothEquations)
-        and problem.has_hazards
-        and not (traced(likelihood, equations, cutoff) or unlimited)
-    ):
+    elif isinstance(equations, SmoothEquations) and not (traced(likelihood, equations, cutoff) or unlimited):
         return *_furthest_ends(problem, cutoff, held), None
     ends = interval_ends(likelihood, equations, select(unlimited, 1.0, cutoff), held)
     converged = unlimited | (ends.status == Status.OK).all()
@@ -99,7 +76,7 @@ def _furthest_ends(problem: Problem, cutoff: Array, held: Held | None) -> tuple[
         best = end(side, likelihood.maximum)
         if best.status != Status.OK or np.isinf(best.value):
             return best[:2]
-        starts = rival_starts(problem, likelihood.curves(best.x), best.multipliers)
+        starts = problem.starts(likelihood.curves(best.x), best.multipliers, best.status)
         for x in starts and [likelihood.maximum, *starts]:
             # A likelier curve with the same value can go further.
             rival = constrained_maximum(likelihood, problem.equations, *_with_last(held, best.value), x)

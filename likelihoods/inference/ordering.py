@@ -8,8 +8,8 @@ from likelihoods.data.pooling import pooled_table
 from likelihoods.forms.support import lifetimes_on
 from likelihoods.functionals.ordering import Ordering
 from likelihoods.inference.chi_bar import MOST_EXACT, mixing_weights, mixture_tail, weights_on_host
-from likelihoods.inference.problem import choose_form
-from likelihoods.inference.support import Support, choose_support
+from likelihoods.models.nonparametric.model import choose_form
+from likelihoods.models.nonparametric.support import Support, choose_support
 from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
 from likelihoods.solvers.ordered import HALVINGS, Lifetimes, ordered_solution

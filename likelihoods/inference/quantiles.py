@@ -3,37 +3,21 @@
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from likelihoods.arrays import Array, T, append, fixed, join, namespace, select, traced, while_loop
-from likelihoods.data.sample import Sample, of_scheme
-from likelihoods.data.ties import just_after, latest_tie
+from likelihoods.data.ties import anchored, latest_tie
 from likelihoods.functionals.base import Constraint, Functional, Operation, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
-from likelihoods.inference.ladder import Costs, Ladder, TooFewPoints, settle
 from likelihoods.inference.multistart import best_solution
-from likelihoods.inference.problem import Problem
-from likelihoods.inference.schemes import COUNTED, estimates_of, likelihoods_of
-from likelihoods.inference.support import Support, is_anywhere, is_plain
+from likelihoods.models.nonparametric.quantile_profile import QuantileProfile, Statistics, TooFewPoints, settle
+from likelihoods.models.protocol import Model
 from likelihoods.solvers.ends import interval_ends
 from likelihoods.solvers.equations import LinearEquations
-from likelihoods.status import Status, require, worst
-
-
-class Setting(NamedTuple):
-    samples: tuple[Sample, ...]
-    form: str
-    support: Support
-    lazy: bool = False
-
-    def search(self, run: Callable[["Setting"], T], *inputs: Any) -> T:
-        """What `run` gives. With concrete `inputs` it first tries the event times alone, which usually do."""
-        if is_anywhere(self.support) and all(map(is_plain, self.samples)) and not traced(inputs):
-            with suppress(TooFewPoints):
-                return run(self._replace(lazy=True))
-        return run(self)
+from likelihoods.status import Status, refuse_traced, require, worst
 
 
 class Placed(NamedTuple):
@@ -51,19 +35,26 @@ class Placed(NamedTuple):
         """F − q at `value`. With half of any mass there, it stands for both of the `constraints`."""
         return self.quantile.excess(value, share).of(self.sample)
 
-    def numbers(self) -> tuple[Array, Array]:
-        return self.quantile.q, self.quantile.age
-
     def identity(self) -> Hashable:
         """What equal quantiles of one sample share. A traced one is equal only to itself."""
-        q, age = self.numbers()
+        q, age = self.quantile.q, self.quantile.age
         return self if traced(q, age) else (self.sample, float(q), age if age is None else float(age))
 
-    def ladder(self, setting: Setting) -> Ladder:
-        sample = of_scheme(setting.samples[self.sample], "a comparison of quantiles", *COUNTED)
-        # An age is a named time, at which mass may be added however few have entered.
-        lazy = setting.lazy and (self.quantile.age is None or sample.entry is None)
-        return Ladder(sample, self.quantile, setting.form, setting.support, lazy)
+
+Profiles = Callable[[Placed], QuantileProfile]
+
+
+def _profile(model: Model, provisional: bool, part: Placed) -> QuantileProfile:
+    return model.quantile_profile(part.sample, part.quantile, provisional)
+
+
+def profiled(model: Model, parts: Sequence[Placed], run: Callable[[Profiles], T]) -> T:
+    """What `run` gives from the profiles of `parts`. Provisional ones, which usually do, are tried first."""
+
+    if not traced([(part.quantile.q, part.quantile.age) for part in parts]):
+        with suppress(TooFewPoints):
+            return run(partial(_profile, model, True))
+    return run(partial(_profile, model, False))
 
 
 class Comparison(NamedTuple):
@@ -106,14 +97,14 @@ def recognise(functional: Functional, samples: Sequence[int]) -> Placed | Compar
 
 
 def best_placement(
-    setting: Setting, comparisons: Sequence[Comparison], values: Sequence[Array], sign: int
+    profile_of: Profiles, comparisons: Sequence[Comparison], values: Sequence[Array], sign: int
 ) -> tuple[list[Array], Array, Array]:
     """The most likely quantiles at which comparisons with one shared `second` take their `values`.
 
-    They come with the shared one last, followed by what placing that one costs, and a status.
+    They come with the shared one last, followed by what placing that one known, and a status.
     """
-    ladders = [part.ladder(setting) for part in (*(each.first for each in comparisons), comparisons[0].second)]
-    status = worst(*(_check_ratio(each, ladders) for each in comparisons))
+    profiles = [profile_of(part) for part in (*(each.first for each in comparisons), comparisons[0].second)]
+    status = worst(*(_check_ratio(each, profiles) for each in comparisons))
     values = [fixed(without_gradient(value)) for value in values]
     # No ratio of positive times is negative, and a negative one would turn the inequalities round.
     negative = [(value < 0) & each.ratio for each, value in zip(comparisons, values, strict=True)] + [False]
@@ -121,120 +112,119 @@ def best_placement(
     # The cost is a step function, so it is least where some quantile is at an event time, or all are past them.
     with np.errstate(all="ignore"):
         anchors = [
-            each.apply(ladder.latest, value) for each, ladder, value in zip(comparisons, ladders, values, strict=False)
+            each.apply(profile.latest, value)
+            for each, profile, value in zip(comparisons, profiles, values, strict=False)
         ]
-        shared = join([*anchors, ladders[-1].latest])
+        shared = join([*anchors, profiles[-1].latest])
         places = [each.first_from(shared, value) for each, value in zip(comparisons, values, strict=True)] + [shared]
-    xp = namespace(*places, *(ladder.estimate for ladder in ladders))
+    xp = namespace(*places, *(profile.estimate for profile in profiles))
     # An infinite value leaves the other quantile free, so it stays at the event time that it came from.
-    own = join([ladder.latest for ladder in ladders])
+    own = join([profile.latest for profile in profiles])
     places = [xp.where(xp.isnan(place), own, place) for place in places]
     places = [xp.where(never, -1.0, place) for never, place in zip(negative, places, strict=True)]
     signs = [sign] * len(comparisons) + [-sign]
-    rungs = [ladder.rung_at(*rest) for ladder, *rest in zip(ladders, places, signs, strict=True)]
+    indices = [profile.index_at(*rest) for profile, *rest in zip(profiles, places, signs, strict=True)]
 
-    def choose(costs: list[Costs]) -> tuple[tuple[Array, Array], list[Array]]:
-        each = [xp.asarray(own.bounds)[rung] for own, rung in zip(costs, rungs, strict=True)]
+    def choose(known: list[Statistics]) -> tuple[tuple[Array, Array], list[Array]]:
+        each = [xp.asarray(own.bounds)[index] for own, index in zip(known, indices, strict=True)]
         best = xp.argmin(sum(each))
-        return (best, each[-1][best]), [xp.asarray(rung)[best] for rung in rungs]
+        return (best, each[-1][best]), [xp.asarray(index)[best] for index in indices]
 
-    (best, cost), settled = settle(ladders, choose)
+    (best, cost), settled = settle(profiles, choose)
     return [place[best] for place in places], cost, worst(status, settled)
 
 
-def _check_ratio(comparison: Comparison, ladders: Sequence[Ladder]) -> Array:
+def _check_ratio(comparison: Comparison, profiles: Sequence[QuantileProfile]) -> Array:
     if not comparison.ratio:
         return Status.OK
     not_positive = sum(
-        ((ladder.earliest <= 0) & ladder.counted & append(ladder.table.events > 0, True)).sum() for ladder in ladders
+        ((profile.earliest <= 0) & profile.counted & append(profile.table.events > 0, True)).sum()
+        for profile in profiles
     )
     return require(not_positive == 0, Status.INVALID, lambda: "a ratio of quantiles needs positive event times")
 
 
-def quantile_ends(setting: Setting, subject: Placed | Comparison | Roc, cutoff: Array) -> tuple[Array, Array, Array]:
+def quantile_ends(model: Model, subject: Placed | Comparison | Roc, cutoff: Array) -> tuple[Array, Array, Array]:
     """The least and greatest values whose statistic is at most `cutoff`, and a status."""
-    ends: dict[type, Callable[..., Any]] = {Placed: _placed_end, Comparison: _comparison_end, Roc: _roc_end}
 
-    def both(setting: Setting) -> list[tuple[Array, Array]]:
-        return [ends[type(subject)](setting, subject, fixed(cutoff), side) for side in (-1, 1)]
+    def both(end: Callable[..., tuple[Array, Array]], source: Profiles | Model) -> list[tuple[Array, Array]]:
+        return [end(source, subject, fixed(cutoff), side) for side in (-1, 1)]
 
-    samples = setting.samples
-    parts: Any = [subject] if isinstance(subject, Placed) else subject[:2]
-    found = both(setting) if isinstance(subject, Roc) else setting.search(both, cutoff, *map(Placed.numbers, parts))
+    if isinstance(subject, Roc):
+        found = both(_roc_end, partial(_profile, model, False))
+    elif isinstance(subject, Comparison):
+        found = profiled(model, subject[:2], partial(both, _comparison_end))
+    elif not model.profiles_quantiles(subject.sample):
+        found = both(_bisected_end, model)
+    else:
+        found = profiled(model, [subject], partial(both, _placed_end))
     (low, below), (high, above) = found
-    return without_gradient(low, samples, cutoff), without_gradient(high, samples, cutoff), worst(below, above)
+    sources = model.estimated_curves([])[0] if traced(low, high) else ()
+    return without_gradient(low, sources, cutoff), without_gradient(high, sources, cutoff), worst(below, above)
 
 
-def _placed_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> tuple[Array, Array]:
-    if not isinstance(setting.samples[placed.sample], COUNTED):
-        return _bisected_end(setting, placed, cutoff, side), Status.OK
-    ladder = placed.ladder(setting)
-    ladder.rule_out_start(cutoff)
+def _placed_end(profile_of: Profiles, placed: Placed, cutoff: Array, side: int) -> tuple[Array, Array]:
+    profile = profile_of(placed)
+    profile.rule_out_start(cutoff)
 
-    def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
-        slot = ladder.furthest(costs[0], cutoff, side)
-        return _edge(ladder, slot, side), [ladder.rung_of(slot)]
+    def choose(known: list[Statistics]) -> tuple[Array, list[Array]]:
+        slot = profile.furthest(known[0], cutoff, side)
+        return _edge(profile, slot, side), [profile.index_of(slot)]
 
-    return settle([ladder], choose)
+    return settle([profile], choose)
 
 
-def _bisected_end(setting: Setting, placed: Placed, cutoff: Array, side: int) -> Array:
-    """Bisect over the curve's times, where the likelihood gives a ladder no bounds to steer by."""
-    (samples, form, support, _), quantile = setting, placed.quantile
-    specifieds = likelihoods_of(samples, form, [placed.excess(np.array(np.inf))], support)
-    curve = estimates_of(specifieds)[placed.sample]
+def _bisected_end(model: Model, placed: Placed, cutoff: Array, side: int) -> tuple[Array, Array]:
+    """Bisect over the curve's times, where the model gives no bounds on the statistic to steer by."""
+    quantile, widest = placed.quantile, model.problem([placed.excess(np.array(np.inf))])
+    curve = widest.estimates[placed.sample]
+    refuse_traced("an interval for a quantile of this model", curve, cutoff, quantile.q, quantile.age)
     times = append(curve.time, np.inf if side > 0 else curve.last_time)
 
     def rejected(time: Array) -> bool:
-        value = time - quantile.origin
-        problem = Problem.on(samples, specifieds, [placed.excess(np.array(value), side < 0)], form, support)
+        problem = widest.about([placed.excess(np.array(time - quantile.origin), side < 0)])
         found = best_solution(problem, np.zeros(1), np.zeros(1), np.ones(1, bool), None)
         require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "a quantile's search did not converge")
         return found.status != Status.OK or found.statistic > cutoff
 
     outwards = times[quantile.position(curve) :: side]
     outwards = outwards if quantile.age is None else outwards[outwards > latest_tie(quantile.age)]
-    end = outwards[bisect_left(outwards[1:], True, key=rejected)]
-    if side > 0 and is_anywhere(support) and end > latest_tie(curve.last_time):
-        return np.float64(np.inf)  # mass beyond the last time may lie however late
-    # A place just after a left end or the age is reported at it.
-    anchors = np.append(getattr(samples[placed.sample], "left", []), quantile.origin)
-    anchors = anchors[(anchors <= end) & (end <= just_after(just_after(anchors)))]
-    return anchors.max(initial=-np.inf if len(anchors) else end) - quantile.origin
+    end = widest.reported_limit(placed.sample, outwards[bisect_left(outwards[1:], True, key=rejected)], side)
+    return anchored(end, np.atleast_1d(quantile.origin)) - quantile.origin, Status.OK
 
 
-def _edge(ladder: Ladder, slot: Array, side: int) -> Array:
-    times = ladder.latest if side > 0 else ladder.earliest
+def _edge(profile: QuantileProfile, slot: Array, side: int) -> Array:
+    times = profile.latest if side > 0 else profile.earliest
     return namespace(times, slot).asarray(times)[slot]
 
 
-def _comparison_end(setting: Setting, comparison: Comparison, cutoff: Array, side: int) -> tuple[Array, Array]:
-    first, second = ladders = [part.ladder(setting) for part in comparison[:2]]
-    for ladder in ladders:
-        ladder.rule_out_start(cutoff)
+def _comparison_end(profile_of: Profiles, comparison: Comparison, cutoff: Array, side: int) -> tuple[Array, Array]:
+    first, second = profiles = [profile_of(part) for part in comparison[:2]]
+    for profile in profiles:
+        profile.rule_out_start(cutoff)
 
-    def choose(costs: list[Costs]) -> tuple[Array, list[Array]]:
+    def choose(known: list[Statistics]) -> tuple[Array, list[Array]]:
         # Each slot of the second quantile leaves a budget for moving the first.
-        budget = cutoff - costs[1].bounds[second.rung_of(second.slots)]
-        slots = first.furthest(costs[0], budget, side)
+        budget = cutoff - known[1].bounds[second.index_of(second.slots)]
+        slots = first.furthest(known[0], budget, side)
         xp = namespace(slots)
         with np.errstate(all="ignore"):
             values = comparison.apply(_edge(first, slots, side), _edge(second, second.slots, -side))
         best = xp.argmax(xp.where(budget >= 0, xp.nan_to_num(side * values), -np.inf))
-        return values[best], [first.rung_of(slots[best]), second.rung_of(best)]
+        return values[best], [first.index_of(slots[best]), second.index_of(best)]
 
-    value, status = settle(ladders, choose)
-    return value, worst(status, _check_ratio(comparison, ladders))
+    value, status = settle(profiles, choose)
+    return value, worst(status, _check_ratio(comparison, profiles))
 
 
-def _roc_end(setting: Setting, roc: Roc, cutoff: Array, side: int) -> tuple[Array, Array]:
+def _roc_end(profile_of: Profiles, roc: Roc, cutoff: Array, side: int) -> tuple[Array, Array]:
     """Take the best threshold for a rate, then the furthest rate for that threshold, until neither moves."""
-    cases = roc.comparison(0.5).first.ladder(setting)
+    cases = profile_of(roc.comparison(0.5).first)
 
     def push(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         rate = state[0]
         # Look just beyond, since a threshold before the cases' first event allows a rate of one and no other.
-        (_, threshold), cost, placed = best_placement(setting, [roc.comparison(rate + side * 1e-8)], [0.0], 0)
+        (_, threshold), cost, placed = best_placement(profile_of, [roc.comparison(rate + side * 1e-8)], [0.0], 0)
         row, _ = Quantile(0.0).excess_row(float(side < 0), threshold, cases.curve)
         xp = namespace(cost, cutoff)
         ends, solved, *_ = interval_ends(
@@ -244,7 +234,7 @@ def _roc_end(setting: Setting, roc: Roc, cutoff: Array, side: int) -> tuple[Arra
         status = require((solved == Status.OK).all(), Status.UNCONVERGED, lambda: "the ROC interval did not converge")
         return select(side * (end - rate) > 0, end, rate), side * (end - rate), worst(placed, status)
 
-    controls = roc.threshold.ladder(setting)
+    controls = profile_of(roc.threshold)
     start = cases.curve.survival(_edge(controls, controls.estimate, -1))
     rate, _, status = while_loop(lambda state: (state[1] > 1e-9) & (state[2] == 0), push, push((start, 1.0, 0)))
     return rate, status

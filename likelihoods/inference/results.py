@@ -22,6 +22,8 @@ class TestResult(HasStatus, Tabular):
     df: Array
     """The number of independent constraints, or `None` if whole curves are compared."""
     status: Array
+    is_global: Array = field(default=np.True_, kw_only=True)
+    """Whether the statistic is proved to come from global maxima. Otherwise they are the best that were found."""
     title: str = field(default="Likelihood-ratio test", kw_only=True, metadata=STATIC)
 
     def _table(self) -> Table:
@@ -53,12 +55,17 @@ class Interval(HasStatus, Tabular):
     status: Array
     resampled: Array | None = field(default=None, kw_only=True)
     """With a bootstrap, the statistic in each resample."""
+    connected: Array = field(default=np.True_, kw_only=True)
+    """False if the values that are not rejected come in pieces, of which it is the hull."""
+    is_global: Array = field(default=np.True_, kw_only=True)
+    """Whether its ends are proved to be the furthest. Otherwise they are the furthest that were found."""
     names: tuple[str, ...] | None = field(default=None, kw_only=True, metadata=STATIC)
     """Those of the coefficients, when there is an interval for each."""
 
     def _table(self) -> Table:
         names = {} if self.names is None or np.ndim(self.low) == np.ndim(self.status) else {"name": list(self.names)}
         notes = [] if self.resampled is None else [f"The cut-off is from {self.resampled.shape[-1]:,} resamples."]
+        notes += [] if np.all(self.connected) else ["Some values between the limits are rejected."]
         return Table("Confidence interval", names | named(self, "estimate", "low", "high"), named(self, "level"), notes)
 
     def transformed(self, function: Callable[[Array], Array], *, falling: bool = False) -> Self:

@@ -5,21 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from likelihoods.arrays import Array, namespace, select
-from likelihoods.data.sample import Sample
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
+from likelihoods.inference.arguments import Samples, as_samples, model_of
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
 from likelihoods.inference.chi_bar import chi_square_tail
-from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.fits import Outcome, signs_of, solve, solver_targets
 from likelihoods.inference.given import Restricted, refuse_quantiles, refuse_with_given
-from likelihoods.inference.hypotheses import Given, Statement, constraints_of, given_constraints, lone_ordering, state
+from likelihoods.inference.hypotheses import (
+    Given,
+    Statement,
+    constraints_of,
+    given_constraints,
+    lone_ordering,
+    specified,
+    state,
+)
 from likelihoods.inference.inequalities import inequality_pvalue
-from likelihoods.inference.limits import current_status_tail, has_current_status_limit
 from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
-from likelihoods.inference.problem import Problem, Samples, as_samples, problems
 from likelihoods.inference.results import RatioTest
-from likelihoods.inference.schemes import ALL_SCHEMES, form_for
-from likelihoods.inference.support import Support, choose_support, is_anywhere
+from likelihoods.models.nonparametric.support import Support
+from likelihoods.models.protocol import Model
 from likelihoods.status import Status, nan_unless_ok, require, worst
 
 TITLE = "Empirical-likelihood ratio test"
@@ -48,8 +53,8 @@ def el_test(
     """
     if not constraints:
         raise ValueError("el_test needs a constraint to test, such as `mean().equals(7)`")
-    samples = as_samples(data, "el_test", ALL_SCHEMES)
-    form, known = form_for(samples, form), given_constraints(data, given, len(samples))
+    model = model_of(data, "el_test")
+    known = given_constraints(data, given, model.sample_count)
     if ordering := lone_ordering(constraints, known):
         if calibration is not None:
             raise ValueError("a stochastic ordering takes no calibration: its p-value has its own null distribution")
@@ -57,27 +62,37 @@ def el_test(
         fit, statistic = ordered_maximum(samples, ordering, form, support)
         return RatioTest(statistic, *ordering_pvalue(samples, ordering, form, statistic), fit.status, fit, title=TITLE)
 
-    asked = constraints_of(by_position(data, constraints), len(samples))
-    current_status = has_current_status_limit(samples, asked, "el_test", calibration)
-    support = choose_support(support, [constraint.functional for constraint in known + asked])
-    seen = require_early_risk(samples, [constraint.functional for constraint in asked], support)
+    asked = constraints_of(by_position(data, constraints), model.sample_count)
+    limit = model.limit(asked, "el_test", calibration)
+    model = specified(model, known + asked, form, support, calibration)
+    seen = model.require_evidence([constraint.functional for constraint in asked])
     if known:
-        refuse_with_given(current_status, calibration)
-        return _refused_unless(seen, _nested_test(samples, known, asked, form, support))
-    statement = state(samples, asked, form, support)
-    outcome = solve(samples, statement, form, support)
+        refuse_with_given(limit, calibration)
+        return _refused_unless(seen, _nested_test(model, known, asked))
+    statement = state(model, asked)
+    outcome = solve(model, statement)
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
-    pvalue, df = (current_status_tail(statistic), 1) if current_status else _limit(statement, outcome, support)
+    pvalue, df = (limit.tail(statistic), 1) if limit else _wilks(model, statement, outcome)
     if outcome.on_boundary is not False:
         pvalue, limited = _on_boundary(pvalue, df, outcome.on_boundary & (statistic < np.inf))
         status = worst(status, limited)
     if calibration is not None:
-        resampled, sparse, calibrated = check_calibration(calibration).statistics(samples, asked, form, support)
+        resampled, sparse, calibrated = check_calibration(calibration).statistics(model, asked)
         share = resampled_pvalue(resampled, statistic)
         pvalue = select(calibrated == Status.OK, select(sparse & (pvalue > share), pvalue, share), np.nan)
         status = worst(status, calibrated)
     return _refused_unless(
-        seen, RatioTest(statistic, pvalue, df, status, outcome.fit, resampled=resampled, title=TITLE)
+        seen,
+        RatioTest(
+            statistic,
+            pvalue,
+            df,
+            status,
+            outcome.fit,
+            resampled=resampled,
+            is_global=outcome.fit.is_global,
+            title=TITLE,
+        ),
     )
 
 
@@ -101,13 +116,11 @@ def _on_boundary(pvalue: Array, df: Array, held: Array) -> tuple[Array, Array]:
     return nan_unless_ok(status, select(held & (pvalue < 1), pvalue / 2, pvalue)), status
 
 
-def _nested_test(
-    samples: tuple[Sample, ...], given: list[Constraint], asked: list[Constraint], form: str | None, support: Support
-) -> RatioTest:
-    refuse_quantiles(samples, given + asked)
-    statement = state(samples, given + asked, form, support)
-    restricted = Restricted.of(samples, given, statement.imposed[len(given) :], form, support)
-    outcome = solve(samples, statement, form, support)
+def _nested_test(model: Model, given: list[Constraint], asked: list[Constraint]) -> RatioTest:
+    refuse_quantiles(model.sample_count, given + asked)
+    statement = state(model, given + asked)
+    restricted = Restricted.of(model, given, statement.imposed[len(given) :])
+    outcome = solve(model, statement)
     statistic, pvalue, df = restricted.test(outcome)
     status, multipliers = worst(outcome.fit.status, restricted.status), outcome.fit.multipliers
     if outcome.on_boundary is not False:
@@ -115,25 +128,25 @@ def _nested_test(
         status = worst(status, limited)
     fit = replace(outcome.fit, multipliers=namespace(multipliers).roll(multipliers, -restricted.count))
     statistic, pvalue = (nan_unless_ok(restricted.status, each) for each in (statistic, pvalue))
-    return RatioTest(statistic, pvalue, df, status, fit, title=TITLE)
+    return RatioTest(statistic, pvalue, df, status, fit, is_global=fit.is_global, title=TITLE)
 
 
-def _limit(statement: Statement, outcome: Outcome, support: Support) -> tuple[Array, Array]:
+def _wilks(model: Model, statement: Statement, outcome: Outcome) -> tuple[Array, Array]:
     """The large-sample p-value, and the degrees of freedom."""
     problem, one_sided = outcome.problem, any(constraint.sign for constraint in statement.tested)
     if statement.tested != statement.imposed:
         functionals = [each.functional for each in statement.tested]
-        problem = next(problems(problem.samples, functionals, problem.form, support))[0]
+        problem = next(model.problems(functionals))
     elif not one_sided:
         return chi_square_tail(outcome.statistic, outcome.rank), outcome.rank
     df = problem.rank()
-    if is_anywhere(support) and not is_anywhere(problem.support) and df < sum(problem.sizes):
-        problem = Problem.of(problem.samples, problem.functionals, problem.form, support)
+    if problem.provisional and df < sum(problem.sizes):
+        problem = model.problem(problem.functionals)
         df = problem.rank()
     if one_sided:
         signs = signs_of(statement.tested, problem)
-        if np.count_nonzero(signs) > 1 and problem.bracketed:
-            raise ValueError("a test of several inequalities does not take interval-censored data: test one at a time")
+        if np.count_nonzero(signs) > 1 and not model.has_covariance:
+            model.refuse("a test of several inequalities")
         _, finite, _ = solver_targets(statement.tested, problem)
         return inequality_pvalue(problem, outcome.statistic, signs, finite, df), df
     return chi_square_tail(outcome.statistic, df), df

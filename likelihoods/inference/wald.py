@@ -2,11 +2,9 @@
 
 from likelihoods.arrays import Array, namespace, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
+from likelihoods.inference.arguments import Samples, model_of, normal_quantile
 from likelihoods.inference.given import Restricted
-from likelihoods.inference.hypotheses import Given, given_constraints
-from likelihoods.inference.intervals import normal_quantile
-from likelihoods.inference.problem import Problem, Samples, as_samples
-from likelihoods.inference.schemes import COUNTED, Modelled, form_for
+from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
 from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
@@ -39,19 +37,22 @@ def wald_interval(
     0.25
     """
     quantile, valid = normal_quantile(level)
-    samples = as_samples(data, "wald_interval", (*COUNTED, Modelled))
-    functional, known = check_functional(by_position(data, functional)), given_constraints(data, given, len(samples))
+    model, functional = model_of(data, "wald_interval"), check_functional(by_position(data, functional))
+    if not model.has_covariance:
+        model.refuse("wald_interval")
+    known = given_constraints(data, given, model.sample_count)
+    model = specified(model, known + unvalued([functional]), form, None if known else "events")
     if known:
-        restricted = Restricted.about(samples, known, [functional], form_for(samples, form), None)
+        restricted = Restricted.about(model, known, [functional])
         problem, estimate, defined = restricted.linearised(), restricted.estimate(), restricted.status
     else:
-        problem = Problem.of(samples, [functional], form_for(samples, form), "events")
+        problem = model.problem([functional])
         estimate, defined = problem.estimate(), problem.status
     variance = problem.variances()
     xp = namespace(variance, estimate)
     error = xp.sqrt(xp.where(variance > 0, variance, 1.0)) * (variance > 0) * xp.isfinite(estimate)
     status = worst(valid, defined)
-    if problem.specifieds[0].has_edges:
+    if model.has_boundary:
         message = f"the estimate of {functional!r} is on the boundary, and has no standard error: use `el_interval`"
         status = worst(status, require((variance > 0).all(), Status.UNIDENTIFIED, lambda: message))
     estimate, error = (nan_unless_ok(status, problem.shaped(value)) for value in (estimate, error))

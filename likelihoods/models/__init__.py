@@ -1,1 +1,1 @@
-"""Models with a vector of parameters: those that users write, and fitted regressions."""
+"""The protocol that inference is written against, a sample's nonparametric model, and users' own."""

@@ -15,7 +15,7 @@ from likelihoods.bayes.posterior import Posterior
 from likelihoods.curves.curve import step_function
 from likelihoods.curves.estimators import kaplan_meier
 from likelihoods.data.columns import probability
-from likelihoods.estimating.concrete import finite_numbers
+from likelihoods.inference.arguments import finite_numbers
 from likelihoods.plots.canvas import GREY, SHADE, axes, check_result, next_style, percent
 from likelihoods.plots.steps import draw_steps, finish_curves, steps_of, visible
 from likelihoods.status import UnidentifiedError

@@ -10,7 +10,7 @@ from likelihoods.bands.pointwise import el_pointwise, turning_times
 from likelihoods.curves.curve import Curve
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.pooling import at_risk_of
-from likelihoods.inference.support import Support
+from likelihoods.models.nonparametric.support import Support
 from likelihoods.plots.canvas import DASHES, SHADE, axes, joined, labelled, literal, next_style
 from likelihoods.plots.samples import estimate, followed, origin
 from likelihoods.plots.steps import draw_marks, draw_steps, finish_curves, shade, steps_of, visible

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array
 from likelihoods.data.columns import numbers
-from likelihoods.inference.intervals import normal_quantile
+from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.results import Interval
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Tabular

@@ -1,7 +1,6 @@
 """What every fitted likelihood with coefficients offers: standard errors, ratio tests and profile intervals."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -11,15 +10,16 @@ from numpy.typing import ArrayLike
 from likelihoods.arrays import STATIC, Array, fixed, pytree
 from likelihoods.curves.curve import parameters_alone
 from likelihoods.functionals.base import Functional
+from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.influence import Reweighable
-from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.results import Interval, TestResult
-from likelihoods.inference.schemes import Specified
 from likelihoods.models.domains import Domain
 from likelihoods.models.maximum import centred
-from likelihoods.models.specified import ModelLikelihood, OwnModel
-from likelihoods.regression.ascent import Model, Point, ascend, covariance_at
+from likelihoods.models.problem import require_curves
+from likelihoods.models.protocol import Maximum, Model
+from likelihoods.regression.ascent import Model as Expandable
+from likelihoods.regression.ascent import Point, ascend, covariance_at
 from likelihoods.regression.coefficients import Coefficients
 from likelihoods.regression.fitted_model import FittedLikelihood
 from likelihoods.regression.implicit import root_of_score
@@ -32,7 +32,7 @@ LEVEL = 1e-6
 
 
 @pytree
-class Regression(Coefficients, OwnModel, Reweighable):
+class Regression(Coefficients, Model, Reweighable):
     """A maximum in `parameters`, a change in which changes the user's `estimates` by `basis` times as much."""
 
     scheme: ClassVar[str] = "a regression's"
@@ -46,7 +46,7 @@ class Regression(Coefficients, OwnModel, Reweighable):
     log_likelihood: Array
     steps: Array
     status: Array
-    model: Model
+    model: Expandable
     parameters: Array
     basis: Array
 
@@ -55,25 +55,23 @@ class Regression(Coefficients, OwnModel, Reweighable):
         """Of each of the estimates."""
         return self.covariance.diagonal(axis1=-2, axis2=-1) ** 0.5
 
-    def specified(self, functionals: Sequence[Functional]) -> Specified:
-        """The fit's own, which the verbs for any model take."""
+    def maximum(self) -> Maximum:
         self._check_single()
-        self.refuse_curves(functionals, "use `coefficient`, or for a Cox fit a `subject`")
         if getattr(self, "robust", False):
             raise ValueError(
                 "the likelihood ratio does not hold for a robust fit: use its `wald_test` or `wald_interval`"
             )
         own = FittedLikelihood(self.model, self.estimates - self.basis @ self.parameters, self.basis, self.names)
         with np.errstate(all="ignore"):
-            return ModelLikelihood(centred(own, Domain.real(len(self.names)), self.parameters), self.status, 0, False)
+            return Maximum(centred(own, Domain.real(len(self.names)), self.parameters), 0, self.status)
 
     @abstractmethod
-    def _reweighted(self, weights: Array) -> Model:
+    def _reweighted(self, weights: Array) -> Expandable:
         """`model`, in the same parameters, for rows with `weights`."""
 
     def _estimate_at(self, functional: Functional, weights: Array) -> Array:
         self._check_single()
-        self.refuse_curves([functional], "use `coefficient`")
+        require_curves([functional], [parameters_alone({})])
         model, known = fixed((self.model, self.parameters))
         parameters = root_of_score(self._reweighted(weights), known, covariance_at(model.expand(known)))
         estimates = self.estimates + self.basis @ (parameters - self.parameters)
@@ -117,7 +115,7 @@ class Regression(Coefficients, OwnModel, Reweighable):
 class _Restricted:
     """A model on the plane through `origin` that the columns of `free` span."""
 
-    model: Model
+    model: Expandable
     origin: Array
     free: Array
 

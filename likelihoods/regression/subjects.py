@@ -2,42 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, join
-from likelihoods.curves.curve import Coordinate
 from likelihoods.data.columns import number
 from likelihoods.data.tables import EventTable
 from likelihoods.forms.partial import Draws
 from likelihoods.functionals.base import Functional
-from likelihoods.inference.schemes import Modelled, Specified
-from likelihoods.parameterisations.likelihood import Likelihood
+from likelihoods.models.problem import Problem
+from likelihoods.models.protocol import Maximum, Model
 from likelihoods.regression.ascent import ascend, reached
 from likelihoods.regression.cox import SEPARATED, CoxFit
 from likelihoods.regression.joint import CoxHazards, Predicted
-from likelihoods.status import refuse_traced
+from likelihoods.status import Status, refuse_traced, require
 
 
 @dataclass(frozen=True, eq=False)
-class Subject(Modelled):
+class Subject(Model):
     """Someone with given covariates under a Cox fit, made by `subject`."""
 
     scheme: ClassVar[str] = "Cox-model"
     instead: ClassVar[str] = "use `maximize`, `el_test`, `el_interval` or `wald_interval`"
-    form: ClassVar[str] = "poisson"
 
     fit: CoxFit
     columns: Array
     stratum: int
     offset: Array
 
-    def together(self, subjects: Sequence[Any], functionals: Sequence[Functional]) -> Specified:
+    def maximum(self) -> Maximum:
+        return _Subjects([self]).maximum()
+
+    def listed(self, subjects: Sequence[Any]) -> Model:
         if not all(isinstance(each, Subject) and each.fit is self.fit for each in subjects):
             raise ValueError("a subject of a Cox fit can be listed only with other subjects of the same fit")
-        return _Joint(subjects)
+        return _Subjects(subjects)
 
     def __repr__(self) -> str:
         values = self.fit.design.centre + self.fit.design.scale * self.columns
@@ -66,11 +68,52 @@ def subject(fit: CoxFit, covariates: Any = None, *, stratum: Any = None, offset:
     return made
 
 
-class _Joint(Specified):
-    linear = False
+class _Checked(Problem):
+    def require_movable(self, idle: Array = np.False_) -> Array:
+        return require(
+            (self.jacobian().any(axis=1) | idle).all(),
+            Status.UNIDENTIFIED,
+            lambda: (
+                f"{' or '.join(map(repr, self.functionals))} is the same for every curve on the event times, so it "
+                'would seem to be known exactly: ask for another; support="events" accepts that'
+            ),
+        )
 
-    def __init__(self, subjects: Sequence[Subject]):
-        fit = subjects[0].fit
+
+@dataclass(frozen=True, eq=False)
+class _Subjects(Model):
+    scheme: ClassVar[str] = Subject.scheme
+    instead: ClassVar[str] = Subject.instead
+
+    subjects: Sequence[Subject]
+    checked: bool = True
+
+    @property
+    def sample_count(self) -> int:
+        return len(self.subjects)
+
+    @property
+    def is_poisson(self) -> bool:
+        return True
+
+    @property
+    def has_boundary(self) -> bool:
+        return False
+
+    def specified(self, functionals: Sequence[Functional], form: str | None, support: Any, *values: Any) -> Model:
+        super().specified(functionals, form, support)
+        return replace(self, checked=support is None)
+
+    def problem(self, functionals: Sequence[Functional]) -> Problem:
+        problem = super().problem(functionals)
+        return _Checked(**vars(problem)) if self.checked else problem
+
+    def maximum(self) -> Maximum:
+        return Maximum(self._joint)
+
+    @cached_property
+    def _joint(self) -> CoxHazards:
+        subjects, fit = self.subjects, self.subjects[0].fit
         model = replace(fit.model, draws=Draws.of(fit.model.sets, "breslow"))
         ascent = ascend(model, fit.parameters)
         reached(ascent, fit.names, SEPARATED)
@@ -85,8 +128,4 @@ class _Joint(Specified):
             curves.append(Predicted(table, each.columns, each.offset - log_risk.max(), start))
         best = join([log_baseline, ascent.parameters])
         model = replace(model, offset=model.offset - log_risk.max())
-        self.joint = CoxHazards(model, tuple(curves), best, np.ones(len(best)), fit.design.scale, fit.names)
-        self.estimates = self.joint.curves(self.joint.maximum)
-
-    def likelihood(self, coordinate: Coordinate) -> Likelihood:
-        return self.joint
+        return CoxHazards(model, tuple(curves), best, np.ones(len(best)), fit.design.scale, fit.names)

@@ -26,6 +26,8 @@ class Fit(HasStatus, Tabular):
     status: Array
     parameters: dict[str, Array] | None = field(default=None, kw_only=True)
     """Those of a model or a regression, by name."""
+    is_global: Array = field(default=np.True_, kw_only=True)
+    """Whether the maximum is proved to be global, as in a concave problem. Otherwise it is the best that was found."""
 
     @property
     def curve(self) -> Curve:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import likelihoods as lk
-from likelihoods.inference.padded import PaddedEquations
-from likelihoods.inference.problem import Problem, as_samples
+from likelihoods.inference.arguments import model_of
+from likelihoods.models.nonparametric.model import Nonparametric
+from likelihoods.models.padded import PaddedEquations
 from tests.samples import compilations, draw
 
 
@@ -57,7 +58,7 @@ NOTICING = {
 @pytest.mark.parametrize("name", NOTICING)
 def test_a_function_that_padding_would_spoil_gets_the_curve_as_it_is(name):
     data, functional = lk.parse("1, 2+, 3, 5, 6+, 7, 9+"), lk.functional(NOTICING[name])
-    problem = Problem.of((data,), [functional], None, "events")
+    problem = Nonparametric((data,)).problem([functional])
     assert not isinstance(problem.equations, PaddedEquations)
     np.testing.assert_allclose(problem.estimate(), [NOTICING[name](lk.kaplan_meier(data))])
 
@@ -80,7 +81,7 @@ SCHEMES = {
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_derivatives_are_those_of_the_curve_as_it_is(scheme):
     (data, form, support), fn = SCHEMES[scheme], lambda curve: curve.survival(2) * (curve.hazard @ (curve.time <= 3))
-    problem = Problem.of(as_samples(data, "a test", (type(data),)), [lk.functional(fn)], form, support)
+    problem = model_of(data, "a test").specified(own := [lk.functional(fn)], form, support).problem(own)
     assert isinstance(problem.equations, PaddedEquations)
     x = problem.likelihood.maximum
 

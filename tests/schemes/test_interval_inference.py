@@ -8,7 +8,7 @@ from scipy.special import xlogy
 from scipy.stats import chi2
 
 import likelihoods as lk
-from likelihoods.inference.limits import current_status_cutoff, current_status_tail
+from likelihoods.models.nonparametric.limits import current_status_cutoff, current_status_tail
 from tests.entrants import entering
 
 APART = lk.interval_censored([0, 0, 0, 2, 2, 5], [1, 1, 1, 4, 4, 5])

@@ -7,46 +7,41 @@ import numpy as np
 from scipy.special import chdtri
 
 from likelihoods.data.columns import probability
-from likelihoods.data.observations import CensoredData
-from likelihoods.estimating.concrete import finite_numbers
 from likelihoods.functionals.base import Constraint, Functional
+from likelihoods.inference.arguments import Samples, finite_numbers, model_of
 from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import state
-from likelihoods.inference.schemes import form_for
-from likelihoods.inference.support import Support, choose_support
+from likelihoods.models.protocol import Model
 from likelihoods.solvers.roots import Surface
+from likelihoods.status import refuse_traced
 
 
 def functional_surface(
-    samples: tuple[CensoredData, ...],
-    functionals: Sequence[Functional],
-    form: str | None,
-    support: Support,
-    given: Sequence[Constraint] = (),
-    floor: float = 0.0,
+    model: Model, functionals: Sequence[Functional], given: Sequence[Constraint] = (), floor: float = 0.0
 ) -> Surface:
     """The statistic for all the values of one functional, or for one value of each of several.
 
     `floor` is the statistic of the `given` constraints alone.
     """
-    support = choose_support(support, [*functionals, *(each.functional for each in given)])
-    return partial(_statistic, samples, functionals, form, support, given, floor)
+    return partial(_statistic, model, functionals, given, floor)
 
 
 def _statistic(
-    samples: tuple[CensoredData, ...],
-    functionals: Sequence[Functional],
-    form: str | None,
-    support: Support,
-    given: Sequence[Constraint],
-    floor: float,
-    values: np.ndarray,
+    model: Model, functionals: Sequence[Functional], given: Sequence[Constraint], floor: float, values: np.ndarray
 ) -> float:
     parts = np.split(values, len(functionals))
     asked = [Constraint(each, part.squeeze(), 0) for each, part in zip(functionals, parts, strict=True)]
-    form = form_for(samples, form)
-    outcome = solve(samples, state(samples, [*given, *asked], form, support), form, support)
+    outcome = solve(model, state(model, [*given, *asked]))
     return max(float(outcome.statistic) - floor, 0.0) if outcome.fit.feasible else np.nan
+
+
+def searched_model(data: Samples, caller: str) -> Model:
+    """The model for a search that is steered by Python and by the estimate's covariance."""
+    model = model_of(data, caller)
+    if not model.has_covariance:
+        model.refuse(caller)
+    refuse_traced("a search with traced data", model.estimated_curves([]))
+    return model
 
 
 def cutoff_at(level: float, df: int) -> float:

@@ -14,8 +14,8 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of
 from likelihoods.data.ties import count_before, count_through, just_after, just_before
 from likelihoods.functionals.base import Functional
-from likelihoods.inference.schemes import COUNTED
-from likelihoods.inference.support import Support, is_anywhere
+from likelihoods.models.nonparametric.schemes import RIGHT_CENSORED
+from likelihoods.models.nonparametric.support import Support, is_anywhere
 from likelihoods.remedies import survival_past, worded
 from likelihoods.status import Status, require, worst
 
@@ -29,7 +29,7 @@ def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional]
     """`require_seen_until` the times that `functionals` name. For one that names none, that is the middle event."""
     statuses = [Status.OK]
     for index, sample in enumerate(samples):
-        if isinstance(sample, COUNTED) and sample.entry is not None:
+        if isinstance(sample, RIGHT_CENSORED) and sample.entry is not None:
             data = lifetimes_of(sample)
             parts = (part for functional in functionals for part in functional.parts(range(len(samples))))
             named = [part.knots.every for part, taken in parts if index in taken]

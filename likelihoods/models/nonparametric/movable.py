@@ -1,7 +1,6 @@
 """Values that depend on a sample, but that no curve on its support can move."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import just_after
 from likelihoods.functionals.base import Functional
-from likelihoods.inference.problem import Problem
-from likelihoods.inference.support import is_anywhere
+from likelihoods.models.nonparametric.support import Support
+from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.remedies import Message, option, worded
 from likelihoods.solvers.barrier_path import whole
@@ -22,50 +21,41 @@ _PROBES = np.r_[np.linspace(0, 1, 240), np.geomspace(1.01, 1e6, 16)]
 """Where a functional is offered mass to see whether it depends on a curve, in multiples of follow-up."""
 
 
-def unmoved(problem: Problem, likelihood: Likelihood) -> Array:
-    """For each likelihood and value, whether the value depends on it, but is constant on that face."""
+def unmoved(problem: Problem, samples: Sequence[Any], blocks: Sequence[slice], likelihood: Likelihood) -> Array:
+    """For each sample and value, whether the value depends on it, but is constant on that face."""
     x, jacobian = fixed((abs(likelihood.maximum), problem.jacobian()))
     varying, size = abs(fixed(likelihood).varying_part(jacobian)) * x, abs(jacobian) * x
-    still = [varying[:, own].sum(axis=1) <= 1e-12 * size[:, own].sum(axis=1) for own in problem.blocks()]
-    xp, shared = namespace(*still), len(problem.specifieds) < len(problem.samples)
-    if xp is np and not np.any(still):
+    still = [varying[:, own].sum(axis=1) <= 1e-12 * size[:, own].sum(axis=1) for own in blocks]
+    if namespace(*still) is np and not np.any(still):
         return np.array(still)
 
     def depends(index: int, functional: Functional, size: int) -> Array:
-        moved = range(len(problem.samples)) if shared else [index]
-        if not any(set(own) & set(moved) for _, own in functional.parts(range(len(problem.samples)))):
+        if not any(index in own for _, own in functional.parts(range(len(samples)))):
             return np.zeros(size, bool)
-        return _depends_on(functional, fixed(problem.estimates), moved, problem.samples[index]) & np.ones(size, bool)
+        return _depends_on(functional, fixed(problem.estimates), index, samples[index]) & np.ones(size, bool)
 
     sized = list(zip(problem.functionals, problem.sizes, strict=True))
     rows = [own & join([depends(index, *each) for each in sized]) for index, own in enumerate(still)]
     return namespace(*rows).array(rows)
 
 
-def require_movable(problem: Problem, idle: Array = np.False_) -> Array:
-    """Refuse a value that the default support pins, since its interval would have no width from that sample.
-
-    The answer does not rest on the values that are `idle`.
-    """
-    restricted = any(getattr(each, "entry", None) is not None for each in problem.samples) or not problem.has_hazards
-    if problem.specifieds[0].has_edges:  # its curves are where its author put them
-        return Status.OK
-    if not (problem.sizes and (problem.support is None or (is_anywhere(problem.support) and restricted))):
-        return Status.OK
-    pinned = unmoved(problem, whole(problem.likelihood)) & (abs(problem.offsets) < np.inf) & ~idle
+def require_movable(
+    problem: Problem, samples: Sequence[Any], blocks: Sequence[slice], support: Support, idle: Array
+) -> Array:
+    """Refuse a value that the default support pins, since its interval would have no width from that sample."""
+    pinned = unmoved(problem, samples, blocks, whole(problem.likelihood)) & (abs(problem.offsets) < np.inf) & ~idle
 
     def message() -> str:
         sample, value = np.argwhere(pinned)[0]
         functional = problem.functionals[np.cumsum(problem.sizes).searchsorted(value, side="right")]
-        whose = f"sample {sample}" if len(problem.specifieds) > 1 else "the data"
-        wider = '`support="anywhere"` if it is bounded, or ' * (problem.support is None)
-        takes_support = problem.has_hazards or problem.bracketed
+        whose = f"sample {sample}" if len(samples) > 1 else "the data"
+        wider = '`support="anywhere"` if it is bounded, or ' * (support is None)
         other = "ask for --restricted-mean" if wider else "ask about a time at which somebody is at risk"
         remedy = Message.of(f"give {wider}the times that may have mass as `support=`", other)
         return worded(
             f"{functional!r} is the same for every curve on the event times of {whose}, so it would seem to be "
             "known exactly: ",
-            remedy if takes_support else "ask for another",
+            remedy,
             "; ",
             option("support", "events"),
             " accepts that",
@@ -74,9 +64,9 @@ def require_movable(problem: Problem, idle: Array = np.False_) -> Array:
     return require(~pinned.any(), Status.UNIDENTIFIED, message)
 
 
-def _depends_on(functional: Functional, estimates: Sequence[Curve], moved: Sequence[int], sample: Any) -> Array:
-    """For each of its values, whether it changes when the curves `moved` are spread over all of follow-up."""
-    spread = [_spread(curve, sample) if index in moved else curve for index, curve in enumerate(estimates)]
+def _depends_on(functional: Functional, estimates: Sequence[Curve], moved: int, sample: Any) -> Array:
+    """For each of its values, whether it changes when the curve `moved` is spread over all of follow-up."""
+    spread = [_spread(curve, sample) if index == moved else curve for index, curve in enumerate(estimates)]
     try:
         with np.errstate(all="ignore"):
             before, after = (fixed(functional.evaluate(curves)) for curves in (estimates, spread))
@@ -97,5 +87,4 @@ def _spread(curve: Curve, sample: Any) -> Curve:
     time = select(curve.leftover > 0, namespace(time).minimum(time, curve.last_time), time)
     cause = None if curve.cause is None else 1 + np.arange(len(time)) % (curve.cause.max(initial=1) + 1)
     masses = append(np.ones(len(time)), len(time) * curve.leftover / 3)
-    spread = mass_curve(EventTable(time, None, None, time[-1], curve.open_ended, cause=cause), masses / masses.sum())
-    return replace(spread, coef=curve.coef)
+    return mass_curve(EventTable(time, None, None, time[-1], curve.open_ended, cause=cause), masses / masses.sum())

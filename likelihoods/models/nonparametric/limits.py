@@ -12,6 +12,7 @@ from likelihoods.data.turnbull import distinct_ranks, known_survival
 from likelihoods.functionals.base import Constraint
 from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.quantiles import Quantile
+from likelihoods.models.protocol import Limit
 from likelihoods.remedies import Message, worded
 from likelihoods.solvers.gaps import PINNED_SHARE
 
@@ -41,19 +42,19 @@ _QUANTILES = {
 _ROOTS, _LOG_TAILS = np.sqrt([0.0, *_QUANTILES.values()]), np.log([1.0, *_QUANTILES])
 
 
-def has_current_status_limit(
-    samples: Sequence[Sample], constraints: Sequence[Constraint], verb: str, calibration: object
-) -> bool:
-    """False if the chi-square limit holds, and true if Banerjee and Wellner's does. Otherwise `verb` is refused."""
+def interval_limit(
+    samples: Sequence[Sample], constraints: Sequence[Constraint], caller: str, calibration: object
+) -> Limit | None:
+    """`None` if the chi-square limit holds, or else Banerjee and Wellner's. Otherwise `caller` is refused."""
     coarse = [sample for sample in samples if isinstance(sample, IntervalData) and not _regular(sample)]
     if not coarse:
-        return False
+        return None
     alone = len(samples) == len(constraints) == 1 and calibration is None
     if alone and _at_one_time(constraints[0]) and _current_status(coarse[0]):
-        return True
+        return Limit(current_status_tail, current_status_cutoff)
     raise ValueError(
         worded(
-            f"{verb} does not take these interval-censored data: under {PINNED_SHARE:.0%} of their events are exact, "
+            f"{caller} does not take these interval-censored data: under {PINNED_SHARE:.0%} of their events are exact, "
             "so the estimate converges as the cube root of n and neither the chi-square limit nor the bootstrap holds. "
             "The limit is known only for ",
             Message.of("`survival_at(t)` or a `quantile`", "--survival or a --quantile"),

@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, pytree
-from likelihoods.estimating.concrete import concrete_samples, finite_numbers
-from likelihoods.estimating.surfaces import Surface, functional_surface
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.quantiles import Quantile
+from likelihoods.inference.arguments import Samples, finite_numbers
 from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
 from likelihoods.inference.given import Restricted
-from likelihoods.inference.hypotheses import Given, given_constraints
+from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
 from likelihoods.inference.intervals import el_interval
-from likelihoods.inference.problem import Samples
-from likelihoods.inference.schemes import Modelled, form_for
-from likelihoods.inference.support import Support
+from likelihoods.inference.surfaces import functional_surface, searched_model
+from likelihoods.models.nonparametric.support import Support
+from likelihoods.solvers.roots import Surface
 from likelihoods.status import HasStatus, Status, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
@@ -65,9 +64,9 @@ def el_profile(
     >>> el_profile(lk.parse("3+, 6, 2.2, 8+, 12"), lk.mean(), [2, 7, 10]).statistic.round(4)
     array([   inf, 0.5487, 0.7902])
     """
-    samples, functional = concrete_samples(data, "el_profile", Modelled), by_position(data, functional)
-    known = given_constraints(data, given, len(samples))
-    widest = el_interval(samples, check_functional(functional), GRID_LEVEL, form=form, support=support, given=known)
+    model, functional = searched_model(data, "el_profile"), check_functional(by_position(data, functional))
+    known = given_constraints(data, given, model.sample_count)
+    widest = el_interval(model, functional, GRID_LEVEL, form=form, support=support, given=known)
     refuse_traced("a search with traced functionals", widest)
 
     estimate, low, high = np.ravel([widest.estimate, widest.low, widest.high])
@@ -75,14 +74,15 @@ def el_profile(
     def span() -> tuple[float, float]:
         if np.isfinite([low, high]).all():
             return low, high
-        if len(samples) > 1 or isinstance(samples[0], Modelled) or not isinstance(functional, Quantile):
+        if model.sample_count > 1 or not isinstance(functional, Quantile):
             raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
-        return low, samples[0].event_table.last_time - functional.origin
+        return low, model.estimated_curves([functional])[0][0].last_time - functional.origin
 
+    model = specified(model, known + unvalued([functional]), form, support)
     if not known:
-        return profile_of(functional_surface(samples, [functional], form, support), estimate, grid, span)
-    restricted = Restricted.about(samples, known, [functional], form_for(samples, form), support)
-    surface = functional_surface(samples, [functional], form, support, known, restricted.best.statistic)
+        return profile_of(functional_surface(model, [functional]), estimate, grid, span)
+    restricted = Restricted.about(model, known, [functional])
+    surface = functional_surface(model, [functional], known, restricted.best.statistic)
     return replace(profile_of(surface, estimate, grid, span), limit=restricted.limit())
 
 

@@ -7,19 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
-from likelihoods.estimating.concrete import concrete_samples, finite_numbers
-from likelihoods.estimating.surfaces import Surface, cutoff_at, functional_surface
 from likelihoods.functionals.base import Functional, by_position, check_functional
+from likelihoods.inference.arguments import Samples, finite_numbers
 from likelihoods.inference.chi_bar import NestedLimit
-from likelihoods.inference.early_risk import require_early_risk
 from likelihoods.inference.given import Restricted
-from likelihoods.inference.hypotheses import Given, given_constraints
-from likelihoods.inference.movable import require_movable
-from likelihoods.inference.problem import Samples
-from likelihoods.inference.schemes import Modelled, form_for
-from likelihoods.inference.support import Support
+from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
+from likelihoods.inference.surfaces import cutoff_at, functional_surface, searched_model
+from likelihoods.models.nonparametric.support import Support
 from likelihoods.parameterisations.barrier import Barrier
-from likelihoods.solvers.roots import profile_limit
+from likelihoods.solvers.roots import Surface, profile_limit
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
@@ -71,22 +67,23 @@ def el_region(
     >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
     ((65, 2), array([ True, False]))
     """
-    samples, functionals = concrete_samples(data, "el_region", Modelled), by_position(data, functionals)
+    model, functionals = searched_model(data, "el_region"), by_position(data, functionals)
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
-    known = given_constraints(data, given, len(samples))
-    restricted = Restricted.about(samples, known, pair, form_for(samples, form), support)
+    known = given_constraints(data, given, model.sample_count)
+    model = specified(model, known + unvalued(pair), form, support)
+    restricted = Restricted.about(model, known, pair)
     problem, estimate = restricted.problem, restricted.estimate()
     refuse_traced("a search with traced functionals", problem.equations, estimate)
     if len(estimate) != 2:
         raise ValueError(f"a region is for two numbers, but {functionals!r} has {len(estimate)}")
-    require_movable(problem)
-    require_early_risk(samples, pair, support)
+    problem.require_movable()
+    model.require_evidence(pair)
     require(
         restricted.df() == 2 and np.isfinite(estimate).all(),
         Status.UNIDENTIFIED,
         lambda: f"the values of {functionals!r} do not vary separately on these data: use `el_interval` for one",
     )
-    surface = functional_surface(samples, pair, form, support, known, restricted.best.statistic)
+    surface = functional_surface(model, pair, known, restricted.best.statistic)
     inside = _inside(restricted, cutoff_at(level, 2))
     covariance = inside.linearised().covariance()
     return region_of(surface, estimate, inside.estimate(), covariance, level, vertices, restricted.limit())

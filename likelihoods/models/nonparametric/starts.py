@@ -3,11 +3,12 @@
 A curved constraint can be cheapest to meet with one large jump, and then each place for it is a local maximum.
 """
 
+from typing import Any
+
 import numpy as np
 
 from likelihoods.arrays import Array, join
 from likelihoods.curves.curve import Coordinate, Curve
-from likelihoods.inference.problem import Problem
 from likelihoods.parameterisations import Likelihood
 
 RESTARTS, PLACES = 3, 200
@@ -16,14 +17,14 @@ BENT = 0.3
 """Constraints that bend by less than this share of the likelihood's own curvature are as good as linear."""
 
 
-def random_starts(problem: Problem) -> list[Array]:
+def random_starts(problem: Any) -> list[Array]:
     """Starts for a problem with no solution so far. They are the same in every call."""
     hazards, free = _hazards(problem)
     powers = np.random.default_rng(0).lognormal(0, 0.7, (RESTARTS, len(free)))
     return [problem.point(hazards.curves(hazards.maximum ** np.where(free, power, 1))) for power in powers]
 
 
-def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array) -> list[Array]:
+def rival_starts(problem: Any, curves: tuple[Curve, ...], multipliers: Array) -> list[Array]:
     """Starts that may lead to a better maximum than `curves`, of which a usual problem has none."""
     if not _bending(problem, problem.point(curves), multipliers) > BENT:
         return []
@@ -43,13 +44,13 @@ def rival_starts(problem: Problem, curves: tuple[Curve, ...], multipliers: Array
     return sorted(starts, key=lagrangian, reverse=True)[:RESTARTS]
 
 
-def _hazards(problem: Problem) -> tuple[Likelihood, Array]:
+def _hazards(problem: Any) -> tuple[Likelihood, Array]:
     """The likelihood in hazards, and which of them can move."""
-    likelihood = problem.likelihood_in(Coordinate.HAZARD)
+    likelihood = problem.in_coordinate(Coordinate.HAZARD)
     return likelihood, likelihood.varying_part(np.ones_like(likelihood.maximum)) > 0
 
 
-def _bending(problem: Problem, x: Array, multipliers: Array) -> Array:
+def _bending(problem: Any, x: Array, multipliers: Array) -> Array:
     """The constraints' greatest curvature in the Lagrangian over the likelihood's, roughly, by the power method."""
     curvature, solve = problem.equations.curvature(x, multipliers), problem.likelihood.expand(x)[1]
     assert curvature is not None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,11 @@ from likelihoods.arrays import STATIC, Array, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import written_in_jax
-from likelihoods.inference.schemes import Specified
 from likelihoods.models.domains import Layout
 from likelihoods.models.maximum import maximum
 from likelihoods.models.parameters import LogLikelihood
-from likelihoods.models.specified import ModelLikelihood, OwnModel
+from likelihoods.models.problem import Problem, require_curves
+from likelihoods.models.protocol import Maximum, Model
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Program
 from likelihoods.solvers.equations import SmoothEquations
@@ -30,7 +30,7 @@ DENSE = 300
 Function = Callable[[dict[str, Array]], Any]
 
 
-def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Function | None = None) -> "Model":
+def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Function | None = None) -> Model:
     """A model of your own, which `maximize`, the tests, intervals, profiles and regions take in place of data.
 
     Parameters
@@ -57,16 +57,14 @@ def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Fun
     0.35 (0.168, 0.568)
     """
     require_double_precision()
-    made = Model(log_likelihood, curve, *Layout.of(parameters))
+    made = UserModel(log_likelihood, curve, *Layout.of(parameters))
     made.checked  # noqa: B018
     return made
 
 
 @dataclass(frozen=True, eq=False)
-class Model(OwnModel, HoldsFunctions):
+class UserModel(Model, HoldsFunctions):
     """A log likelihood and its parameters, made by `model`."""
-
-    scheme: ClassVar[str] = "a model's"
 
     log_likelihood: Function
     curve: Function | None
@@ -95,19 +93,14 @@ class Model(OwnModel, HoldsFunctions):
             self.status, require((abs(value[0]) < np.inf) & ~infinite.any(), Status.INVALID, message)
         )
 
-    def specified(self, functionals: Sequence[Functional]) -> Specified:
-        if self.curve is None:
-            self.refuse_curves(functionals, "give `model` a `curve`")
-            return self._maximised()
+    def problem(self, functionals: Sequence[Functional]) -> Problem:
         # The estimate may leave no mass past the last time where other curves do, and the start is one of those.
-        curves = [self.checked[0].curve(self.start)]
-        for functional in functionals:
-            functional.check(1)
+        require_curves(functionals, curves := [self.checked[0].curve(self.start)])
         parts = [part.linear(curves) for functional in functionals for part, _ in functional.parts([0])]
-        defined, fitted = [part.status for part in parts if part], self._maximised()
-        return replace(fitted, status=worst(fitted.status, *defined))
+        problem = super().problem(functionals)
+        return replace(problem, status=worst(problem.status, *(part.status for part in parts if part)))
 
-    def _maximised(self) -> ModelLikelihood:
+    def maximum(self) -> Maximum:
         if "_fitted" in vars(self):
             return vars(self)["_fitted"]
         function, valid = self.checked
@@ -117,7 +110,7 @@ class Model(OwnModel, HoldsFunctions):
             raise ValueError(
                 f"log_likelihood has no second derivative in JAX ({error}): write that term in another way"
             ) from error
-        fitted = ModelLikelihood(found.likelihood, worst(valid, found.status), found.steps, self.curve is not None)
+        fitted = Maximum(found.likelihood, found.steps, worst(valid, found.status))
         if not traced(found):  # a tracer that was kept could outlive its transformation
             vars(self)["_fitted"] = fitted
         return fitted
@@ -161,7 +154,7 @@ class _Traced(LogLikelihood):
     """`program` and its `constants` give the leaves of the curve, and this puts them together."""
 
     @classmethod
-    def of(cls, model: Model) -> Self:
+    def of(cls, model: UserModel) -> Self:
         def value(x: Array) -> Array:
             return _number("log_likelihood", model.log_likelihood, model.layout.parameters(x))[None]
 

@@ -1,0 +1,1 @@
+"""The nonparametric model of independent samples, in each form and under each censoring scheme."""
