@@ -9,7 +9,7 @@ from scipy.stats import chi2
 
 import likelihoods as lk
 from likelihoods.models import maximum
-from likelihoods.models.user import model as own
+from likelihoods.models import user as own
 from tests.samples import draw, leukemia
 
 CUTOFF = chi2.ppf(0.95, 1)
