@@ -71,7 +71,12 @@ def fresh_samples() -> dict[str, float]:
         figures[f"a user's {name} in built-in ones"] = seconds(verb, own, later) / seconds(
             verb, lk.survival_at(1), later
         )
-    return figures | {"MiB kept by fresh samples": peak_mebibytes() - peak}
+    figures["MiB kept by fresh samples"] = peak_mebibytes() - peak
+    # The same hypothesis through a function that is not linear.
+    test, curved = verbs["tests"], lk.functional(lambda curve: curve.survival(1) ** 2 / 0.37)
+    test(first, curved)
+    ratio = seconds(test, curved, later) / seconds(test, lk.survival_at(1), later)
+    return figures | {"a user's curved tests in built-in ones": ratio}
 
 
 def many_calls() -> dict[str, float]:

@@ -90,6 +90,8 @@ def fixed(tree: T) -> T:
 
 def as_floats(values: Any) -> Array:
     """`values` as an array of floats, which is a NumPy array unless they are traced. Durations are in days."""
+    if isinstance(values, Tracer):  # JAX takes long to word the error below
+        return values.astype(float)
     try:
         array = np.asarray(values)
     except jax.errors.TracerArrayConversionError:

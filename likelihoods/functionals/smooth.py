@@ -61,7 +61,8 @@ class Smooth(Functional):
         return self._value(list(map(Trial.curve_like, trials, curves)))
 
     def _value(self, curves: Sequence[Curve]) -> Array:
-        return as_floats(self.fn(*(_Bounded(**vars(curve)) for curve in curves)))[()]
+        value = as_floats(self.fn(*(_Bounded(**vars(curve)) for curve in curves)))
+        return value if traced(value) else value[()]
 
     def __repr__(self) -> str:
         return f"functional({getattr(self.fn, '__name__', 'fn')})"

@@ -17,6 +17,7 @@ from likelihoods.parameterisations.likelihood import (
     binomial_terms,
     poisson_terms,
     weightless_events,
+    with_spare_rows,
 )
 
 
@@ -32,6 +33,9 @@ class _Jumps(Likelihood):
         assert self.bounds is not None
         free = namespace(x, self.free, self.bounds.side).where(self.bounds.side, self.bounds.distance(x) > 0, self.free)
         return replace(self, maximum=x, free=free)
+
+    def padded(self) -> tuple[Likelihood, Array]:
+        return with_spare_rows(self)
 
     def weightless_events(self) -> Array:
         return weightless_events(self.table, self.bounds)

@@ -90,6 +90,13 @@ class Independent(Likelihood):
     def from_edge(self, row: Array) -> Array:
         return join([likelihood.from_edge(part) for likelihood, part in self._blocks(row)])
 
+    def padded(self) -> tuple[Likelihood, Array] | None:
+        found = [padded for likelihood in self.parts if (padded := likelihood.padded())]
+        if len(found) < len(self.parts):
+            return None
+        parts, real = zip(*found, strict=True)
+        return self.of(parts), join(real)
+
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return tuple(curve for likelihood, part in self._blocks(x) for curve in likelihood.curves(part))
 

@@ -14,7 +14,7 @@ from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.turnbull import IntervalTable
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
-from likelihoods.parameterisations.masses import Simplex
+from likelihoods.parameterisations.masses import BinomialMasses, Simplex
 from likelihoods.parameterisations.tridiagonal import tridiagonal_expansion
 from likelihoods.tolerances import DAMPING, RANK, ROUND_OFF
 
@@ -177,6 +177,9 @@ class IntervalMasses(Simplex):
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.rows.support, x),)
+
+    def padded(self) -> tuple[Likelihood, Array]:
+        return BinomialMasses(self.rows.support, self.maximum, None, None, None).padded()
 
     def merged(self, curve: Curve, gradients: Array) -> Curve:
         """`curve`, with one mass for each gap whose points are alike to all `gradients`, and none that is zero."""

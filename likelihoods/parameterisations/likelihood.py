@@ -2,11 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from likelihoods.arrays import Array, namespace
+import jax
+import numpy as np
+
+from likelihoods.arrays import Array, bucket_size, namespace
 from likelihoods.curves.curve import Curve
 from likelihoods.data.tables import EventTable
+
+SHORTEST_PADDED = 256
+"""The least padded length. Up to here a compiled call costs little more than its dispatch."""
 
 Curvature = Callable[[Array], Array] | None
 """The product of a direction with a Hessian, unless that is zero."""
@@ -102,6 +109,13 @@ class Likelihood(ABC):
     def curves(self, x: Array) -> tuple[Curve, ...]:
         """The curve of each sample."""
 
+    def padded(self) -> "tuple[Likelihood, Array] | None":
+        """If there is one, a likelihood with the same `curves` but for spare points, and which of its entries are real.
+
+        It has one of a few lengths, so that functions of its curves share compiled code. Only its `curves` are used.
+        """
+        return None
+
     def centred(self, rows: Array, values: Array) -> tuple[Array, Array]:
         """The equations `rows @ x = values`, written so as to keep the most digits near the boundary."""
         return rows, values
@@ -109,6 +123,21 @@ class Likelihood(ABC):
     def from_edge(self, row: Array) -> Array:
         """`row` less a constant, chosen to keep the most digits near its supremum."""
         return row
+
+
+def with_spare_rows(likelihood: Any) -> tuple[Likelihood, Array]:
+    """`Likelihood.padded` for one whose arrays all go by the rows of its `table`. The spare ones end follow-up."""
+    table, count = likelihood.table, len(likelihood.table.time)
+    spare = bucket_size(count, SHORTEST_PADDED) - count
+
+    def longer(values: Array) -> Array:
+        if not getattr(values, "ndim", 0):
+            return np.asarray(values)
+        return np.concatenate([values[:count], np.zeros(spare, values.dtype), values[count:]])
+
+    padded = jax.tree.map(longer, replace(likelihood, bounds=None))
+    padded.table.time[count:] = table.time.max(initial=table.last_time)
+    return padded, longer(np.ones(len(likelihood.maximum), bool))
 
 
 def poisson_terms(table: EventTable, hazard: Array) -> Array:

@@ -17,6 +17,7 @@ from likelihoods.parameterisations.likelihood import (
     binomial_terms,
     poisson_terms,
     weightless_events,
+    with_spare_rows,
 )
 from likelihoods.parameterisations.tridiagonal import tridiagonal_expansion
 
@@ -58,6 +59,9 @@ class _Masses(Simplex):
     def concave(self) -> bool:
         """An entry subtracts log S."""
         return not self.table.delayed
+
+    def padded(self) -> tuple[Likelihood, Array]:
+        return with_spare_rows(self)
 
     def steadied(self) -> Likelihood:
         at_risk = tail_sums(self.table.events + self.table.censored.clip(min=0))

@@ -38,6 +38,15 @@ def test_new_samples_and_changed_scalars_compile_nothing_and_give_their_own_answ
     assert not later
 
 
+def test_a_function_that_is_linear_only_near_the_estimate_gets_its_curvature_further_off():
+    data, at = sample(4), lk.survival_at(1)
+    knot = float(at(lk.kaplan_meier(data))) + 0.05
+    bent = lk.functional(lambda curve: curve.survival(1) + 30 * jnp.maximum(curve.survival(1) - knot, 0) ** 3)
+    for beyond in -0.02, 0.1:
+        found = lk.el_test(data, bent.equals(knot + beyond + 30 * max(beyond, 0) ** 3))
+        assert found.statistic == pytest.approx(lk.el_test(data, at.equals(knot + beyond)).statistic, rel=1e-8)
+
+
 def test_a_curved_built_in_compiles_nothing_for_new_samples():
     lk.el_test([sample(0), sample(1)], lk.outliving(1.0).equals(0.4))
     with compilations() as later:

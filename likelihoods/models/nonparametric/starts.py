@@ -53,7 +53,8 @@ def _hazards(problem: Any) -> tuple[Likelihood, Array]:
 def _bending(problem: Any, x: Array, multipliers: Array) -> Array:
     """The constraints' greatest curvature in the Lagrangian over the likelihood's, roughly, by the power method."""
     curvature, solve = problem.equations.curvature(x, multipliers), problem.likelihood.expand(x)[1]
-    assert curvature is not None
+    if curvature is None:
+        return 0.0
     direction, energies = x - problem.likelihood.maximum, []
     for _ in range(3):
         force = curvature(direction)
