@@ -143,8 +143,13 @@ def when(condition: Array, compute: Callable[[], T], otherwise: T) -> T:
     """`cond` for rare work with no derivative. A batch skips it unless a member needs it, where `cond` never would."""
     if not isinstance(condition, Tracer):
         return compute() if condition else otherwise
-    first: Any = condition, otherwise
-    return lax.while_loop(lambda state: state[0], lambda _: (np.False_, compute()), first)[1]
+    # Under `vmap` a loop that runs at most once would do too, but XLA hoists the work out of it.
+    return lax.cond(_in_batch(condition), lambda: select(condition, compute(), otherwise), lambda: otherwise)
+
+
+_in_batch = jax.custom_batching.custom_vmap(lambda condition: condition)
+"""Whether a condition holds for any member of a batch."""
+_in_batch.def_vmap(lambda size, batched, conditions: (_in_batch(conditions.any()), False))
 
 
 def select(condition: Array, if_true: T, if_false: T) -> T:
@@ -177,6 +182,11 @@ def any_true(mask: Array) -> Array:
     if isinstance(mask, np.ndarray):
         return np.True_ if np.count_nonzero(mask) else np.False_
     return mask if isinstance(mask, np.bool_) else mask.any()
+
+
+def largest(values: Array) -> Array:
+    """`values.max(initial=0)` for a vector with no negative entry, likewise."""
+    return values[values.argmax()] if isinstance(values, np.ndarray) and len(values) else values.max(initial=0)
 
 
 def running_sums(values: Array) -> Array:

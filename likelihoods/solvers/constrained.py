@@ -1,153 +1,167 @@
 """The maximum under equalities and inequalities, by a search for the constraints that bind."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, namespace, select, traced, when, while_loop
+from likelihoods.arrays import Array, cond, divide, largest, namespace, select, traced, when, while_loop
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import reaches_edge, whole, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
-from likelihoods.solvers.shortcuts import short_cut
 from likelihoods.solvers.system import common_scale, independent_combinations, rank
 from likelihoods.solvers.targets import Target, without_round_off
 from likelihoods.tolerances import FEASIBILITY, NEGLIGIBLE, RANK, ROUND_OFF
 
 
-class Attempt(NamedTuple):
+class Subproblem(NamedTuple):
     """The maximum with some of the constraints imposed as equalities."""
 
     solved: Iterate
-    shortfall: Array
+    residual: Array
     """How far each constraint's value is below its target, relative to the terms that it adds up."""
 
 
 def with_equalities(
     likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Array
-) -> Attempt:
+) -> Subproblem:
     """Solve with the `imposed` constraints as equalities, and without the others."""
-    linear = isinstance(equations, LinearEquations)
-    coefficients: Array = equations.rows if isinstance(equations, LinearEquations) else None
-    alone = linear and namespace(start, coefficients, targets, imposed) is np and imposed.tolist() == [True]
-    found = alone and start is likelihood.maximum and short_cut(likelihood, coefficients[0], targets[0])
-    if found and likelihood.bounds is None:
-        return Attempt(found[0], np.array(found[1:]))
-    everywhere = whole(likelihood)
-
-    def solve(stage: Likelihood, nudge: Array, first: Iterate, effort: Effort) -> Iterate:
-        if stage is likelihood:
-            return found[0] if found else _on_face(stage, equations, targets, imposed, first, effort, FEASIBILITY)
-        # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-        aim = targets + nudge * cramped() * (equations.values(everywhere.maximum) - targets)
-        solved = _on_face(
-            stage, equations, aim, imposed, first, effort, select(nudge > 0, effort.last_step**2, FEASIBILITY)
-        )
-        # Right-censored likelihoods keep enough digits to do without a sharper proof, so they need not compile it.
-        if linear and len(targets) > 1 and (likelihood.loose or not traced(solved.x)):
-            solved = when((nudge > 0) & (solved.status == OK), partial(sharpened, first.x, solved), solved)
-        # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
-        proved = when(linear & (nudge > 0) & (solved.status == OK), lambda: refutes(solved, np.True_), np.False_)
-        if not linear:  # there is no proof, but the likelihood is then still falling when the aim runs out of digits
-            proved = (nudge > 0) & (nudge < ROUND_OFF) & (abs(solved.multipliers @ (aim - targets)) > 1e-4)
-        return solved._replace(status=select(proved, INFEASIBLE, solved.status))
-
-    def cramped() -> Array:
-        # With delayed entry a curve can meet any aim but the target by collapsing, so keep to a target that has room.
-        if likelihood.concave or not linear:
-            return True
-        rows, offsets = likelihood.centred(coefficients, targets)
-        above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (1.0 * imposed, -1.0 * imposed))
-        return (imposed.sum() > 1) | (above < 1e-3 * below) | (below < 1e-3 * above)
-
-    def sharpened(before: Array, solved: Iterate) -> Iterate:
-        proof = _growing_part(likelihood, coefficients, imposed, before, solved)
-        sharp = solved._replace(multipliers=proof, status=INFEASIBLE)
-        return select(refutes(sharp, np.True_), sharp, solved)
-
-    def stands(solved: Iterate, on_face: Array) -> Array:
-        return select(
-            solved.status == OK, (abs(shortfall(solved.x)) * imposed <= FEASIBILITY).all(), refutes(solved, on_face)
-        )
-
-    def shortfall(x: Array) -> Array:
-        values, jacobian = equations.linearise(x)
-        return _shortfall(targets, values, jacobian, x, common_scale(everywhere, jacobian, imposed))
-
-    def refutes(solved: Iterate, on_face: Array) -> Array:
-        if not linear:
-            return ~on_face
-        proof, (rows, offsets) = solved.multipliers, likelihood.centred(coefficients, targets)
-        # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
-        gap = offsets - rows @ likelihood.maximum
-        past_estimate = proof @ gap > abs(proof) @ (1e-6 * abs(gap) + ROUND_OFF * abs(targets))
-        if likelihood.loose:
-            past_estimate &= ~reaches_edge(likelihood, proof @ rows)
-        row = proof @ rows
-        row = row * (abs(row) > ROUND_OFF * abs(proof) @ abs(rows))  # round-off could make a hazard's supremum infinite
-        past_edge = proof @ offsets - everywhere.supremum(row) > RANK * abs(proof) @ abs(targets)
-        refuted = Target(offsets, abs(targets), None).refuted_by(proof, everywhere, rows, everywhere.maximum)
-        return past_edge | (past_estimate & (refuted | ~on_face))
-
-    zero = np.zeros(len(targets))
-    first = Iterate(start, zero, np.outer(zero, zero))
-    solved = within_bounds(likelihood, equations, solve, stands, first, Effort.full(equations))
-    if (
-        likelihood.bounds and likelihood.loose
-    ):  # a constraint can then cost nothing, and round-off must not give that a sign
-        pull = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
-        priced = (pull > FEASIBILITY * likelihood.bounds.price @ solved.x) | (solved.status != OK)
-        solved = solved._replace(multipliers=solved.multipliers * priced)
-    return Attempt(solved, shortfall(solved.x))
+    count, effort = len(targets), Effort.full(equations)
+    first = Iterate(start, np.zeros(count), np.zeros((count, count)))
+    if likelihood.bounds is None:
+        return on_face(likelihood, equations, targets, imposed, first, effort)
+    search = _TargetSearch(likelihood, equations, targets, imposed)
+    solved = within_bounds(likelihood, equations, search.solve, search.accepts, first, effort)
+    if likelihood.loose:  # a constraint can then cost nothing, and round-off must not give that a sign
+        size = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
+        binding = (size > FEASIBILITY * likelihood.bounds.price @ solved.x) | (solved.status != OK)
+        solved = solved._replace(multipliers=solved.multipliers * binding)
+    return Subproblem(solved, search.residual(solved.x))
 
 
-def _growing_part(likelihood: Likelihood, rows: Array, imposed: Array, before: Array, solved: Iterate) -> Array:
-    """The multipliers less the part that stays finite, which would spoil a proof until the masses lost their digits.
-
-    What is left is constant on the entries that are not falling with the pseudo-counts.
-    """
-    rest = likelihood.face(solved.x * (abs(solved.x) > abs(before) / 2))
-    basis, varying = independent_combinations(rest, rows, imposed)[0], rest.varying_part(rows)
-    proof = solved.multipliers - (basis @ varying) @ (solved.multipliers @ varying) @ basis
-    return without_round_off(proof, rows)
-
-
-def _on_face(
+def on_face(
     likelihood: Likelihood,
     equations: Equations,
     targets: Array,
     imposed: Array,
     start: Iterate,
     effort: Effort,
-    met: Array,
-) -> Iterate:
+    tolerance: Array = FEASIBILITY,
+) -> Subproblem:
+    """The same on the face that `likelihood` is on."""
     values, jacobian = equations.linearise(start.x)
     basis, weight = independent_combinations(likelihood, jacobian, imposed)
-    first = start._replace(basis=basis)
-    if isinstance(equations, LinearEquations):
+    first = Iterate(start.x, start.multipliers, basis)
+    if equations.linear:
         rows, offsets = likelihood.centred(jacobian, targets)
         solved = newton(likelihood, LinearEquations(rows), Target(offsets, abs(targets), None), first, effort)
     else:
         solved = newton(likelihood, equations, Target(targets, abs(targets), values), first, effort)
 
     values, jacobian = equations.linearise(solved.x)
-    shortfall = _shortfall(targets, values, jacobian, solved.x, weight)
+    residual = _residual(targets, values, jacobian, solved.x, weight)
 
-    def contradicted() -> Iterate:
+    def contradicted() -> tuple[Array, Array]:
         # The steps ignore a redundant constraint, which now either holds or contradicts the rest.
         redundant = rank(basis) < imposed.sum()
-        if not isinstance(equations, LinearEquations):  # curved ones may have been parallel only at the start
+        if not equations.linear:  # curved ones may have been parallel only at the start
             redundant &= rank(independent_combinations(likelihood, jacobian, imposed)[0]) == rank(basis)
-        proof = (targets - values) * weight**2 * (abs(shortfall) > FEASIBILITY)
-        return solved._replace(multipliers=proof, status=select(redundant, INFEASIBLE, UNCONVERGED))
+        certificate = (targets - values) * weight**2 * (abs(residual) > FEASIBILITY)
+        return certificate, select(redundant, INFEASIBLE, UNCONVERGED)
 
-    unmet = (solved.status == OK) & ~(abs(shortfall) * imposed <= met).all()
-    return cond(unmet, contradicted, lambda: solved)
+    met = largest(abs(residual) * imposed) <= tolerance
+    multipliers, status = cond(
+        select(met, False, solved.status == OK), contradicted, lambda: (solved.multipliers, solved.status)
+    )
+    return Subproblem(Iterate(solved.x, multipliers, solved.basis, solved.steps, status), residual)
 
 
-def _shortfall(targets: Array, values: Array, jacobian: Array, x: Array, weight: Array) -> Array:
+class _TargetSearch(NamedTuple):
+    """Newton steps towards a `Target`, on whichever face of the likelihood its maximum lies."""
+
+    likelihood: Likelihood
+    equations: Equations
+    targets: Array
+    imposed: Array
+
+    def solve(self, stage: Likelihood, relaxation: Array, first: Iterate, effort: Effort) -> Iterate:
+        likelihood, equations, targets, imposed = self
+        if stage is likelihood:
+            return on_face(stage, equations, targets, imposed, first, effort).solved
+        # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
+        aim = targets + relaxation * self._near_edge() * (equations.values(whole(likelihood).maximum) - targets)
+        tolerance = select(relaxation > 0, effort.last_step**2, FEASIBILITY)
+        solved = on_face(stage, equations, aim, imposed, first, effort, tolerance).solved
+        if not equations.linear:
+            # There is no certificate, but the likelihood is still falling when the aim runs out of digits.
+            falling = (relaxation > 0) & (relaxation < ROUND_OFF) & (abs(solved.multipliers @ (aim - targets)) > 1e-4)
+            return solved._replace(status=select(falling, INFEASIBLE, solved.status))
+
+        def certified() -> tuple[Array, Array]:
+            found = select(self._certifies(solved.multipliers, np.True_), INFEASIBLE, OK)
+            # Right-censored likelihoods keep enough digits to do without a sharper one, so they need not compile it.
+            if len(targets) < 2 or (traced(solved.x) and not likelihood.loose):
+                return solved.multipliers, found
+            sharper = _growing_part(likelihood, equations.linearise(first.x)[1], imposed, first.x, solved)
+            return select(self._certifies(sharper, np.True_), (sharper, INFEASIBLE), (solved.multipliers, found))
+
+        # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
+        relaxed = (relaxation > 0) & (solved.status == OK)
+        multipliers, status = when(relaxed, certified, (solved.multipliers, solved.status))
+        return solved._replace(multipliers=multipliers, status=status)
+
+    def accepts(self, solved: Iterate, on_face: Array) -> Array:
+        met = (abs(self.residual(solved.x)) * self.imposed <= FEASIBILITY).all()
+        return select(solved.status == OK, met, self._certifies(solved.multipliers, on_face))
+
+    def residual(self, x: Array) -> Array:
+        values, jacobian = self.equations.linearise(x)
+        return _residual(
+            self.targets, values, jacobian, x, common_scale(whole(self.likelihood), jacobian, self.imposed)
+        )
+
+    def _centred(self) -> tuple[Array, Array]:
+        return self.likelihood.centred(self.equations.linearise(self.likelihood.maximum)[1], self.targets)
+
+    def _near_edge(self) -> Array:
+        """Whether the target may need relaxing. With delayed entry a curve can meet any other aim by collapsing."""
+        if self.likelihood.concave or not self.equations.linear:
+            return True
+        (rows, offsets), everywhere, sides = self._centred(), whole(self.likelihood), 1.0 * self.imposed
+        above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (sides, -sides))
+        return (self.imposed.sum() > 1) | (above < 1e-3 * below) | (below < 1e-3 * above)
+
+    def _certifies(self, certificate: Array, on_face: Array) -> Array:
+        """Whether a certificate of infeasibility, from a face or from the barrier path, holds on every face."""
+        if not self.equations.linear:
+            return ~on_face
+        likelihood, everywhere, size = self.likelihood, whole(self.likelihood), abs(self.targets)
+        rows, offsets = self._centred()
+        row, gap = certificate @ rows, offsets - rows @ likelihood.maximum
+        # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
+        past_estimate = certificate @ gap > abs(certificate) @ (1e-6 * abs(gap) + ROUND_OFF * size)
+        if likelihood.loose:
+            past_estimate &= ~reaches_edge(likelihood, row)
+        # Round-off could make a hazard's supremum infinite.
+        row = row * (abs(row) > ROUND_OFF * abs(certificate) @ abs(rows))
+        past_edge = certificate @ offsets - everywhere.supremum(row) > RANK * abs(certificate) @ size
+        refuted = Target(offsets, size, None).refuted_by(certificate, everywhere, rows, everywhere.maximum)
+        return past_edge | (past_estimate & (refuted | ~on_face))
+
+
+def _growing_part(likelihood: Likelihood, rows: Array, imposed: Array, before: Array, solved: Iterate) -> Array:
+    """The multipliers less the part that stays finite, which spoils a certificate while the masses keep digits.
+
+    What is left is constant on the entries that are not falling with the pseudo-counts.
+    """
+    rest = likelihood.face(solved.x * (abs(solved.x) > abs(before) / 2))
+    basis, varying = independent_combinations(rest, rows, imposed)[0], rest.varying_part(rows)
+    certificate = solved.multipliers - (basis @ varying) @ (solved.multipliers @ varying) @ basis
+    return without_round_off(certificate, rows)
+
+
+def _residual(targets: Array, values: Array, jacobian: Array, x: Array, weight: Array) -> Array:
     size = abs(jacobian) @ abs(x) + abs(targets)
     if len(targets) > 1:  # combining constraints spreads the round-off of the largest over them all
         size = size + 1e-4 * divide((size * weight).max() * (weight > 0), weight)
@@ -155,7 +169,7 @@ def _shortfall(targets: Array, values: Array, jacobian: Array, x: Array, weight:
 
 
 class _Search(NamedTuple):
-    attempt: Attempt
+    latest: Subproblem
     imposed: Array
     duals: Array
     """The best multipliers so far that have the signs that the inequalities require."""
@@ -170,8 +184,8 @@ def with_inequalities(
     signs: Array,
     active: Array,
     start: Array,
-    solve: Callable[[Array], Attempt] | None = None,
-) -> Attempt:
+    solve: Callable[[Array], Subproblem] | None = None,
+) -> Subproblem:
     """Solve with each `active` value equal to its target (sign 0), at least it (+1) or at most it (−1).
 
     This is Lawson and Hanson's active-set method on the dual problem, which improves in every round. For a target other
@@ -181,10 +195,10 @@ def with_inequalities(
     index = np.arange(len(targets))
 
     def revise(search: _Search) -> _Search:
-        attempt = (
+        latest = (
             solve(search.imposed) if solve else with_equalities(likelihood, equations, targets, search.imposed, start)
         )
-        solved = attempt.solved._replace(steps=attempt.solved.steps + search.attempt.solved.steps)
+        solved = latest.solved._replace(steps=latest.solved.steps + search.latest.solved.steps)
         met = solved.status == OK
         # Where the maximum is not unique a constraint can bind for free, and the sign of its round-off would cycle.
         worth = abs(solved.multipliers) * (abs(equations.linearise(solved.x)[1]) @ abs(solved.x) + abs(targets))
@@ -193,17 +207,17 @@ def with_inequalities(
         )
         solved = solved._replace(multipliers=solved.multipliers * ~free)
 
-        # Move the duals towards the new multipliers, or along the proof, until one would change sign.
+        # Move the duals towards the new multipliers, or along the certificate, until one would change sign.
         direction = solved.multipliers - met * search.duals
         room = xp.where(search.imposed & (signs * direction < 0), divide(-search.duals, direction), np.inf)
         release = (room.min() < select(met, 1.0, np.inf)) & (solved.status != UNCONVERGED)
-        violation = signs * attempt.shortfall * (active & ~search.imposed)
+        violation = signs * latest.residual * (active & ~search.imposed)
         impose = ~release & met & (violation.max() > FEASIBILITY)
 
         toggled = (index == select(release, room.argmin(), violation.argmax())) & (release | impose)
         duals = select(release, (search.duals + room.min() * direction) * ~toggled, solved.multipliers)
         return _Search(
-            attempt._replace(solved=solved),
+            latest._replace(solved=solved),
             search.imposed ^ toggled,
             duals,
             search.rounds + 1,
@@ -211,12 +225,12 @@ def with_inequalities(
         )
 
     zero = np.zeros(len(targets))
-    nothing = Attempt(Iterate(start, zero, np.outer(zero, zero)), zero)
+    nothing = Subproblem(Iterate(start, zero, np.outer(zero, zero)), zero)
     search = while_loop(
         lambda search: ~search.finished & (search.rounds < 20 + 10 * len(targets)),
         revise,
-        _Search(nothing, active & (signs == 0), zero, 0, np.False_),
+        _Search(nothing, active & (signs == 0), zero, 0, xp.zeros((), bool)),
     )
-    solved, shortfall = search.attempt
+    solved, residual = search.latest
     status = select(search.finished, solved.status, UNCONVERGED)
-    return Attempt(solved._replace(status=status), shortfall * search.imposed)
+    return Subproblem(solved._replace(status=status), residual * search.imposed)

@@ -12,12 +12,14 @@ from scipy.linalg import lapack
 from likelihoods.arrays import Array, namespace
 from likelihoods.tolerances import RIDGE
 
+_UNIT = np.ones((1, 1))
+
 
 def principal_directions(rows: Array) -> tuple[Array, Array]:
     """The singular values of `rows`, and the orthonormal combination of the rows that has each."""
     xp, count = namespace(rows), len(rows)
     if count < 2:
-        return xp.sqrt(rows @ rows.T).ravel(), np.ones((count, count))
+        return xp.sqrt(rows.dot(rows.T)).ravel(), _UNIT[:count, :count]
     if rows.shape[1] < count:
         rows = xp.pad(rows, ((0, 0), (0, count)))
     if xp is jnp:
@@ -34,6 +36,8 @@ def _principal_directions(rows: Array) -> tuple[Array, Array]:
 
 def inverse_root(covariance: Array) -> Array:
     """A triangular W with W covariance Wᵀ = I, apart from rows of zeros; or NaN if there is none."""
+    if covariance.shape == (1, 1) and isinstance(covariance, np.ndarray) and covariance.item() > 0:
+        return covariance**-0.5
     if len(covariance) < 2:
         return (covariance + (covariance == 0)) ** -0.5
     xp, variances = namespace(covariance), covariance.diagonal()

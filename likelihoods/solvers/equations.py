@@ -18,6 +18,8 @@ from likelihoods.tolerances import RANK
 class Equations(ABC):
     """Several smooth functions of x."""
 
+    linear = False
+
     @abstractmethod
     def values(self, x: Array) -> Array: ...
 
@@ -44,6 +46,7 @@ class Equations(ABC):
 @pytree
 class LinearEquations(Equations):
     rows: Array
+    linear = True
 
     def values(self, x: Array) -> Array:
         return self.rows @ x

@@ -8,11 +8,11 @@ import numpy as np
 from likelihoods.arrays import Array, append, divide, join, namespace, select, when
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import whole
-from likelihoods.solvers.constrained import Attempt, with_equalities, with_inequalities
-from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
+from likelihoods.solvers.constrained import Subproblem, on_face, with_equalities, with_inequalities
+from likelihoods.solvers.equations import Equations
+from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate
 from likelihoods.solvers.system import common_scale, independent_combinations
-from likelihoods.solvers.targets import Target, without_round_off
+from likelihoods.solvers.targets import without_round_off
 from likelihoods.tolerances import FEASIBILITY
 
 
@@ -50,10 +50,8 @@ def meeting(
 ) -> Iterate:
     """A start that meets the `imposed` constraints. From any other, steps could jam at the boundary before they did."""
     flat, targets = equations.flattened(targets, start.x)
-    values, jacobian = flat.linearise(start.x)
-    first = Iterate(start.x, 0 * start.multipliers, independent_combinations(likelihood, jacobian, imposed)[0])
-    target = Target(targets, abs(targets), None if isinstance(flat, LinearEquations) else values)
-    solved = newton(likelihood, flat, target, first, effort)
+    first = start._replace(multipliers=0 * start.multipliers)
+    solved = on_face(likelihood, flat, targets, imposed, first, effort, np.inf).solved
     return select(solved.status == OK, solved._replace(status=UNCONVERGED), start)
 
 
@@ -73,7 +71,7 @@ def holding(
     flat, targets = equations.flattened(held.targets, likelihood.maximum)
     xp, last = namespace(likelihood.maximum, cutoff, targets, side), np.arange(len(targets)) == len(targets) - 1
 
-    def attempt(imposed: Array) -> Attempt:
+    def attempt(imposed: Array) -> Subproblem:
         first = with_equalities(likelihood, flat, targets, imposed, likelihood.maximum).solved
         first = first._replace(multipliers=first.multipliers * equations.stretch(first.x, likelihood.maximum))
         cost = 2 * (likelihood.terms(likelihood.maximum) - likelihood.terms(first.x)).sum()
@@ -90,7 +88,9 @@ def holding(
         weights = xp.where(last, 1.0 * within, divide(solved.multipliers, price))
         duals = xp.where(last, solved.multipliers, without_round_off(weights, equations.linearise(solved.x)[1]))
         status = select(within & (solved.status == INFEASIBLE), OK, solved.status)
-        return Attempt(solved._replace(multipliers=duals, status=status), shortfall(equations, held.targets, solved.x))
+        return Subproblem(
+            solved._replace(multipliers=duals, status=status), shortfall(equations, held.targets, solved.x)
+        )
 
     if held.signs is None:
         found = attempt(held.active).solved

@@ -12,7 +12,7 @@ from likelihoods.arrays import Array, divide
 from likelihoods.parameterisations import Likelihood
 from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.barrier_path import barrier_at
-from likelihoods.solvers.equations import Equations, LinearEquations
+from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.system import System
 from likelihoods.tolerances import DERIVATIVE_SOLVE
@@ -59,7 +59,7 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
     likelihood = barrier_at(likelihood, equations, solved, jnp.zeros(len(x)))
     here = System.at(likelihood, equations, solved.x, solved.multipliers, solved.basis)
     curvature = None
-    if not isinstance(equations, LinearEquations):
+    if not equations.linear:
         curvature = partial(equations.hessian_product, solved.x, solved.multipliers)
 
     # The unknown is one vector: a change in x, and then one in the combined constraints' multipliers.
@@ -73,8 +73,8 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
         return likelihood.terms(x + step).sum() + (multipliers + change) @ (equations.values(x + step) - targets)
 
     def solve(load: Array) -> Array:
-        force = -likelihood.varying_part(load[:length])
-        return jnp.concatenate(here.under(force).step(load[length:], curvature, DERIVATIVE_SOLVE))
+        gradient = -likelihood.varying_part(load[:length])
+        return jnp.concatenate(here.with_gradient(gradient).step(load[length:], curvature, DERIVATIVE_SOLVE))
 
     def invert(product: Callable[[Array], Array], load: Array) -> Array:
         # A barrier's damping costs a solve some digits, which a second one, of the residual, wins back.

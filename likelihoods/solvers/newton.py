@@ -1,24 +1,25 @@
 """Newton's method for the maximum of a likelihood under equality constraints."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, join, namespace, select, traced, when, while_loop
+from likelihoods.arrays import Array, divide, join, largest, namespace, select, traced, when, while_loop
 from likelihoods.parameterisations import Independent, Likelihood
-from likelihoods.solvers.equations import Equations, LinearEquations
+from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.slack import Slack, Slackened
 from likelihoods.solvers.system import System, variances
 from likelihoods.solvers.targets import Level, Target
 from likelihoods.status import Status
-from likelihoods.tolerances import INEXACT_STEP, LAST_STEP_CURVED, LAST_STEP_LINEAR, NOISE, ROUND_OFF
+from likelihoods.tolerances import INEXACT_STEP, LAST_STEP_CURVED, LAST_STEP_LINEAR, NOISE, RANK, ROUND_OFF
 
 MAX_STEPS = 500
 DIRECT_STEPS = 100
 """Too few for a collapsing curve to underflow, which would pass for convergence."""
 TO_BOUNDARY = 0.9
 """The most that one step may take of the distance to the boundary."""
+SHORTEST = 1e-20
+"""The share of a step at which the line search gives up."""
 STAGE_DOWN, STAGE_UP = 0.8, 4.0
 """The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
 ROUND_STEPS, LAST_STEP_ROUND, STIFFEN = 40, 1e-2, 10.0
@@ -37,7 +38,7 @@ class Effort(NamedTuple):
 
     @classmethod
     def full(cls, equations: Equations) -> "Effort":
-        return cls(MAX_STEPS, LAST_STEP_LINEAR if isinstance(equations, LinearEquations) else LAST_STEP_CURVED)
+        return cls(MAX_STEPS, LAST_STEP_LINEAR if equations.linear else LAST_STEP_CURVED)
 
 
 class Iterate(NamedTuple):
@@ -54,26 +55,20 @@ def newton(
     likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, effort: Effort
 ) -> Iterate:
     """Iterate until the maximum, a sign that there is none, or the end of the `effort`."""
-    if likelihood.concave or isinstance(target, Level) or not isinstance(equations, LinearEquations):
-        return _from_start(likelihood, equations, target, start, effort)
+    if isinstance(target, Target) and not equations.linear:
+        return _by_penalties(likelihood, equations, target, start, effort)
+    if isinstance(target, Level) or likelihood.concave:
+        return _iterate(likelihood, equations, target, start, *effort)
     # Late entry makes it cheap to chase a constraint by letting the curve collapse. If so, first meet it without.
-    brief = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS))
-    direct = _from_start(likelihood, equations, target, start, brief)
+    brief = namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS)
+    direct = _iterate(likelihood, equations, target, start, brief, effort.last_step)
     if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
         return direct
     steadied = likelihood.steadied()
-    guide = _from_start(steadied, equations, target, start._replace(x=steadied.maximum), effort)
+    guide = _iterate(steadied, equations, target, start._replace(x=steadied.maximum), *effort)
     if guide.status != OK:
         return guide
-    return _from_start(likelihood, equations, target, guide._replace(status=UNCONVERGED, steps=1), effort)
-
-
-def _from_start(
-    likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, effort: Effort
-) -> Iterate:
-    if isinstance(equations, LinearEquations) or isinstance(target, Level):
-        return _iterate(likelihood, equations, target, start, *effort)
-    return _by_penalties(likelihood, equations, target, start, effort)
+    return _iterate(likelihood, equations, target, guide._replace(status=UNCONVERGED, steps=1), *effort)
 
 
 class _Path(NamedTuple):
@@ -124,7 +119,7 @@ def _by_penalties(
         state = state._replace(status=select(settled & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
         return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
 
-    first = _Path(start, distance / (STIFFEN * cost(start.x)), 0.0, True)
+    first = _Path(_rolled(start), distance / (STIFFEN * cost(start.x)), 0.0, True)
     return while_loop(lambda path: _unfinished(path.state, effort.steps), advance, first).state
 
 
@@ -132,65 +127,64 @@ def _unfinished(state: Iterate, limit: Array) -> Array:
     return (state.status == UNCONVERGED) & (state.steps < limit)
 
 
+def _rolled(start: Iterate) -> Iterate:
+    """With a concrete count of steps, the first would be traced and compiled apart from the loop."""
+    xp = namespace(start.x, start.basis)
+    return start if xp is np else start._replace(steps=start.steps + xp.zeros((), int))
+
+
 def _iterate(
     likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, limit: Array, last_step: Array
 ) -> Iterate:
-    advance = partial(_advance, likelihood, equations, target, limit, last_step)
-    return while_loop(lambda state: _unfinished(state, limit), advance, start)
+    """The Newton loop."""
+    convex = equations.linear and likelihood.concave
+    trusted = TO_BOUNDARY if convex else 0.3 if equations.linear else 0.01
+
+    def advance(state: Iterate) -> Iterate:
+        x, multipliers, basis, steps, _ = state
+        here = System.at(likelihood, equations, x, multipliers, basis)
+        shift = target.shift(likelihood, here)
+        if not equations.linear:
+            # Curvature comes from the multipliers, which mean something only near a solution. So go in stages.
+            asked = likelihood.relative_step(x, here.normal_step(shift))
+            shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
+        step, change = here.step(shift, equations.curvature(x, multipliers), INEXACT_STEP)
+        relative_step = likelihood.relative_step(x, step)
+        size, updated = largest(abs(relative_step)), multipliers + change.dot(here.basis)
+        # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
+        status = select((size < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
+        steps = select(size < np.inf, steps + 1, limit)
+
+        def damped() -> tuple[Array, Array, Array]:
+            length = TO_BOUNDARY / -relative_step.min(initial=-TO_BOUNDARY)
+            length = length if convex else _line_search(likelihood, equations, here, shift, step, length)
+            infeasible, certificate = target.certificate(likelihood, here, updated, length)
+            # Without curvature the multipliers only keep the gradient small, for which the latest are the best.
+            kept = updated if equations.linear else multipliers + length * change @ here.basis
+            return select(infeasible, (0 * x, certificate, INFEASIBLE), (length * step, kept, status))
+
+        taken, updated, status = when(size > trusted, damped, (step, updated, status))
+        return Iterate(likelihood.moved(x, taken), updated, here.basis, steps, status)
+
+    return while_loop(lambda state: _unfinished(state, limit), advance, _rolled(start))
 
 
-def _advance(
-    likelihood: Likelihood, equations: Equations, target: Target | Level, limit: Array, last_step: Array, state: Iterate
-) -> Iterate:
-    x, linear = state.x, isinstance(equations, LinearEquations)
-    here = System.at(likelihood, equations, x, state.multipliers, state.basis)
-    shift = target.shift(likelihood, here)
-    if not linear:
-        # Curvature comes from the multipliers, which mean something only near a solution. So go in stages.
-        asked = likelihood.relative_step(x, here.move(shift))
-        shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
-    step, change = here.step(shift, equations.curvature(x, state.multipliers), INEXACT_STEP)
-    # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
-    settled = change @ change < 1
-    change = change @ here.basis
-
-    relative_step = likelihood.relative_step(x, step)
-    size = abs(relative_step).max(initial=0)
-    status = select(settled & (size < last_step), OK, UNCONVERGED)
-    steps = select(size < np.inf, state.steps + 1, limit)
-
-    def taking(step: Array, change: Array) -> Iterate:
-        return Iterate(likelihood.moved(x, step), state.multipliers + change, here.basis, steps, status)
-
-    def with_care() -> Iterate:
-        length = TO_BOUNDARY / -relative_step.min(initial=-TO_BOUNDARY)
-        if not (linear and likelihood.concave):
-            length = _backtrack(likelihood, equations, here, shift, step, length)
-        refuted, proof = target.certificate(likelihood, here, state.multipliers + change, length)
-        # Without curvature the multipliers only keep the force small, for which the latest are the best.
-        shortened = taking(length * step, change if linear else length * change)
-        return select(refuted, Iterate(x, proof, here.basis, steps, INFEASIBLE), shortened)
-
-    safe = 0.01 if not linear else TO_BOUNDARY if likelihood.concave else 0.3
-    return when(size > safe, with_care, taking(step, change))
-
-
-def _backtrack(
+def _line_search(
     likelihood: Likelihood, equations: Equations, here: System, shift: Array, step: Array, length: Array
 ) -> Array:
-    """Halve `length` until the step improves the likelihood less an exact penalty for the constraints."""
+    """Halve `length` until the step improves the merit function, the likelihood less an exact penalty."""
     norm = namespace(step).linalg.norm
-    before = likelihood.terms(here.x)
-    price = 2 * (norm(here.work(here.gradient)) + norm(shift))
-    if not likelihood.concave:  # the stand-in for the information may have misjudged what the shift costs
-        price += 2 * divide((-here.gradient @ step).clip(min=0), norm(shift) + 1e-12)
+    before, gradient, distance = likelihood.terms(here.x), here.expansion.gradient, norm(shift)
+    penalty = 2 * (norm(here.slopes(gradient)) + distance)
+    if not likelihood.concave:  # the modified information may have misjudged what the shift costs
+        penalty += 2 * divide((-gradient @ step).clip(min=0), distance + RANK)
     # Round-off hides the gain from moving a speck of mass.
-    noise = NOISE * (abs(before).sum() + price * norm(abs(here.basis) @ abs(here.values)))
+    noise = NOISE * (abs(before).sum() + penalty * norm(abs(here.basis) @ abs(here.values)))
 
     def too_long(length: Array) -> Array:
         trial = likelihood.moved(here.x, length * step)
         unmet = norm(shift - here.basis @ (equations.values(trial) - here.values))
-        gain = (likelihood.terms(trial) - before).sum() + price * (norm(shift) - unmet)
-        return ~(gain > -noise) & (length > 1e-20)
+        gain = (likelihood.terms(trial) - before).sum() + penalty * (distance - unmet)
+        return ~(gain > -noise) & (length > SHORTEST)
 
     return while_loop(too_long, lambda length: length / 2, length)

@@ -1,10 +1,9 @@
 """The linear system of one Newton step, solved through the constraints' Schur complement."""
 
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from likelihoods.arrays import Array, divide, namespace
-from likelihoods.parameterisations.likelihood import Curvature, Likelihood
+from likelihoods.parameterisations.likelihood import Curvature, Expansion, Likelihood
 from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root, principal_directions
 from likelihoods.solvers.equations import Equations
@@ -45,71 +44,73 @@ def covariance(likelihood: Likelihood, x: Array, jacobian: Array) -> Array:
 
 
 class System(NamedTuple):
-    """Newton's equations at `x`, with the constraints combined to have unit variance there.
+    """The KKT system of a Newton step from `x`, with the constraints combined to have unit variance there.
 
-    Renewing the combination at each step keeps the Schur complement near the identity, however close to
-    the boundary the constraints lead.
+    Whitening them again at each step keeps the Schur complement near the identity, however close to the boundary they
+    lead. The products are by `dot`, since `@` costs three times as much on small arrays.
     """
 
     x: Array
     multipliers: Array
     values: Array
     jacobian: Array
-    gradient: Array
-    solve: Callable[[Array], Array]
-    surplus: Curvature
+    expansion: Expansion
     basis: Array
     """The combination, in which a redundant constraint is a row of zeros."""
-    renewal: Array
-    """What turns the previous combination into this one. The next two fields belong to the previous one."""
+    whitening: Array
+    """What turns the previous combination into this one."""
     rows: Array
-    responses: Array
-    force: Array
-    """The gradient of the Lagrangian."""
-    response: Array
-    """The step that `force` would cause with no constraints."""
+    """The Jacobian of the previous combination."""
+    directions: Array
+    """The inverse information times each of `rows`."""
+    gradient: Array
+    """That of the Lagrangian."""
+    free_step: Array
+    """The step that `gradient` would cause with no constraints."""
+    drift: Array
+    """How far `free_step` would shift the combined constraints' values."""
 
     @classmethod
     def at(cls, likelihood: Likelihood, equations: Equations, x: Array, multipliers: Array, basis: Array) -> Self:
-        values, jacobian = equations.linearise(x)
-        gradient, solve, surplus = likelihood.expand(x)
-        xp = namespace(gradient, multipliers, jacobian, basis)
-        loads = xp.concatenate([(gradient + xp.dot(multipliers, jacobian))[None], xp.dot(basis, jacobian)])
-        responses = solve(loads)
-        renewal = inverse_root(loads[1:] @ responses[1:].T)
-        rest = renewal @ basis, renewal, loads[1:], responses[1:], loads[0], responses[0]
-        return cls(x, multipliers, values, jacobian, gradient, solve, surplus, *rest)
+        (values, jacobian), expansion = equations.linearise(x), likelihood.expand(x)
+        xp = namespace(expansion.gradient, multipliers, jacobian, basis)
+        multipliers, basis = xp.asarray(multipliers), xp.asarray(basis)
+        rhs = xp.concatenate([(expansion.gradient + multipliers.dot(jacobian))[None], basis.dot(jacobian)])
+        solved, rows = expansion.solve(rhs), rhs[1:]
+        products = rows.dot(solved.T)
+        whitening = inverse_root(products[:, 1:])
+        whitened = whitening.dot(basis), whitening, rows, solved[1:], rhs[0], solved[0], whitening.dot(products[:, 0])
+        return cls(x, multipliers, values, jacobian, expansion, *whitened)
 
-    def under(self, force: Array) -> Self:
-        """The same equations with another force."""
-        return self._replace(force=force, response=self.solve(force[None])[0])
+    def with_gradient(self, gradient: Array) -> Self:
+        free_step = self.expansion.solve(gradient[None])[0]
+        return self._replace(gradient=gradient, free_step=free_step, drift=self.whitening.dot(self.rows.dot(free_step)))
 
-    def reaction(self) -> Array:
-        """The change in the combined constraints' multipliers that holds their values against the force."""
-        return -self.renewal @ (self.rows @ self.response)
-
-    def move(self, shift: Array) -> Array:
+    def normal_step(self, shift: Array) -> Array:
         """The step that shifts the combined constraints' values by `shift`, at the least cost in likelihood."""
-        return namespace(shift, self.responses).dot(shift @ self.renewal, self.responses)
+        return self.whitening.T.dot(shift).dot(self.directions)
 
-    def work(self, force: Array) -> Array:
-        """The product of `force` with the move that shifts each combined constraint by one."""
-        return self.renewal @ (self.responses @ force)
+    def slopes(self, gradient: Array) -> Array:
+        """The product of `gradient` with the normal step that shifts each combined constraint by one."""
+        return self.whitening.dot(self.directions @ gradient)
 
     def step(self, shift: Array, curvature: Curvature, tolerance: float) -> tuple[Array, Array]:
         """The Newton step that shifts the combined constraints by `shift`, and the change in their multipliers."""
-        change, curvature = self.reaction() + shift, _sum(curvature, self.surplus)
+        change, curvature = shift - self.drift, _sum(curvature, self.expansion.surplus)
         if curvature is None:
-            return self.response + self.move(change), change
-        move = self.move(shift)
-        force = self.force + curvature(move)
-        step = move + conjugate_gradients(self._held, lambda d, held: held - curvature(d), force, lambda _: tolerance)
-        return step, change - self.work(curvature(step))
+            return self.free_step + self.normal_step(change), change
+        normal = self.normal_step(shift)
+        gradient = self.gradient + curvature(normal)
+        tangential = conjugate_gradients(
+            self._projected, lambda d, own: own - curvature(d), gradient, lambda _: tolerance
+        )
+        step = normal + tangential
+        return step, change - self.slopes(curvature(step))
 
-    def _held(self, force: Array) -> tuple[Array, Array]:
-        loaded = self.under(force)
-        reaction = loaded.reaction()
-        return loaded.response + self.move(reaction), force + reaction @ self.renewal @ self.rows
+    def _projected(self, gradient: Array) -> tuple[Array, Array]:
+        """The step for `gradient` that keeps the constraints' values, and the part of it that they do not take up."""
+        other = self.with_gradient(gradient)
+        return other.free_step - self.normal_step(other.drift), gradient - other.drift @ self.whitening @ self.rows
 
 
 def _sum(first: Curvature, second: Curvature) -> Curvature:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, join, namespace, select
+from likelihoods.arrays import Array, append, divide, namespace, select
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.system import System
 from likelihoods.tolerances import NEGLIGIBLE, RANK, ROUND_OFF, VANISHING
@@ -26,7 +26,7 @@ class Target(NamedTuple):
     """The values that curved constraints start from. Linear ones have `None`."""
 
     def shift(self, likelihood: Likelihood, here: System) -> Array:
-        return here.basis @ (self.values - here.values)
+        return here.basis.dot(self.values - here.values)
 
     def certificate(
         self, likelihood: Likelihood, here: System, multipliers: Array, length: Array
@@ -67,20 +67,21 @@ class Level(NamedTuple):
     def shift(self, likelihood: Likelihood, here: System) -> Array:
         # To second order the statistic after the step is a constant plus the square of the new multiplier.
         # The combination is triangular, so its last row is what is left of the function once the others are held.
-        reaction = here.reaction()
-        multiplier = divide(here.multipliers[-1:], here.basis[-1, -1:]) + reaction[-1:]
-        gain = here.force @ here.response - reaction @ reaction
+        drift, scale = here.drift, here.basis[-1, -1]
+        multiplier = divide(here.multipliers[-1], scale) - drift[-1]
+        gain = here.gradient.dot(here.free_step) - drift.dot(drift)
         if self.targets is not None:
-            held = self._unmet(here)
-            gain -= (2 * (here.work(here.multipliers @ here.jacobian) + reaction)[:-1] + held) @ held
-        xp = namespace(multiplier, self.cutoff)
-        spare = xp.maximum(self.cutoff - 2 * (self.best - likelihood.terms(here.x)).sum() + gain, -(multiplier**2))
-        root = self.side * xp.sqrt(spare + multiplier**2)
+            others = self._unmet(here)
+            gain -= (2 * (here.slopes(here.multipliers @ here.jacobian) - drift)[:-1] + others) @ others
+        xp, square = namespace(multiplier, self.cutoff), multiplier * multiplier
+        spare = xp.maximum(self.cutoff - self.statistic(likelihood, here.x) + gain, -square)
+        root = self.side * xp.sqrt(spare + square)
         # Where the likelihood is nearly linear the multiplier is huge, and a difference would lose the digits.
-        own = (
-            xp.where(root * multiplier > 0, divide(spare, root + multiplier), root - multiplier) * here.basis[-1].any()
-        )
-        return own if self.targets is None else join([held, own])
+        own = select(root * multiplier > 0, divide(spare, root + multiplier), root - multiplier) * (scale != 0)
+        return own[None] if self.targets is None else append(others, own)
+
+    def statistic(self, likelihood: Likelihood, x: Array) -> Array:
+        return 2 * (self.best - likelihood.terms(x)).sum()
 
     def _unmet(self, here: System) -> Array:
         return here.basis[:-1] @ (self.targets - here.values)
@@ -94,7 +95,7 @@ class Level(NamedTuple):
         """
         error, value = 1 / abs(here.basis[-1, -1]), abs(here.values[-1] + self.offset)
         resolution = ROUND_OFF / 10 * value + VANISHING * self.error
-        within = 2 * (self.best - likelihood.terms(here.x)).sum() < self.cutoff
+        within = self.statistic(likelihood, here.x) < self.cutoff
         if self.targets is not None:  # the edge is then where the function and the held ones cancel, to round-off
             resolution = 100 * ROUND_OFF * (value + self.error)
             within &= abs(self._unmet(here)).max() < 1e-3
