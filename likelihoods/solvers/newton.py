@@ -106,7 +106,9 @@ def _by_penalties(
         last_step = select(path.exact, effort.last_step, LAST_STEP_ROUND)
         state = _iterate(Independent.of((likelihood, slack)), slackened, target, state, limit, last_step)
         state, settled = state._replace(x=state.x[:length]), state.status == OK
-        tried = path._replace(state=select(settled, state, path.state._replace(steps=state.steps)), exact=False)
+        # On the edge, steps can settle just because the value has rounded to its target.
+        met = settled & (NOISE * abs(state.multipliers) @ target.size < 1)
+        tried = path._replace(state=select(met, state, path.state._replace(steps=state.steps)), exact=False)
 
         # The way left and the way gone, at the multipliers' prices.
         values = equations.values(state.x)
