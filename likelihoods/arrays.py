@@ -8,19 +8,29 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
-from operator import attrgetter
-from typing import Any, TypeAlias, TypeVar, dataclass_transform
+from functools import reduce
+from operator import add, attrgetter
+from typing import Any, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
 import jax.scipy.special
 import numpy as np
+import numpy.typing
 import scipy.special
 from jax import lax
 from jax.core import Tracer
+from typing_extensions import TypeAliasType
 
-Array: TypeAlias = Any
-"""A NumPy array, a JAX array or a tracer, or a scalar of any of them."""
+# Named aliases, which `help` prints by name.
+Array = TypeAliasType("Array", np.ndarray)
+"""A NumPy array, a JAX array or a tracer. It is checked as NumPy's, whose interface the others share."""
+Number = TypeAliasType("Number", Array | float)
+"""An array, or a Python or NumPy number."""
+Flag = TypeAliasType("Flag", Array | np.bool_)
+"""An array of booleans, or one of NumPy's. Python's is left out, since its `~` is not negation."""
+ArrayLike = TypeAliasType("ArrayLike", np.typing.ArrayLike)
+"""What a user may give for an array, such as a list or a column of a data frame."""
 
 T = TypeVar("T")
 
@@ -68,7 +78,7 @@ def traced(*trees: Any) -> bool:
     return namespace(*jax.tree_util.tree_leaves(trees)) is jnp
 
 
-def namespace(*arrays: Array) -> Any:
+def namespace(*arrays: object) -> Any:
     """`jax.numpy` if any of `arrays` is traced, and `numpy` otherwise."""
     for array in arrays:
         if isinstance(array, Tracer):
@@ -76,7 +86,7 @@ def namespace(*arrays: Array) -> Any:
     return np
 
 
-def special(*arrays: Array) -> Any:
+def special(*arrays: object) -> Any:
     """The special functions that go with `namespace(*arrays)`."""
     return scipy.special if namespace(*arrays) is np else jax.scipy.special
 
@@ -91,7 +101,7 @@ def fixed(tree: T) -> T:
 def as_floats(values: Any) -> Array:
     """`values` as an array of floats, which is a NumPy array unless they are traced. Durations are in days."""
     if isinstance(values, Tracer):  # JAX takes long to word the error below
-        return values.astype(float)
+        return jnp.astype(values, float)
     try:
         array = np.asarray(values)
     except jax.errors.TracerArrayConversionError:
@@ -103,7 +113,7 @@ def as_floats(values: Any) -> Array:
     return np.asarray(array, float)
 
 
-def while_loop(proceed: Callable[[T], Array], step: Callable[[T], T], state: T) -> T:
+def while_loop(proceed: Callable[[T], Flag | bool], step: Callable[[T], T], state: T) -> T:
     """`lax.while_loop`, run by Python for as long as the condition is concrete."""
     while not isinstance(more := proceed(state), Tracer):
         if not more:
@@ -112,7 +122,7 @@ def while_loop(proceed: Callable[[T], Array], step: Callable[[T], T], state: T) 
     return lax.while_loop(proceed, step, state)
 
 
-def repeat(count: int, step: Callable[[Array, T], T], state: T, *inputs: object) -> T:
+def repeat(count: int, step: Callable[[int, T], T], state: T, *inputs: object) -> T:
     """`lax.fori_loop`, which is run by Python unless the `inputs` of `step` are traced."""
     if traced(inputs):
         return lax.fori_loop(0, count, step, state)
@@ -132,14 +142,14 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, columns: tuple
     return np.transpose(outputs)
 
 
-def cond(condition: Array, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
+def cond(condition: Flag | bool, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
     """`lax.cond`, decided by Python when the condition is concrete."""
     if isinstance(condition, Tracer):
         return lax.cond(condition, if_true, if_false)
     return if_true() if condition else if_false()
 
 
-def when(condition: Array, compute: Callable[[], T], otherwise: T) -> T:
+def when(condition: Flag | bool, compute: Callable[[], T], otherwise: T) -> T:
     """`cond` for rare work with no derivative. A batch skips it unless a member needs it, where `cond` never would."""
     if not isinstance(condition, Tracer):
         return compute() if condition else otherwise
@@ -152,7 +162,7 @@ _in_batch = jax.custom_batching.custom_vmap(lambda condition: condition)
 _in_batch.def_vmap(lambda size, batched, conditions: (_in_batch(conditions.any()), False))
 
 
-def select(condition: Array, if_true: T, if_false: T) -> T:
+def select(condition: Flag | bool, if_true: T, if_false: T) -> T:
     """`where` with a scalar condition, over whole pytrees."""
     if isinstance(condition, Tracer):
         return jax.tree.map(lambda yes, no: jnp.where(condition, yes, no), if_true, if_false)
@@ -170,14 +180,14 @@ def sort_order(values: Array) -> Array:
     return by_low[jnp.sort((keys[by_low] & ~low) | position) & low]
 
 
-def all_true(mask: Array) -> Array:
+def all_true(mask: Flag) -> Flag:
     """`mask.all()`, without the cost of NumPy's reductions, which is most of it for a short array."""
     if isinstance(mask, np.ndarray):
         return np.True_ if np.count_nonzero(mask) == mask.size else np.False_
     return mask if isinstance(mask, np.bool_) else mask.all()
 
 
-def any_true(mask: Array) -> Array:
+def any_true(mask: Flag) -> Flag:
     """`mask.any()`, likewise."""
     if isinstance(mask, np.ndarray):
         return np.True_ if np.count_nonzero(mask) else np.False_
@@ -187,6 +197,11 @@ def any_true(mask: Array) -> Array:
 def largest(values: Array) -> Array:
     """`values.max(initial=0)` for a vector with no negative entry, likewise."""
     return values[values.argmax()] if isinstance(values, np.ndarray) and len(values) else values.max(initial=0)
+
+
+def add_up(parts: Iterable[Array]) -> Array:
+    """The `sum` of one array or more."""
+    return reduce(add, parts)
 
 
 def running_sums(values: Array) -> Array:
@@ -199,7 +214,7 @@ def tail_sums(values: Array) -> Array:
     return running_sums(values[..., ::-1])[..., ::-1]
 
 
-def prepend(first: Array, values: Array) -> Array:
+def prepend(first: Number | Flag, values: Array) -> Array:
     if namespace(first, values) is jnp:
         return jnp.concatenate([jnp.array([first], values.dtype), values])
     both = np.empty(len(values) + 1, values.dtype)
@@ -207,7 +222,7 @@ def prepend(first: Array, values: Array) -> Array:
     return both
 
 
-def append(values: Array, last: Array) -> Array:
+def append(values: Array, last: Number | Flag) -> Array:
     if namespace(values, last) is jnp:
         return jnp.concatenate([values, jnp.array([last], values.dtype)])
     both = np.empty(len(values) + 1, values.dtype)
@@ -243,7 +258,7 @@ def running_product(factors: Array) -> Array:
     return product * jnp.where(zeros == 0, 1, (zeros == 1) * jnp.where(zero, factors, 0).cumsum())
 
 
-def divide(numerator: Array, denominator: Array) -> Array:
+def divide(numerator: Number, denominator: Number) -> Array:
     """A ratio whose numerator is zero wherever its denominator is: 0/0 is 0, with a finite derivative."""
     if not (isinstance(numerator, Tracer) or isinstance(denominator, Tracer)):
         return numerator / (denominator + _TINY)  # the same values, in fewer passes

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, Number, namespace
 
 
 def sum_by(group: Array, values: Array, size: int) -> Array:
@@ -19,7 +19,7 @@ def sum_by(group: Array, values: Array, size: int) -> Array:
     return sums[..., :size]
 
 
-def max_by(group: Array, values: Array, size: int, lowest: Array) -> Array:
+def max_by(group: Array, values: Array, size: int, lowest: Number) -> Array:
     """The largest of `values` in each of `size` groups, or `lowest` in an empty one."""
     if namespace(group, values) is jnp:
         return jnp.full(size, lowest, values.dtype).at[group].max(values)

@@ -61,7 +61,7 @@ class Program:
 
     @classmethod
     def trace(
-        cls, function: Callable[[Array], Any], argument: Array, *, differentiated: bool, folded: bool = False
+        cls, function: Callable[[T], Any], argument: T, *, differentiated: bool, folded: bool = False
     ) -> tuple["Program", list[Array], Any]:
         """The program, its constants, and the shapes of its result.
 
@@ -72,7 +72,7 @@ class Program:
         jaxpr, vectors, scalars = (closed.jaxpr, [], ()) if folded else _without_literals(closed.jaxpr)
         return _first_equal(cls(jaxpr, differentiated, scalars)), [*closed.consts, *vectors], shapes
 
-    def __call__(self, constants: list[Array], argument: Array) -> list[Array]:
+    def __call__(self, constants: list[Array], argument: object) -> list[Array]:
         count = len(self.jaxpr.constvars)
         scalars = [constants[count + vector][index] for vector, index in self.scalars]
         return jax.core.eval_jaxpr(self.jaxpr, constants[:count], *jax.tree.leaves(argument), *scalars)
@@ -138,14 +138,14 @@ def _without_literals(jaxpr: Jaxpr) -> tuple[Jaxpr, list[np.ndarray], tuple[tupl
 class Snapshot(HoldsFunctions):
     """A function with one array as its result, as it was when traced, whatever becomes of what it refers to."""
 
-    function: Callable[..., Array] = field(metadata=STATIC)
+    function: Callable[..., Any] = field(metadata=STATIC)
     arguments: tuple[jax.ShapeDtypeStruct, ...] = field(metadata=STATIC)
     program: Program | None = field(metadata=STATIC)
     """`None` if it was lost in a pickle."""
     constants: list[Array]
 
     @classmethod
-    def of(cls, function: Callable[..., Array], *arguments: Array) -> Self:
+    def of(cls, function: Callable[..., Array], *arguments: Array | jax.ShapeDtypeStruct) -> Self:
         shapes = tuple(jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arguments)
         program, constants, _ = Program.trace(lambda values: function(*values), shapes, differentiated=True)
         return cls(function, shapes, program, [np.array(c) if isinstance(c, np.ndarray) else c for c in constants])

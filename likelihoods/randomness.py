@@ -6,14 +6,17 @@ from typing import Any
 
 import jax
 import numpy as np
+from typing_extensions import TypeAliasType
 
 from likelihoods.arrays import Array, as_floats, traced
+
+Key = TypeAliasType("Key", jax.Array | Array | int)
+"""A JAX key, or a whole number that stands for one."""
 
 MAX_COUNT = 100_000_000
 
 
 def as_key(key: Any) -> Array:
-    """A JAX key, which a whole number may stand for."""
     return jax.random.key(int(key)) if isinstance(key, Integral) and not isinstance(key, bool) else key
 
 

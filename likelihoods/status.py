@@ -8,8 +8,9 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from typing_extensions import TypeAliasType
 
-from likelihoods.arrays import Array, namespace, traced
+from likelihoods.arrays import Array, Flag, namespace, traced
 
 
 class Status(IntEnum):
@@ -24,6 +25,10 @@ class Status(IntEnum):
     """The answer depends on something that the data do not determine."""
     INVALID = 4
     """The input is not valid."""
+
+
+StatusCode = TypeAliasType("StatusCode", Status | Array)
+"""A `Status`, or under a transformation, an array of their values."""
 
 
 class UnidentifiedError(ValueError):
@@ -44,20 +49,20 @@ ERRORS = {
 class HasStatus:
     """The shorthands that every result has."""
 
-    status: Array
+    status: StatusCode
 
     @property
-    def converged(self) -> Array:
+    def converged(self) -> Flag | bool:
         """Whether the status is `OK`."""
         return self.status == Status.OK
 
     @property
-    def feasible(self) -> Array:
+    def feasible(self) -> Flag | bool:
         """False when no curve meets the hypothesis."""
         return self.status != Status.INFEASIBLE
 
 
-def require(holds: Array, otherwise: Status, message: Callable[[], str]) -> Array:
+def require(holds: Flag | bool, otherwise: Status, message: Callable[[], str]) -> StatusCode:
     """Raise the error for `otherwise` unless `holds`. If `holds` is traced, return the status instead."""
     if namespace(holds) is jnp:
         return jnp.where(holds, Status.OK.value, otherwise.value)
@@ -83,14 +88,14 @@ def naming_group(label: Any) -> Iterator[None]:
         raise
 
 
-def worst(*statuses: Array) -> Array:
+def worst(*statuses: StatusCode) -> StatusCode:
     """The most serious of `statuses`."""
     if namespace(*statuses) is jnp:
         return reduce(jnp.maximum, statuses)
     return Status(int(max(statuses)))
 
 
-def nan_unless_ok(status: Array, value: Array) -> Array:
+def nan_unless_ok(status: StatusCode, value: Array) -> Array:
     """`value`, or NaN where `status` says that it is no answer."""
     xp = namespace(status, value)
     if xp is np and status == Status.OK:

@@ -10,8 +10,8 @@ from unicodedata import combining, east_asian_width
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, traced
-from likelihoods.status import HasStatus, Status, refuse_traced
+from likelihoods.arrays import traced
+from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced
 
 MAX_ROWS = 20
 """A longer table shows `END_ROWS` from each end."""
@@ -51,7 +51,7 @@ class Table:
     notes: Sequence[str] = ()
     batch: tuple[int, ...] = ()
     """The shape of the leading axes that `vmap` or `simulate` added."""
-    status: Array = None
+    status: StatusCode | None = None
 
     def text(self, max_rows: int | None = MAX_ROWS) -> str:
         """The table for a terminal. With `max_rows=None` it has every row."""

@@ -16,8 +16,8 @@ def several_samples(samples: Any, caller: str) -> tuple[CensoredData, ...]:
 
 def time_range(start: float | None, end: float | None) -> tuple[float, float]:
     """The range that was asked for, which is infinite where no end was given."""
-    first = -float("inf") if start is None else number("start", start)[()]
-    last = float("inf") if end is None else number("end", end)[()]
+    first = -float("inf") if start is None else float(number("start", start))
+    last = float("inf") if end is None else float(number("end", end))
     if first > last:
         raise ValueError(f"start = {first:g} is after end = {last:g}")
     return first, last

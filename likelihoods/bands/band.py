@@ -1,9 +1,8 @@
 """A simultaneous empirical-likelihood band for a survival curve."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree
+from likelihoods.arrays import Array, ArrayLike, Number, as_floats, namespace, prepend, pytree
 from likelihoods.bands.arguments import time_range
 from likelihoods.bands.pointwise import SurvivalIntervals, survival_limits, turning_times
 from likelihoods.bands.resampling import brownian_motion, greenwood_variance, resample
@@ -15,7 +14,8 @@ from likelihoods.data.ties import count_through, latest_tie
 from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.calibration import resampled_cutoff
 from likelihoods.models.nonparametric.support import Support
-from likelihoods.status import HasStatus, Status, refuse_traced, require
+from likelihoods.randomness import Key
+from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 
 GRID_STEP = 0.1
@@ -35,14 +35,14 @@ class Band(HasStatus, Tabular):
     """`start`, and then up to `end` the event times, and the instant after any censoring or entry that moves `low`."""
     low: Array
     high: Array
-    level: Array
-    start: Array
-    end: Array
+    level: Number
+    start: Number
+    end: Number
     cutoff: Array
     """The value of `el_test`'s statistic on the band's edges."""
     curve: Curve
     """Kaplan-Meier."""
-    status: Array
+    status: StatusCode
 
     @property
     def estimate(self) -> Array:
@@ -71,7 +71,7 @@ def el_band(
     data: CensoredData,
     level: float = 0.95,
     *,
-    key: Array,
+    key: Key,
     start: float | None = None,
     end: float | None = None,
     resamples: int = 1999,
@@ -96,7 +96,7 @@ def el_band(
     first, last = count_through(table.time, np.array([start, end]))
     variance = greenwood_variance(table)
     suprema = _suprema(np.log(variance[last - 1] / variance[first - 1]), key, resamples)
-    quantile = max(resampled_cutoff(suprema, level)[0], pointwise)
+    quantile = np.maximum(resampled_cutoff(suprema, level)[0], pointwise)
     time = turning_times(data, start, end, support)
     low, high = survival_limits(data, time, quantile, support)
     moved = np.diff(count_through(table.time, time), prepend=-1) > 0
@@ -114,7 +114,7 @@ def _supported_range(table: EventTable, start: float, end: float) -> tuple[float
         lambda: "a band needs an event that leaves someone at risk, and these data have none",
     )
     dies_out = not table.open_ended and latest_tie(end) >= table.last_time
-    first, last = max(start, times[0]), times[-1] if end == np.inf or dies_out else min(end, table.last_time)
+    first, last = max(start, times[0]), times[-1] if end == np.inf or dies_out else min(end, float(table.last_time))
     require(
         first <= latest_tie(last),
         Status.UNIDENTIFIED,
@@ -126,7 +126,7 @@ def _supported_range(table: EventTable, start: float, end: float) -> tuple[float
     return first, max(first, last)
 
 
-def _suprema(span: float, key: Array, resamples: int) -> Array:
+def _suprema(span: float, key: Key, resamples: int) -> Array:
     """Draws of the supremum of |B(v)|/√v, for Brownian motion B, while log v crosses a `span`.
 
     The true curve falls between the event times too, so this is the supremum over all v, not only over theirs.

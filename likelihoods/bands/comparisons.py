@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, pytree
+from likelihoods.arrays import Array, Number, add_up, divide, pytree
 from likelihoods.bands.arguments import several_samples, time_range
 from likelihoods.bands.equality import limit_statistics, local_statistics
 from likelihoods.bands.resampling import brownian_motion, resample
@@ -18,6 +18,7 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_through, earliest_tie, latest_tie
 from likelihoods.inference.results import TestResult
 from likelihoods.models.nonparametric.support import Support
+from likelihoods.randomness import Key
 from likelihoods.status import Status, refuse_traced, require
 from likelihoods.tabular import Table
 
@@ -30,7 +31,7 @@ class CurveTest(TestResult):
     """The times at which the curves were compared."""
     local_statistics: Array
     """−2 log of the likelihood ratio for equal survival at each `time`."""
-    unmatched_events: Array
+    unmatched_events: Number
     """With delayed entry, those that count as censorings because some sample had almost nobody at risk."""
 
     def _table(self) -> Table:
@@ -43,7 +44,7 @@ class CurveTest(TestResult):
 def el_supremum_test(
     samples: Sequence[CensoredData],
     *,
-    key: Array,
+    key: Key,
     ordered: bool = False,
     start: float | None = None,
     end: float | None = None,
@@ -70,7 +71,7 @@ def el_supremum_test(
 def el_integral_test(
     samples: Sequence[CensoredData],
     *,
-    key: Array,
+    key: Key,
     ordered: bool = False,
     measure: Literal["events", "mass", "time"] = "events",
     start: float | None = None,
@@ -148,7 +149,7 @@ class _Comparison:
         raise ValueError(f'measure must be "events", "mass" or "time", not {measure!r}')
 
     def test(
-        self, summary: Callable[[Array], Array], ordered: bool, key: Array, resamples: int, support: Support
+        self, summary: Callable[[Array], Array], ordered: bool, key: Key, resamples: int, support: Support
     ) -> CurveTest:
         """The test whose statistic is a `summary` of the local ones, along their last axis."""
         if not isinstance(ordered, bool | np.bool_):
@@ -158,7 +159,7 @@ class _Comparison:
 
         def draw(generator: np.random.Generator, count: int) -> Array:
             if len(clocks) == 2:  # only the difference matters, and it is one Brownian motion
-                depths = [brownian_motion(generator, count, sum(clocks)), 0.0]
+                depths = [brownian_motion(generator, count, add_up(clocks)), np.zeros(())]
             else:
                 depths = [brownian_motion(generator, count, clock) for clock in clocks]
             return summary(limit_statistics(depths, precisions, ordered))

@@ -6,7 +6,7 @@ from functools import cache, cached_property, reduce
 
 import numpy as np
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, add_up
 from likelihoods.bands.paths import BLOCK, LEAST_TILT, Paths, paths
 from likelihoods.bands.pointwise import fewest_at_risk
 from likelihoods.data.observations import CensoredData
@@ -32,12 +32,14 @@ def limit_statistics(depths: Sequence[Array], precisions: Sequence[Array], order
 
     @cache
     def mean(first: int, stop: int) -> Array:
-        total = sum(precisions[first:stop])
-        return sum(depths[each] * (precisions[each] / total) for each in range(first, stop))
+        total = add_up(precisions[first:stop])
+        return add_up(depths[each] * (precisions[each] / total) for each in range(first, stop))
 
     count = len(depths)
     fitted = _ascending(mean, count) if ordered else depths
-    return sum(precision * (depth - mean(0, count)) ** 2 for depth, precision in zip(fitted, precisions, strict=True))
+    return add_up(
+        precision * (depth - mean(0, count)) ** 2 for depth, precision in zip(fitted, precisions, strict=True)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ def _statistic(samples: Sequence[_Fits], ordered: bool) -> Array:
         return _common_depth(samples[first:stop])
 
     def cost(depths: Sequence[Array]) -> Array:
-        return sum(sample.statistic(depth) for sample, depth in zip(samples, depths, strict=True))
+        return add_up(sample.statistic(depth) for sample, depth in zip(samples, depths, strict=True))
 
     count = len(samples)
     equal = cost([common(0, count)] * count)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, divide, fixed, namespace, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, as_floats, divide, fixed, namespace, pytree, traced
 from likelihoods.bands.arguments import several_samples
 from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
@@ -21,10 +21,10 @@ from likelihoods.groups import sum_by
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.results import TestResult
 from likelihoods.solvers.dense import inverse_root
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, named
 
-Weight = Callable[[Array, Array, Array], Array]
+Weight = Callable[[Array, Array, Array], ArrayLike]
 """A function of the pooled event times, the numbers at risk, and Kaplan-Meier just before each."""
 
 NAMED_WEIGHTS: dict[str | None, Weight] = {
@@ -106,7 +106,9 @@ def logrank_test(
     )
 
 
-def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, gamma: float) -> tuple[Array, Array]:
+def _time_weights(
+    pooled: EventTable, weight: str | Weight | None, rho: float, gamma: float
+) -> tuple[Array, StatusCode]:
     """The weight of each pooled event time, and whether they are valid."""
     if not (callable(weight) or (isinstance(weight, str | None) and weight in NAMED_WEIGHTS)):
         raise ValueError(
@@ -137,7 +139,7 @@ def _time_weights(pooled: EventTable, weight: str | Weight | None, rho: float, g
     return weights, worst(unbroken, finite)
 
 
-def _require_unchanged(weight: Weight, pooled: EventTable, certain: bool) -> Array:
+def _require_unchanged(weight: Weight, pooled: EventTable, certain: bool) -> StatusCode:
     def weighted_events(trials: Sequence[Trial]) -> Array:
         ((table, curve),) = trials
         weights = weight(table.time, table.at_risk, curve.levels[:-1])

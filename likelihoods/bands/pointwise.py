@@ -1,9 +1,8 @@
 """Empirical-likelihood intervals for S(t) at many times."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, divide, prepend, pytree
+from likelihoods.arrays import Array, ArrayLike, Number, as_floats, divide, prepend, pytree
 from likelihoods.bands.paths import BLOCK, LEAST_TILT, NEGLIGIBLE, Paths, paths
 from likelihoods.curves.candidates import anywhere, at_times, origin_of
 from likelihoods.curves.estimators import kaplan_meier
@@ -20,7 +19,7 @@ from likelihoods.inference.intervals import el_interval
 from likelihoods.models.nonparametric.early_risk import require_seen_until
 from likelihoods.models.nonparametric.support import Support, choose_support, is_anywhere, on_events
 from likelihoods.solvers.roots import roots_between
-from likelihoods.status import HasStatus, Status, refuse_traced
+from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -32,8 +31,8 @@ class SurvivalIntervals(HasStatus, Tabular):
     estimate: Array
     low: Array
     high: Array
-    level: Array
-    status: Array
+    level: Number
+    status: StatusCode
 
     def _table(self) -> Table:
         columns = named(self, "time", "estimate", "low", "high")
@@ -63,7 +62,7 @@ def el_pointwise(
     return SurvivalIntervals(time[()], curve.survival(time), low, high, level, Status.OK)
 
 
-def survival_limits(data: CensoredData, time: Array, quantile: float, support: Support) -> tuple[Array, Array]:
+def survival_limits(data: CensoredData, time: Array, quantile: Array, support: Support) -> tuple[Array, Array]:
     """The least and greatest S(t), at each `time`, whose statistic is at most `quantile`²."""
     table, order = data.event_table, np.argsort(time, axis=None)
     ascending = np.ravel(time)[order]
@@ -84,7 +83,7 @@ def survival_limits(data: CensoredData, time: Array, quantile: float, support: S
     return low, high
 
 
-def turning_times(data: CensoredData, start: float, end: float, support: Support) -> Array:
+def turning_times(data: CensoredData, start: Number, end: Number, support: Support) -> Array:
     """`start`, and the times after it up to `end` at which the limits of S(t) may move."""
     support, rows = choose_support(support, []), data.table
     times = [data.event_table.time]
@@ -92,7 +91,7 @@ def turning_times(data: CensoredData, start: float, end: float, support: Support
         times += [just_after(rows.time[rows.censored > 0]), np.array([origin_of(data)])]
         times += [] if data.entries is None else [just_after(data.entries.time)]
     elif not on_events(support):
-        times.append(support)
+        times.append(np.asarray(support))
     time = np.unique(np.concatenate(times))
     return prepend(start, time[(time > latest_tie(start)) & (time <= latest_tie(end))])
 
@@ -103,7 +102,8 @@ def fewest_at_risk(data: CensoredData, time: Array, support: Support) -> Array:
     support = choose_support(support, [])
     if on_events(support) or len(time) == 0:
         return np.full(len(time), np.inf)
-    table, candidates = anywhere(data, knots, False) if is_anywhere(support) else at_times(data, support, knots)
+    given = None if is_anywhere(support) else np.asarray(support)
+    table, candidates = anywhere(data, knots, False) if given is None else at_times(data, given, knots)
     offered = np.where(candidates.rows & (table.at_risk > 0), table.at_risk, np.inf)
     fewest = np.minimum.accumulate(prepend(np.inf, offered))[count_through(table.time, time)]
     if not is_anywhere(support):
@@ -121,7 +121,7 @@ def _can_outlast(data: CensoredData, time: Array, support: Support) -> Array:
     return ~table.open_ended & (latest_tie(time) >= table.last_time) & (latest_tie(time) < latest)
 
 
-def _most_left(table: EventTable, quantile: float) -> Array:
+def _most_left(table: EventTable, quantile: Array) -> Array:
     """The greatest mass beyond a last event. `Paths` need survivors, so this takes the sums of one path directly."""
     at_risk, survivors, events = table.at_risk, table.survivors, table.events
 
@@ -137,7 +137,7 @@ def _most_left(table: EventTable, quantile: float) -> Array:
     return np.prod((survivors + multiplier) / (at_risk + multiplier))
 
 
-def _limits(block: Paths, fewest: Array, quantile: float) -> Array:
+def _limits(block: Paths, fewest: Array, quantile: Array) -> Array:
     """The multiplier stops at minus the `fewest` at risk, and a jump there takes up the rest of the cut-off."""
     with np.errstate(divide="ignore"):
         least = np.log1p(-np.minimum(fewest / block.floor, 1))
@@ -148,7 +148,7 @@ def _limits(block: Paths, fewest: Array, quantile: float) -> Array:
     return np.exp(-np.array([depth, block.depth(_tilt(block, quantile))[0]]))
 
 
-def _tilt(block: Paths, quantile: float) -> Array:
+def _tilt(block: Paths, quantile: Array) -> Array:
     """The tilt at which the statistic's signed root, which is nearly linear in it, is `quantile`."""
 
     def excess(tilt: Array) -> tuple[Array, Array]:

@@ -6,14 +6,14 @@ import numpy as np
 
 from likelihoods.arrays import Array
 from likelihoods.data.tables import EventTable
-from likelihoods.randomness import check_count, generator, seed_of
+from likelihoods.randomness import Key, check_count, generator, seed_of
 from likelihoods.replicates import in_chunks
 
 CHUNK = 1 << 16
 """About how many numbers are drawn at once."""
 
 
-def resample(draw: Callable[[np.random.Generator, int], Array], size: int, key: Array, resamples: int) -> Array:
+def resample(draw: Callable[[np.random.Generator, int], Array], size: int, key: Key, resamples: int) -> Array:
     """`resamples` values from `draw(generator, count)`, each of which is made from about `size` random numbers."""
     resamples, stream, count = check_count("resamples", resamples), generator(seed_of(key)), max(1, CHUNK // size)
     return in_chunks(lambda chunk: draw(stream, len(chunk)), range(resamples), count)

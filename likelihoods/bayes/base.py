@@ -7,15 +7,25 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, bucket_size, namespace, prepend, pytree, traced
+from likelihoods.arrays import (
+    STATIC,
+    Array,
+    ArrayLike,
+    Number,
+    as_floats,
+    bucket_size,
+    namespace,
+    prepend,
+    pytree,
+    traced,
+)
 from likelihoods.bayes.entry import last_entry, require_reached
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import TIE_TOLERANCE, count_before, count_through, latest_tie
 from likelihoods.pickling import HoldsFunctions
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 
 OfTime = Callable[[Array], Array]
 
@@ -50,7 +60,7 @@ class Base(HoldsFunctions):
     atoms: Array
     origin: Array
     """The survival is one up to this time, whatever the formula says."""
-    far: Array
+    far: Number
     """The time that stands for infinity."""
     last_time: Array
 
@@ -117,12 +127,12 @@ class Base(HoldsFunctions):
         """Whether the prior has no mass left after one time."""
         return self.survival(time[None])[0] < UNDERFLOW
 
-    def require_valid(self, time: Array) -> Array:
+    def require_valid(self, time: Array) -> StatusCode:
         """Refuse a function that is no survival function across `time`, which may come in any order."""
         values = self.survival(namespace(time).sort(time.ravel()))
         return require((values == values).all(), Status.INVALID, str)
 
-    def require_covered(self, data: CensoredData, time: Array) -> Array:
+    def require_covered(self, data: CensoredData, time: Array) -> StatusCode:
         """Refuse times at which neither the data nor the prior says anything."""
         late = (time > latest_tie(self.last_time)).any() & data.event_table.open_ended
 
@@ -135,7 +145,7 @@ class Base(HoldsFunctions):
         return require(~(self.spent(self.last_time) & late), Status.UNIDENTIFIED, message)
 
 
-def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData, exits: Array) -> tuple[Base, Array]:
+def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData, exits: Array) -> tuple[Base, StatusCode]:
     """A user's prior, and whether it is a survival function over `exits`, the distinct times of `data`."""
     first, last = exits[0], data.event_table.last_time
     function, pdf = prior_survival, None
@@ -205,7 +215,7 @@ def _clip(values: Array) -> Array:
     return values.clip(0, 1) if xp is np else xp.where(values < 0, 0.0, xp.where(values > 1, 1.0, values))
 
 
-def _check_survival(time: Array, values: Array) -> Array:
+def _check_survival(time: Array, values: Array) -> StatusCode:
     inside = (values >= -ROUND_OFF) & (values <= 1 + ROUND_OFF)
     rises = values[..., 1:] > values[..., :-1] + ROUND_OFF
 

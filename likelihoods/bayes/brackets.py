@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, append, namespace
+from likelihoods.arrays import Array, Number, append, namespace
 from likelihoods.bayes.grid import Grid, hazards
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.ties import count_through, latest_tie
@@ -26,7 +26,7 @@ FAR = 1e-12
 """The far tail starts where the mean survival has fallen by this factor since the last landmark."""
 
 
-def named_times(functional: Functional, end: float = np.inf) -> np.ndarray:
+def named_times(functional: Functional, end: Number = np.inf) -> np.ndarray:
     """The times that `functional` names, with `inf` if it may look past them. A mean that stops by `end` names that."""
     match functional:
         case Selection():
@@ -46,10 +46,10 @@ def named_times(functional: Functional, end: float = np.inf) -> np.ndarray:
     return np.array([np.inf])
 
 
-def _constant_from(end: float, g: Integrand) -> bool:
+def _constant_from(end: Number, g: Integrand) -> bool:
     none = np.empty(0)
     try:
-        past_follow_up(g, Curve(none, none, none, np.ones(1), end, np.False_))
+        past_follow_up(g, Curve(none, none, none, np.ones(1), np.array(end), np.False_))
     except UnidentifiedError:
         return False
     return True
@@ -73,7 +73,7 @@ def bracket_for(functional: Functional, grids: Sequence[Grid]) -> Bracket:
     return _any_function(functional, grids)
 
 
-def _extremes(corners: Array) -> tuple[np.ndarray, np.ndarray]:
+def _extremes(corners: Sequence[Array] | Array) -> tuple[np.ndarray, np.ndarray]:
     return np.min(corners, axis=0), np.max(corners, axis=0)
 
 

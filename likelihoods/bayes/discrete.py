@@ -1,9 +1,8 @@
 """The prior with an independent Beta hazard at each point of a finite support."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree
+from likelihoods.arrays import Array, ArrayLike, as_floats, namespace, prepend, pytree
 from likelihoods.bayes.counts import Counts
 from likelihoods.bayes.entry import last_entry, require_bridged, require_reached
 from likelihoods.bayes.posterior import Beta, BetaParameters, Posterior, require_proper
@@ -12,7 +11,7 @@ from likelihoods.bayes.ratios import BetaRatios, log_rising
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.ties import count_before, count_through, latest_tie
-from likelihoods.status import Status, nan_unless_ok, require
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require
 
 
 @pytree
@@ -38,7 +37,7 @@ class DiscreteBeta:
     def jump_times(self) -> Array:
         return self.support
 
-    def require_known(self, time: Array) -> Array:
+    def require_known(self, time: Array) -> StatusCode:
         return Status.OK
 
     def beta_parameters(self) -> BetaParameters:

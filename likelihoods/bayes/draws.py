@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, ArrayLike, Number
 from likelihoods.bayes.limits import CredibleLimits
 from likelihoods.data.columns import numbers, probability
 from likelihoods.tabular import Table, Tabular, named
@@ -65,7 +64,7 @@ class Draws(Tabular):
         low, high = map(self._error_of_quantile, _tails(level))
         return low, high
 
-    def _quantile(self, chance: Array) -> Array:
+    def _quantile(self, chance: Number) -> Array:
         order = self.draws.argsort(axis=0)
         below = (self.weights[order].cumsum(axis=0)[:-1] < chance).sum(axis=0, keepdims=True)
         return np.take_along_axis(self.draws, np.take_along_axis(order, below, 0), 0)[0]

@@ -11,7 +11,7 @@ import numpy as np
 from likelihoods.arrays import Array, divide
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.data.columns import number
-from likelihoods.status import HasStatus, Status, require
+from likelihoods.status import HasStatus, Status, StatusCode, require
 from likelihoods.tabular import Table, Tabular, named
 
 Loss = Callable[[Array], tuple[Array, Array]]
@@ -33,7 +33,7 @@ class PriorFit(HasStatus, Tabular):
     parameters: Mapping[str, float]
     posterior: Posterior
     log_marginal_likelihood: float
-    status: Array
+    status: StatusCode
 
     def _table(self) -> Table:
         columns = {"name": list(self.parameters), "estimate": list(self.parameters.values())}

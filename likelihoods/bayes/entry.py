@@ -8,7 +8,7 @@ from likelihoods.arrays import Array, namespace, traced
 from likelihoods.bayes.counts import distinct
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 
 def entry_times(data: CensoredData) -> Array:
@@ -24,11 +24,11 @@ def entry_times(data: CensoredData) -> Array:
 def last_entry(data: CensoredData) -> Array:
     """The latest time of entry, or −∞."""
     if data.entry is None:
-        return np.float64(-np.inf)
+        return np.array(-np.inf)
     return namespace(data.entry, data.weights).max(data.entry, where=data.weights > 0, initial=-np.inf)
 
 
-def require_reached(reached: Array, entry: Array, cause: str, remedy: str) -> Array:
+def require_reached(reached: Array, entry: Array, cause: str, remedy: str) -> StatusCode:
     """Refuse a prior under which nobody lives to enter, since a row's likelihood is conditional on that."""
     return require(
         reached,
@@ -37,6 +37,6 @@ def require_reached(reached: Array, entry: Array, cause: str, remedy: str) -> Ar
     )
 
 
-def require_bridged(table: EventTable, weight: Array) -> Array:
+def require_bridged(table: EventTable, weight: Array) -> StatusCode:
     """Refuse a risk set that empties where the prior has no `weight`, which leaves only Kaplan-Meier."""
     return replace(table, at_risk=table.at_risk + (weight > 0)).unbroken() if table.delayed else Status.OK

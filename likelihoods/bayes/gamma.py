@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import scipy.special
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace, prepend, pytree, special
+from likelihoods.arrays import Array, ArrayLike, namespace, prepend, pytree, special
 from likelihoods.bayes.base import UNDERFLOW, Base, as_base
 from likelihoods.bayes.counts import Counts, merge
 from likelihoods.bayes.entry import entry_times
@@ -19,7 +18,7 @@ from likelihoods.bayes.posterior import BetaParameters, Posterior
 from likelihoods.bayes.ratios import draw_beta, log_rising
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData, check_sample
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 LEAST_CONCENTRATION = 1e-12
 """Down to this, the quadrature keeps about ten digits."""
@@ -129,7 +128,7 @@ class GammaProcess:
     def jump_times(self) -> Array:
         return self.data.event_times
 
-    def require_known(self, time: Array) -> Array:
+    def require_known(self, time: Array) -> StatusCode:
         return self.base.require_valid(time)
 
     def beta_parameters(self) -> BetaParameters:

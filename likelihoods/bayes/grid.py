@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import prepend
+from likelihoods.arrays import Flag, prepend
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.curves.curve import Curve
 from likelihoods.data.ties import TIE_TOLERANCE
@@ -113,7 +113,7 @@ def _scaled(mean: np.ndarray) -> np.ndarray:
     return mean**0.25
 
 
-def _outwards(start: float, unit: float, too_near: Callable[[float], bool]) -> np.ndarray:
+def _outwards(start: float, unit: float, too_near: Callable[[float], Flag]) -> np.ndarray:
     """Times at doubling distances from `start`, up to the first that is not `too_near`."""
     times = prepend(start, start + unit * 2.0 ** np.arange(MOST_DOUBLINGS))
     return times[1 : 1 + len(list(takewhile(too_near, times)))]

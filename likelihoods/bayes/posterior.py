@@ -5,10 +5,10 @@ from typing import NamedTuple, NoReturn, Protocol
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
 from likelihoods.arrays import (
     Array,
+    ArrayLike,
     as_floats,
     bucket_size,
     check_size,
@@ -25,8 +25,8 @@ from likelihoods.bayes.ratios import Ratios, draw_products, take
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_through
-from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
-from likelihoods.status import HasStatus, Status, nan_unless_ok, refuse_traced, require, worst
+from likelihoods.randomness import Key, check_count, draw_on_host, generator, seed_of
+from likelihoods.status import HasStatus, Status, StatusCode, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -72,7 +72,7 @@ class Process(Protocol):
 
     def jump_times(self) -> Array: ...
 
-    def require_known(self, time: Array) -> Array:
+    def require_known(self, time: Array) -> StatusCode:
         """Refuse times at which the posterior is not determined."""
 
     def beta_parameters(self) -> BetaParameters: ...
@@ -91,10 +91,10 @@ class Posterior(HasStatus, Tabular):
     """E[S] at each knot."""
     spreads: Array
     """log(E[S²] / E[S]²) at each knot, which sums over ratios and gives the variance without cancellation."""
-    status: Array
+    status: StatusCode
 
     @classmethod
-    def of(cls, process: Process, *statuses: Array) -> "Posterior":
+    def of(cls, process: Process, *statuses: StatusCode) -> "Posterior":
         knots = prepend(-np.inf, process.knots())
         blocks = [(ratios.mean, ratios.dispersion) for ratios in _ratios_in_blocks(process, knots)]
         mean, dispersion = map(join, zip(*blocks, strict=True))
@@ -125,7 +125,7 @@ class Posterior(HasStatus, Tabular):
         ordered = excess[:, None] * mean
         return namespace(ordered).where(time[:, None] <= time, ordered, ordered.T)
 
-    def sample(self, key: Array, t: ArrayLike, draws: int) -> Array:
+    def sample(self, key: Key, t: ArrayLike, draws: int) -> Array:
         """Exact joint draws of S(t), with the shape (draws, len(t)).
 
         >>> import jax
@@ -158,7 +158,7 @@ class Posterior(HasStatus, Tabular):
         limits = [product_quantiles(take(ratios, np.s_[:count]), tails) for count in counts]
         return CredibleLimits(*np.reshape(np.transpose(limits), (2, *time.shape)))
 
-    def credible_band(self, key: Array, t: ArrayLike, level: float = 0.95, *, draws: int = 10_000) -> CredibleLimits:
+    def credible_band(self, key: Key, t: ArrayLike, level: float = 0.95, *, draws: int = 10_000) -> CredibleLimits:
         """Limits that hold S at all of the times `t` at once, with probability `level`, from exact draws."""
         time, level = self._for_limits("credible_band", t, level, key)
         limits = envelope(self.sample(key, time.ravel(), draws), level)
@@ -178,14 +178,14 @@ class Posterior(HasStatus, Tabular):
         with np.errstate(divide="ignore"):
             return nan_unless_ok(self.status, self.process.log_marginal_likelihood())
 
-    def _for_limits(self, name: str, t: ArrayLike, level: float, *others: Array) -> tuple[np.ndarray, float]:
+    def _for_limits(self, name: str, t: ArrayLike, level: float, *others: Key) -> tuple[np.ndarray, float]:
         time = as_floats(t)
         refuse_traced(name, self, time, level, others, self._check(time))
         if not 0 < number("level", level) <= HIGHEST_LEVEL:
             raise ValueError(f"level must be above 0 and at most {HIGHEST_LEVEL}, as 0.95 is, not {level}")
         return time, float(level)
 
-    def _check(self, time: Array) -> Array:
+    def _check(self, time: Array) -> StatusCode:
         given = require((time == time).all(), Status.INVALID, lambda: "t is missing (NaN)")
         return worst(self.status, given, self.process.require_known(time))
 
@@ -242,7 +242,7 @@ def _refuse_derivative(*_: object) -> NoReturn:
     raise ValueError("sample does not work under grad: differentiate `mean`, `variance` or `covariance` instead")
 
 
-def require_proper(name: str, weight: Array, at_risk: Array) -> Array:
+def require_proper(name: str, weight: Array, at_risk: Array) -> StatusCode:
     """Refuse a marginal likelihood where the prior's weight is zero, since that is only a limit of priors."""
     message = f"{name} is zero, so the prior is improper and has no marginal likelihood: make it positive"
     return require(((weight > 0) | (at_risk == 0)).all(), Status.INVALID, lambda: message)

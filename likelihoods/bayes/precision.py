@@ -3,19 +3,20 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, prepend, traced
+from likelihoods.arrays import Array, ArrayLike, Flag, prepend, traced
 from likelihoods.bayes.base import ROUND_OFF, UNDERFLOW, Base, OfTime, call
 from likelihoods.bayes.grid import halved
 from likelihoods.data.columns import check_rows, column, numbers
 from likelihoods.data.ties import latest_tie
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 MOST_STEPS = 500_000
 
 
-def as_steps(precision: Any, changes: ArrayLike | None, base: Base, tolerance: float) -> tuple[Array, Array, Array]:
+def as_steps(
+    precision: Any, changes: ArrayLike | None, base: Base, tolerance: float
+) -> tuple[Array, Array, StatusCode]:
     """The values of a user's precision, the times after which it changes, and whether they are valid."""
     if callable(precision):
         if changes is not None:
@@ -30,7 +31,7 @@ def as_steps(precision: Any, changes: ArrayLike | None, base: Base, tolerance: f
     return values, times, require(check_steps("changes", times, "precision", values), Status.INVALID, str)
 
 
-def check_steps(times_name: str, times: Array, weights_name: str, weights: Array) -> Array:
+def check_steps(times_name: str, times: Array, weights_name: str, weights: Array) -> Flag:
     """Whether a prior's times, and the weights that go with them, are valid."""
     ascending = prepend(True, times[1:] > latest_tie(times[:-1]))[: len(times)] & (abs(times) < np.inf)
     valid = check_rows(times_name, times, ascending, "give finite, distinct times in ascending order")

@@ -6,10 +6,9 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import softmax, xlogy
 
-from likelihoods.arrays import Array, append, as_floats, tail_sums
+from likelihoods.arrays import Array, ArrayLike, append, as_floats, tail_sums
 from likelihoods.bayes.draws import Draws, chunk_sizes
 from likelihoods.bayes.entry import last_entry
 from likelihoods.bayes.posterior import Posterior

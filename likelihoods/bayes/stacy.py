@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace, prepend, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, namespace, prepend, pytree, traced
 from likelihoods.bayes.base import Base, as_base
 from likelihoods.bayes.counts import Counts, distinct, merge
 from likelihoods.bayes.entry import entry_times, require_bridged
@@ -15,7 +14,7 @@ from likelihoods.bayes.ratios import BetaRatios, log_rising
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.data.ties import count_before, count_through
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 
 
 @pytree
@@ -27,7 +26,7 @@ class BetaStacy:
     """Its value up to and including each of `changes`, and then after the last."""
     changes: Array
 
-    def posterior(self, *statuses: Array) -> Posterior:
+    def posterior(self, *statuses: StatusCode) -> Posterior:
         table = self.data.event_table
         return Posterior.of(self, require_bridged(table, self._weight(table.time)), *statuses)
 
@@ -54,7 +53,7 @@ class BetaStacy:
     def jump_times(self) -> Array:
         return merge(self.data.event_times, self.base.atoms)
 
-    def require_known(self, time: Array) -> Array:
+    def require_known(self, time: Array) -> StatusCode:
         return worst(self.base.require_valid(time), self.base.require_covered(self.data, time))
 
     def beta_parameters(self) -> BetaParameters:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, fixed, join, namespace, prepend, pytree
+from likelihoods.arrays import STATIC, Array, Flag, Number, append, fixed, join, namespace, prepend, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.knots import Knots, flattened
 from likelihoods.data.causes import CompetingData, cause_code
@@ -98,14 +98,14 @@ class _Offer(NamedTuple):
     wanted: Array
 
     @classmethod
-    def at(cls, time: Array, wanted: Array = True) -> Self:
+    def at(cls, time: Array, wanted: Flag = np.True_) -> Self:
         return cls(time, time, wanted & (time > -np.inf))
 
     @classmethod
-    def after(cls, time: Array, wanted: Array = True) -> Self:
+    def after(cls, time: Array, wanted: Flag = np.True_) -> Self:
         return cls(just_after(time), time, wanted & (time > -np.inf))
 
-    def between(self, first: Array, last: Array) -> Self:
+    def between(self, first: Array, last: Number) -> Self:
         return self._replace(wanted=self.wanted & (self.time >= first) & (self.time <= latest_tie(last)))
 
 
@@ -218,7 +218,7 @@ def _inserted(
     source = sum_by(xp.minimum(slots, size), 1.0 + np.arange(len(slots)), size).astype(int)
     end = fixed(xp.maximum(latest, xp.where(wanted, time, table.last_time).max(initial=-np.inf)))
 
-    def merge(spare: Array, added: Array, column: Array) -> Array:
+    def merge(spare: Number, added: Array, column: Array) -> Array:
         return xp.concatenate([xp.asarray(spare)[None], added, column])[source]
 
     merged = replace(
@@ -226,7 +226,7 @@ def _inserted(
         time=merge(end, time, xp.where(own < real, table.time, end)),
         at_risk=merge(0.0, at_risk, table.at_risk),
         events=merge(0.0, np.zeros(len(time)), table.events),
-        cause=None if cause is None else merge(0.0, cause, table.cause),
+        cause=None if cause is None or table.cause is None else merge(0.0, cause, table.cause),
     )
     anchors = merge(end, anchor, xp.where(own < real, candidates.anchor, end))
     return merged, Candidates.of(merged, merge(False, wanted, candidates.rows), anchors, candidates.dense)

@@ -6,15 +6,14 @@ Each has one entry for each point of a support. The survival is the value just a
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, fixed, namespace, prepend
+from likelihoods.arrays import Array, ArrayLike, Flag, append, fixed, namespace, prepend
 from likelihoods.curves.curve import Curve, mass_curve, product_curve
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.tables import EventTable
 
 # No conversion depends on where the points are.
-_ANYWHERE = EventTable(time=None, at_risk=None, events=None, last_time=None, open_ended=None)
+_ANYWHERE = EventTable.without_counts(np.zeros(0), np.zeros(()), np.False_)
 
 
 def hazard_to_mass(hazard: ArrayLike) -> Array:
@@ -94,7 +93,7 @@ def step_curve(time: ArrayLike, mass: ArrayLike) -> Curve:
     valid = check_rows("time", times, ordered, "times must be finite and ascending") & _check_masses(masses)
     leftover = leftover_mass(masses)
     leftover = leftover - fixed(leftover * (leftover <= _round_off(masses)))  # its slope says what moving mass gains
-    table = EventTable(times, None, None, times[-1], leftover > 0)
+    table = EventTable.without_counts(times, times[-1], leftover > 0)
     return mass_curve(table, _nan_unless(valid, append(masses, leftover)))
 
 
@@ -128,7 +127,7 @@ def _from_mass(values: ArrayLike) -> Curve:
     return mass_curve(_ANYWHERE, _nan_unless(_check_masses(mass), append(mass, leftover_mass(mass))))
 
 
-def _check_masses(mass: Array) -> Array:
+def _check_masses(mass: Array) -> Flag:
     good = (mass >= 0) & (mass.cumsum() <= 1 + _round_off(mass))
     return check_rows("mass", mass, good, "masses must not be negative, and must total at most one")
 
@@ -142,5 +141,5 @@ def _from_survival(values: ArrayLike) -> Curve:
     return mass_curve(_ANYWHERE, _nan_unless(valid, namespace(masses).where(masses < 0, 0, masses)))
 
 
-def _nan_unless(valid: Array, values: Array) -> Array:
+def _nan_unless(valid: Flag, values: Array) -> Array:
     return namespace(valid, values).where(valid, values, np.nan)

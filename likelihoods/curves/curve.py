@@ -6,10 +6,11 @@ from enum import Enum, auto
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from likelihoods.arrays import (
     Array,
+    ArrayLike,
+    Flag,
     append,
     as_floats,
     check_size,
@@ -25,7 +26,7 @@ from likelihoods.data.causes import NAME_CAUSES, cause_code
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import count_before, count_through, just_after
 from likelihoods.remedies import worded
-from likelihoods.status import Status, nan_unless_ok, refuse_traced, require
+from likelihoods.status import Status, StatusCode, nan_unless_ok, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 from likelihoods.tolerances import NEGLIGIBLE
 
@@ -54,7 +55,7 @@ class Curve(Tabular):
     """The survival before the first time, and after each time."""
     last_time: Array
     """The end of follow-up."""
-    open_ended: Array
+    open_ended: Flag
     """Whether someone was censored at `last_time`, so that the later hazard is unknown."""
     cause: Array | None = field(default=None, kw_only=True)
     """With competing risks, the cause of each mass and hazard. A time is repeated for each cause seen there."""
@@ -101,7 +102,7 @@ class Curve(Tabular):
         position[row, column] = np.arange(len(row))
         return append(self.mass, 0.0)[position]
 
-    def from_cause(self, cause: ArrayLike) -> tuple[Array, Array]:
+    def from_cause(self, cause: ArrayLike) -> tuple[Array, StatusCode]:
         """Which of the masses belong to `cause`, and whether that is a cause at all."""
         if self.cause is None:
             raise ValueError(worded("only competing risks have an incidence: ", NAME_CAUSES))
@@ -129,7 +130,7 @@ class Curve(Tabular):
         lowest, highest = self.bounds()
         return lowest.survival(t), highest.survival(t)
 
-    def _identified(self, t: ArrayLike) -> Array:
+    def _identified(self, t: ArrayLike) -> StatusCode:
         if (left := self.left) is None:
             return Status.OK
         low, high = self.survival_bounds(t)
@@ -176,7 +177,7 @@ class Curve(Tabular):
 def parameters_alone(parameters: dict[str, Array], curve: Curve | None = None) -> Curve:
     """`curve` with `parameters`. A model with no curve gives functionals an empty one, which ends before it starts."""
     none = np.zeros(0)
-    return replace(curve or Curve(none, none, none, np.ones(1), np.float64(-np.inf), np.True_), coef=parameters)
+    return replace(curve or Curve(none, none, none, np.ones(1), np.array(-np.inf), np.True_), coef=parameters)
 
 
 def step_function(time: Array, levels: Array, t: ArrayLike) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, join
+from likelihoods.arrays import Array, Number, as_floats, join
 from likelihoods.data.ties import just_after
 
 GRID, FEWEST, IN_ALL = 64, 4, 20_000
@@ -25,7 +25,7 @@ class Knots(NamedTuple):
     """Further knots, at which it does not jump."""
     tried: tuple[Array, ...] = ()
     """Further knots, at the values that a hypothesis gives a quantile."""
-    causes: tuple[Array, ...] = ()
+    causes: tuple[Number, ...] = ()
     """Those of the competing risks that it tells apart."""
 
     @property

@@ -6,22 +6,23 @@ as to share compiled code. The function is tried on made-up samples of every sca
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache, partial, reduce
 from hashlib import blake2b
+from operator import or_
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, as_floats, namespace, pytree, tail_sums, traced
+from likelihoods.arrays import Array, Flag, Number, as_floats, namespace, pytree, tail_sums, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.estimators import product_limit
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import latest_tie
 from likelihoods.programs import Program, bounded_jit
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 TRIALS, POINTS = 128, 24
 
@@ -44,9 +45,9 @@ class Trial(NamedTuple):
 class Spare(NamedTuple):
     """Something about the two kinds of spare point."""
 
-    trailing: Array
+    trailing: Flag
     """Those that follow all the real ones, within follow-up."""
-    scattered: Array
+    scattered: Flag
     """The rest, which only events of weight zero make."""
 
 
@@ -55,13 +56,13 @@ def require_unchanged(
     function: Callable[[Sequence[Trial]], Array],
     points: Sequence[tuple[EventTable | Curve, Array]],
     certain: bool = False,
-) -> Array:
+) -> StatusCode:
     """Refuse a `function` of one trial for each of `points` if it notices spare ones of a kind that they have.
 
     Each of `points` comes with which are real. If it is `certain` that some are spare, even traced ones raise.
     """
     kinds = [_kinds(*each) for each in points]
-    present = Spare(*(sum(each) > 0 for each in zip(*kinds, strict=True)))
+    present = Spare(*(reduce(or_, each) for each in zip(*kinds, strict=True)))
     if not traced(present) and not any(present):
         return Status.OK
     noticed = _noticed(function, len(points))
@@ -112,12 +113,14 @@ def _verdict(program: Program, *digests: bytes) -> list[bool]:
 
 
 def _lengthened(curve: Curve, length: int) -> Curve:
-    def extended(values: Array, spare: Array) -> Array:
+    def extended(values: Array, spare: Number = 0.0) -> Array:
         return jnp.concatenate([values, jnp.full(length - len(curve.time), spare)])
 
-    spare = {"time": curve.last_time, "mass": 0.0, "hazard": 0.0, "levels": curve.leftover, "cause": 0.0}
-    own = vars(curve)
-    return replace(curve, **{name: extended(own[name], spare[name]) for name in spare if own[name] is not None})
+    time, levels = extended(curve.time, curve.last_time), extended(curve.levels, curve.leftover)
+    cause = None if curve.cause is None else extended(curve.cause)
+    return replace(
+        curve, time=time, mass=extended(curve.mass), hazard=extended(curve.hazard), levels=levels, cause=cause
+    )
 
 
 def _agree(padded: np.ndarray, bare: np.ndarray) -> bool:
@@ -151,7 +154,7 @@ def _noticed(function: Callable[[Sequence[Trial]], Array], samples: int) -> Spar
         _tried(function, [_trials(sample, kind) for sample in range(samples)]) for kind in (None, *Spare._fields)
     )
     if bare is None:
-        return Spare(True, True)
+        return Spare(np.True_, np.True_)
     telling = np.isfinite(bare).all(axis=1)
     # Where no mass is left over, a function of what is left may be all round-off.
     open_ended = telling & _trials(0, None).table.open_ended
@@ -162,7 +165,7 @@ def _noticed(function: Callable[[Sequence[Trial]], Array], samples: int) -> Spar
             return True
         return not _agree(padded[telling], bare[telling])
 
-    return Spare(differs(trailing), differs(scattered))
+    return Spare(np.bool_(differs(trailing)), np.bool_(differs(scattered)))
 
 
 def _tried(function: Callable[[Sequence[Trial]], Array], trials: list[Trial]) -> np.ndarray | None:

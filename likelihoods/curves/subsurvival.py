@@ -1,9 +1,8 @@
 """The distribution of what is observed, (T, δ), and its link to those of the lifetime and the censoring."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, join, namespace, pytree, tail_sums
+from likelihoods.arrays import Array, ArrayLike, Number, append, join, namespace, pytree, tail_sums
 from likelihoods.curves.curve import Curve, step_function
 from likelihoods.curves.estimators import product_limit
 from likelihoods.data.observations import CensoredData, check_sample
@@ -20,7 +19,7 @@ class SubSurvival(Tabular):
     event_mass: Array
     censoring_times: Array
     censoring_mass: Array
-    leftover: Array = 0.0
+    leftover: Number = 0.0
     """The chance of neither outcome at any time, which is in neither U₁ nor U₀. Data leave none."""
 
     def uncensored(self, t: ArrayLike) -> Array:

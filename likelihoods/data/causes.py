@@ -3,16 +3,15 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, namespace, pytree
+from likelihoods.arrays import Array, ArrayLike, append, namespace, pytree
 from likelihoods.data.columns import check_rows, column, number
 from likelihoods.data.indexes import shared_index
 from likelihoods.data.observations import CensoredData, censored
 from likelihoods.data.sample import Sample, read_only
 from likelihoods.data.tables import EventTable, split_by_cause
 from likelihoods.remedies import Message
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 from likelihoods.tabular import Table
 
 NAME_CAUSES = Message.of(
@@ -105,7 +104,7 @@ def competing_risks(
     return _with_causes(censored(times, event, entry=entry, weights=weights), causes).indexed_by(index)
 
 
-def cause_code(cause: ArrayLike) -> tuple[Array, Array]:
+def cause_code(cause: ArrayLike) -> tuple[Array, StatusCode]:
     """One cause, and its status."""
     code = number("cause", cause)
     whole = (code >= 1) & (code == code.round())

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, all_true, as_floats, namespace
+from likelihoods.arrays import Array, Flag, all_true, as_floats, namespace
 from likelihoods.heap import expect_temporaries
 from likelihoods.remedies import option, worded
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 
 class RowError(ValueError):
@@ -67,7 +67,7 @@ def _number(argument: str, row: int, value: Any) -> float:
         raise RowError(argument, row, f"is {value!r}", remedy) from None
 
 
-def check_rows(argument: str, values: Array, good: Array, remedy: str) -> Array:
+def check_rows(argument: str, values: Array, good: Array, remedy: str) -> Flag:
     """Raise for the first row that is not `good`. Traced rows cannot raise, so return whether all are."""
     all_good = all_true(good)
     if namespace(all_good) is np and not all_good:
@@ -97,7 +97,7 @@ def number(name: str, value: Any) -> Array:
     return array
 
 
-def probability(name: str, value: Any) -> tuple[Array, Array]:
+def probability(name: str, value: Any) -> tuple[Array, StatusCode]:
     """One number strictly between 0 and 1, and its status."""
     chance = number(name, value)
     inside = (chance > 0) & (chance < 1)

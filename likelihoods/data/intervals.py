@@ -4,9 +4,8 @@ from typing import ClassVar
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, Flag, namespace, pytree, traced
 from likelihoods.data.columns import RowError, check_rows, column, number
 from likelihoods.data.indexes import shared_index
 from likelihoods.data.sample import (
@@ -130,7 +129,7 @@ def _ends(argument: str, values: ArrayLike, length: int | None = None) -> Array:
     return ends
 
 
-def _check(left: Array, right: Array, entry: Array | None) -> Array:
+def _check(left: Array, right: Array, entry: Array | None) -> Flag:
     valid = check_rows("left", left, left < np.inf, _OPEN_ENDS)
     valid &= check_rows("right", right, right > -np.inf, _OPEN_ENDS)
     remedy = "the event lies in (left, right], so left must not be above right"

@@ -7,9 +7,8 @@ from typing import Any, ClassVar, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, namespace
+from likelihoods.arrays import Array, ArrayLike, Flag, append, namespace
 from likelihoods.data.columns import check_rows, column, number
 from likelihoods.data.entries import Entries
 from likelihoods.data.indexes import shared_index
@@ -73,8 +72,8 @@ class CensoredData(Sample):
         leaving = table.events + table.censored
         staying = table.at_risk - leaving if lifetimes.delayed else append(table.at_risk[1:], 0)
         rows = censoring_rows(table, staying)
-        counts = {"time": rows.time, "at_risk": rows.at_risk, "events": rows.events}
-        return read_only(replace(lifetimes, **counts, open_ended=~lifetimes.open_ended))
+        counted = replace(lifetimes, time=rows.time, at_risk=rows.at_risk, events=rows.events)
+        return read_only(replace(counted, open_ended=~lifetimes.open_ended))
 
     @property
     def event_times(self) -> Array:
@@ -183,7 +182,7 @@ def censored(
     return data.indexed_by(index)
 
 
-def _check(time: Array, event: Array) -> Array:
+def _check(time: Array, event: Array) -> Flag:
     remedy = "times must be finite; censor a subject with no event at the last follow-up"
     valid = check_rows("time", time, namespace(time).isfinite(time), remedy)
     if event.dtype != bool:

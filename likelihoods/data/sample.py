@@ -1,13 +1,12 @@
 """What the data of every censoring scheme share: weights, delayed entry, and the refusal of the wrong scheme."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, T, namespace, traced
+from likelihoods.arrays import Array, ArrayLike, Flag, T, namespace, traced
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.indexes import shared_index
 from likelihoods.data.ties import latest_tie
@@ -37,10 +36,15 @@ class Source:
 class Sample(Source, Tabular, ABC):
     """One sample. Its columns are in input order, and `entry` is `None` if all are at risk from the start."""
 
-    weights: Array
-    entry: Array
     row_index: Any = None
     """The pandas index of its columns. It is no part of the pytree, so transformations neither see nor keep it."""
+
+    if TYPE_CHECKING:  # fields of some samples, and properties of others
+
+        @property
+        def weights(self) -> Array: ...
+        @property
+        def entry(self) -> Array | None: ...
 
     def indexed_by(self, index: Any) -> Self:
         """This sample, which has just been made, with its `row_index`."""
@@ -95,9 +99,9 @@ def unit_weights(length: int) -> np.ndarray:
     return np.ndarray((length,), float, _ONE, strides=0)
 
 
-def check_weights(weights: Array | None) -> Array:
+def check_weights(weights: Array | None) -> Flag:
     if weights is None:
-        return True
+        return np.True_
     remedy = "weights count rows, so they must be finite and not negative"
     valid, some = check_rows("weights", weights, (weights >= 0) & (weights < np.inf), remedy), weights.any()
     if not traced(some) and not some:
@@ -105,9 +109,9 @@ def check_weights(weights: Array | None) -> Array:
     return valid & some
 
 
-def check_entry(entry: Array | None, leaving: Array) -> Array:
+def check_entry(entry: Array | None, leaving: Array) -> Flag:
     if entry is None:
-        return True
+        return np.True_
     remedy = "a subject is at risk on (entry, time], so must enter before leaving; drop a row with no time at risk"
     return check_rows("entry", entry, latest_tie(entry) < leaving, remedy)
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, fixed, moving_as, namespace, prepend
+from likelihoods.arrays import Array, Flag, Number, append, divide, fixed, moving_as, namespace, prepend
 from likelihoods.data.ties import latest_tie
 
 
@@ -20,14 +20,14 @@ def positions(mask: Array) -> Array:
     return jnp.flatnonzero(mask, size=len(mask), fill_value=len(mask))
 
 
-def count_to_last(mask: Array) -> Array:
+def count_to_last(mask: Array) -> Number:
     """The length of `mask` up to its last true entry."""
     if namespace(mask) is np and (len(mask) == 0 or mask[-1]):
         return len(mask)
     return (np.arange(1, len(mask) + 1) * mask).max(initial=0)
 
 
-def take(values: Array, at: Array, padding: Array) -> Array:
+def take(values: Array, at: Array, padding: Number) -> Array:
     """`values` at some `positions`."""
     if namespace(at) is np:
         return values.take(at)
@@ -58,6 +58,6 @@ def segment_times(shared: Array, time: Array, weights: Array, members: Array, st
     return moving_as(shared, jnp.where(total > 0, weighted, even))
 
 
-def round_to_zero(values: Array, where: Array) -> Array:
+def round_to_zero(values: Array, where: Flag | bool) -> Array:
     """`values` without their round-off `where` they should be zero. Unlike a mask, this keeps their derivative."""
     return values - fixed(values) * where

@@ -5,11 +5,23 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, all_true, append, fixed, namespace, prepend, pytree, sort_order, tail_sums
+from likelihoods.arrays import (
+    STATIC,
+    Array,
+    Flag,
+    all_true,
+    append,
+    fixed,
+    namespace,
+    prepend,
+    pytree,
+    sort_order,
+    tail_sums,
+)
 from likelihoods.data.segments import positions, round_to_zero, segment_starts, segment_sums, segment_times, take
 from likelihoods.data.ties import earliest_tie, row_at
 from likelihoods.remedies import survival_past, worded
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -55,14 +67,19 @@ class EventTable:
     events: Array
     last_time: Array
     """The end of follow-up."""
-    open_ended: Array
+    open_ended: Flag
     """Whether someone is censored at `last_time`, so that mass is left beyond it."""
     delayed: bool = field(default=False, kw_only=True, metadata=STATIC)
     """Whether subjects may enter late, so that the number at risk can rise."""
     cause: Array | None = field(default=None, kw_only=True)
     """With competing risks, the cause of each row's events. Tied causes follow one another as if in time."""
-    weightless_tail: Array = field(default=None, kw_only=True)
+    weightless_tail: Array | None = field(default=None, kw_only=True)
     """In a traced table, whether a row of weight zero is censored at `last_time` or later."""
+
+    @classmethod
+    def without_counts(cls, time: Array, last_time: Array, open_ended: Flag, cause: Array | None = None) -> Self:
+        """Only the support, which is all that it takes to make a curve."""
+        return cls(time, np.zeros(()), np.zeros(()), last_time, open_ended, cause=cause)
 
     @property
     def survivors(self) -> Array:
@@ -93,7 +110,7 @@ class EventTable:
             cause=None if self.cause is None else take(self.cause, rows, 0.0),
         )
 
-    def unbroken(self) -> Array:
+    def unbroken(self) -> StatusCode:
         """Refuse a table whose product-limit curve reaches zero while subjects are still to enter."""
         if not self.delayed:
             return Status.OK
@@ -159,7 +176,7 @@ def _listed_rows(table: EventTable, listed: Array) -> EventTable:
             positions(listed), namespace(listed).where(latest > table.last_time, latest, table.last_time)
         )
     if listed.any():
-        return table._rows(positions(listed), None)
+        return table._rows(positions(listed), table.last_time)
     nothing = 0 * table.events[:1]
     cause = None if table.cause is None else np.zeros(1)
     return replace(table, time=table.last_time[None], at_risk=nothing, events=nothing, cause=cause)

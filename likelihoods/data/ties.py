@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, Number, namespace
 
 TIE_TOLERANCE = 1e-10
 """Times that agree to this relative difference are one time."""
@@ -12,7 +12,7 @@ MERGED = 2**14
 """The number of times that are merged into a grid together, which keeps the work in the cache."""
 
 
-def latest_tie(time: Array) -> Array:
+def latest_tie(time: Number) -> Array:
     """The latest time that counts as `time` itself."""
     latest = namespace(time).copysign(TIE_TOLERANCE, time)
     latest += 1  # in place, since fresh memory is most of the cost of a large table
@@ -20,27 +20,27 @@ def latest_tie(time: Array) -> Array:
     return latest
 
 
-def earliest_tie(time: Array) -> Array:
+def earliest_tie(time: Number) -> Array:
     """The earliest time that counts as `time` itself."""
     return -latest_tie(-time)
 
 
-def just_after(time: Array) -> Array:
+def just_after(time: Number) -> Array:
     """A time that counts as later than `time`, but only just."""
     return latest_tie(latest_tie(time)) + 1e-300
 
 
-def just_before(time: Array) -> Array:
+def just_before(time: Number) -> Array:
     """A time that counts as earlier than `time`, but only just."""
     return -just_after(-time)
 
 
-def count_through(grid: Array, time: Array) -> Array:
+def count_through(grid: Array, time: Number) -> Array:
     """How many points of an ascending `grid` are at or before `time`."""
     return _search(grid, latest_tie(time), "right")
 
 
-def count_before(grid: Array, time: Array) -> Array:
+def count_before(grid: Array, time: Number) -> Array:
     """How many points of an ascending `grid` are strictly before `time`."""
     return _search(grid, earliest_tie(time), "left")
 
@@ -76,4 +76,4 @@ def _merged(grid: np.ndarray, keys: np.ndarray, side: Any) -> np.ndarray:
 def anchored(time: Array, anchors: Array) -> Array:
     """`time`, or the one of `anchors` that it comes just after."""
     anchors = anchors[(anchors <= time) & (time <= just_after(just_after(anchors)))]
-    return anchors.max(initial=-np.inf if len(anchors) else time)
+    return anchors.max(initial=-np.inf if len(anchors) else float(time))

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from numpy.typing import ArrayLike
-
-from likelihoods.arrays import Array, namespace, tail_sums, traced
+from likelihoods.arrays import Array, ArrayLike, namespace, tail_sums, traced
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.ties import count_before, count_through
 from likelihoods.forms.support import Counts, keeping_precision

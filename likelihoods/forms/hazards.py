@@ -3,9 +3,8 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, ArrayLike
 from likelihoods.data.columns import column
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.forms.logsumexp import LogSumExp

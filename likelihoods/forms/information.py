@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, check_size
+from likelihoods.arrays import Array, ArrayLike, as_floats, check_size
 
 
 def observed_information(

@@ -2,9 +2,8 @@
 
 import jax
 import jax.numpy as jnp
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, namespace, prepend, pytree, tail_sums
+from likelihoods.arrays import Array, ArrayLike, append, namespace, prepend, pytree, tail_sums
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.ties import count_before, count_through, latest_tie

@@ -35,7 +35,7 @@ class LogSumExp:
         lowest = xp.finfo(own_mass.dtype).min
         own_peak = xp.where(weights == 0, lowest, own_peak.astype(own_mass.dtype))
 
-        def merge(blocks: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], Array]:
+        def merge(blocks: tuple[Array, Array], step: int) -> tuple[tuple[Array, Array], Array]:
             block, peaks = _destinations(spans, step), _parts(blocks[0], own_peak)
             peak = max_by(block, peaks, spans.size + 1, lowest)
             masses = _parts(blocks[1], own_mass) * xp.exp(peaks - peak[block])
@@ -59,11 +59,11 @@ class LogSumExp:
         xp = namespace(own.peak, own.mass)
         peak = xp.maximum.accumulate(own.peak[::-1])[::-1]
 
-        def double(level: Array, mass: Array) -> Array:
+        def double(level: int, mass: Array) -> Array:
             ahead = (xp.arange(size) + (1 << level)).clip(max=size)
             return mass + pick(mass, ahead) * xp.exp((pick(peak, ahead) - peak).clip(max=0))
 
-        return cls(spans, peak, repeat(spans.levels, double, own.mass * xp.exp(own.peak - peak), own), None)
+        return cls(spans, peak, repeat(spans.levels, double, own.mass * xp.exp(own.peak - peak), own), np.zeros(0))
 
     def moments(self, values: Array, counts: Array) -> tuple[Array, Array]:
         """The mean of (p, n) `values` at each point, and the sum of their covariances times `counts`.
@@ -72,17 +72,17 @@ class LogSumExp:
         """
         xp, size, levels = jnp if traced(self, values, counts) else np, self.spans.size, self.spans.levels
 
-        def weigh(level: Array, table: Array) -> Array:
+        def weigh(level: int, table: Array) -> Array:
             parts = self._share_out(table[level], levels - 1 - level)
             above = parts[:size] + parts[size : 2 * size]
             if xp is jnp:
-                return table.at[level + 1].set(above)
+                return jnp.asarray(table).at[level + 1].set(above)
             table[level + 1] = above
             return table
 
         by_level = repeat(levels, weigh, xp.vstack([counts, xp.zeros((levels, size))]), self, values, counts)
 
-        def merge(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def merge(step: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
             block, parts = _destinations(self.spans, step), _parts(state[0], values)
             means = sum_by(block, parts * xp.asarray(self.shares)[step], size)
             parts -= pick(means, block)
@@ -96,14 +96,14 @@ class LogSumExp:
         """From (..., size) amounts at the points to (..., n) sums of each row's share of them."""
         size, levels = self.spans.size, self.spans.levels
 
-        def share_out(level: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def share_out(level: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
             parts = self._share_out(state[0], levels - 1 - level)
             return parts[..., :size] + parts[..., size : 2 * size], state[1] + parts[..., 2 * size :]
 
         start = amounts, np.zeros((*amounts.shape[:-1], len(self.spans.stop)))
         return repeat(levels, share_out, start, self, amounts)[1]
 
-    def _share_out(self, amounts: Array, step: Array) -> Array:
+    def _share_out(self, amounts: Array, step: int) -> Array:
         return pick(amounts, _destinations(self.spans, step)) * namespace(step).asarray(self.shares)[step]
 
 
@@ -111,6 +111,6 @@ def _parts(blocks: Array, rows: Array) -> Array:
     return join([blocks, blocks, rows])
 
 
-def _destinations(spans: Spans, step: Array) -> Array:
+def _destinations(spans: Spans, step: int) -> Array:
     level, points = spans.levels - 1 - step, np.arange(spans.size)
     return join([points, (points + (1 << level)).clip(max=spans.size), spans.blocks(level)])

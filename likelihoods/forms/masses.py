@@ -4,9 +4,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, tail_sums
+from likelihoods.arrays import Array, ArrayLike, append, tail_sums
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.intervals import IntervalData

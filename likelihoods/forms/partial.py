@@ -7,9 +7,8 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, fixed, namespace, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, fixed, namespace, pytree, traced
 from likelihoods.data.columns import column
 from likelihoods.data.labels import Labels
 from likelihoods.data.observations import CensoredData, check_sample

@@ -32,7 +32,7 @@ class Spans:
         longest = size if traced(first, stop) else int((stop - first).max())
         return Spans(first, stop, size, max(longest.bit_length(), 1))
 
-    def blocks(self, level: Array) -> Array:
+    def blocks(self, level: int) -> Array:
         """Where each row's block of 2**level points starts, or `size` if it has none."""
         length, width = self.stop - self.first, 1 << level
         return namespace(length, level).where(length & width, self.first + (length & (width - 1)), self.size)
@@ -40,7 +40,7 @@ class Spans:
     def totals(self, values: Array) -> Array:
         """From (..., n) values of the rows to (..., size) sums over the rows that cover each point."""
 
-        def hand_down(step: Array, sums: Array) -> Array:
+        def hand_down(step: int, sums: Array) -> Array:
             level = self.levels - 1 - step
             # The blocks that would wrap around are empty.
             halves = sums + namespace(sums, level).roll(sums, 1 << level, -1)
@@ -51,7 +51,7 @@ class Spans:
     def accumulate(self, jumps: Array) -> Array:
         """The transpose of `totals`: from (..., size) values at the points to (..., n) sums over each row's span."""
 
-        def double(level: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def double(level: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
             sums, blocks = state
             doubled = blocks + namespace(blocks, level).roll(blocks, -(1 << level), -1)
             return sums + pick(blocks, self.blocks(level)), doubled
@@ -76,7 +76,7 @@ class RiskSets:
     """The times at which each row is at risk."""
     own: Array
     """The position in `time` of each row's event, or m if it has none."""
-    idle: Array
+    idle: Array | None
     """The rows whose traced weight is zero, which keep their sets so that it has a derivative; `None` if untraced."""
     nested: bool = field(metadata=STATIC)
     """Whether there is neither entry nor a second stratum, so that each set holds the next."""

@@ -7,9 +7,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, as_floats, bucket_size, divide, namespace, pytree
+from likelihoods.arrays import Array, ArrayLike, append, as_floats, bucket_size, divide, namespace, pytree
 from likelihoods.curves.conversions import leftover_mass
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.subsurvival import SubSurvival
@@ -135,7 +134,7 @@ def _count(
 
 def _differentiate(form: str, values: tuple[Array, ...], counts: tuple[Counts, ...]) -> tuple[Array, Any]:
     """The log likelihood and its gradient, on padded arrays so that data of like size share a compilation."""
-    padded = [replace(c, time=None, **jax.tree.map(_pad, _columns(c))) for c in counts]
+    padded = [replace(c, time=np.zeros(0), **jax.tree.map(_pad, _columns(c))) for c in counts]
     value, gradients = _value_and_grad(form, tuple(map(_pad, values)), tuple(padded))
     return as_floats(value)[()], tuple(as_floats(g)[: len(v)] for g, v in zip(gradients, values, strict=True))
 

@@ -6,9 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, namespace, prepend, pytree, tail_sums
+from likelihoods.arrays import Array, ArrayLike, Number, as_floats, namespace, prepend, pytree, tail_sums
 from likelihoods.data.columns import check_rows
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.tables import EventTable
@@ -20,7 +19,7 @@ from likelihoods.groups import totals_by_point
 class Counts(EventTable):
     """An event table with one row for each point of a support, whether or not it has an event."""
 
-    stray: Array
+    stray: Number
     """The weight of the events at no point of the support."""
     entrants: tuple[Array, Array] | None = None
     """For each row, the number of points that it enters too late for, and its weight."""
@@ -137,7 +136,7 @@ def checked_pair(names: str, pair: Any) -> tuple[Any, Any]:
 
 def keeping_precision(argument: str, values: Any) -> Array:
     """`as_floats`, except that an array of floats keeps its precision."""
-    if isinstance(values, np.ndarray | jax.Array) and jnp.issubdtype(values.dtype, jnp.floating):
+    if isinstance(values, (np.ndarray, jnp.ndarray)) and jnp.issubdtype(values.dtype, jnp.floating):
         return values
     try:
         return as_floats(values)

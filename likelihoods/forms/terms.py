@@ -5,12 +5,12 @@ A `where` around a logarithm hides its value but not its derivative, so the argu
 
 import jax.numpy as jnp
 
-from likelihoods.arrays import Array, fixed
+from likelihoods.arrays import Array, Flag, Number, fixed
 from likelihoods.forms.support import Counts
 from likelihoods.tolerances import NEGLIGIBLE
 
 
-def log_indicator(holds: Array) -> Array:
+def log_indicator(holds: Flag | bool) -> Array:
     """0 if all of `holds`, and −inf otherwise. Adding it leaves the NaN of invalid data a NaN."""
     return jnp.where(jnp.all(holds), 0.0, -jnp.inf)
 
@@ -20,7 +20,7 @@ def confine(values: Array, inside: Array) -> tuple[Array, Array]:
     return jnp.where(inside, values, 0), log_indicator(inside)
 
 
-def sum_log(counts: Array, chance: Array) -> Array:
+def sum_log(counts: Number, chance: Number) -> Array:
     """Σ counts · log(chance), where 0 · log 0 is 0."""
     counted, possible = counts != 0, chance > 0
     # A count of zero keeps its logarithm, which is the slope in a weight, but no derivatives that could overflow.

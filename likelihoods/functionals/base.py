@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeGuard, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, T, namespace
+from likelihoods.arrays import Array, ArrayLike, T, namespace
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.linear import Linear
 from likelihoods.pickling import HoldsFunctions
-from likelihoods.status import Status, UnidentifiedError, nan_unless_ok, refuse_traced, require
+from likelihoods.status import Status, StatusCode, UnidentifiedError, nan_unless_ok, refuse_traced, require
 from likelihoods.tolerances import NEGLIGIBLE
 
 
@@ -258,7 +257,7 @@ class Constant(Functional):
     def linear(self, curves: Sequence[Curve]) -> Linear:
         return Linear(Coordinate.MASS, (), self.value.ravel(), self.finite())
 
-    def finite(self) -> Array:
+    def finite(self) -> StatusCode:
         finite = (abs(self.value) < np.inf).all()
         return require(finite, Status.INVALID, lambda: f"a number in a functional must be finite, not {self.value}")
 
@@ -323,7 +322,7 @@ class Operation(Functional):
         both = first and second and _ON_COEFFICIENTS[self.symbol](first, second)
         return both.unless(self._divisor(curves)[1]) if both and self.symbol == "/" else both
 
-    def _divisor(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+    def _divisor(self, curves: Sequence[Curve]) -> tuple[Array, StatusCode]:
         divisor = self.second.evaluate(curves)
         status = require(
             (divisor != 0).all(),

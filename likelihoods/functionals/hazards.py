@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from numpy.typing import ArrayLike
-
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, ArrayLike
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
@@ -18,6 +16,7 @@ from likelihoods.functionals.integrands import (
     times_for,
     within_follow_up,
 )
+from likelihoods.status import StatusCode
 
 
 def hazard_integral(g: Integrand) -> Functional:
@@ -30,7 +29,7 @@ def hazard_integral(g: Integrand) -> Functional:
     return Integral("hazard_integral", Coordinate.HAZARD, _at_event_times, g)
 
 
-def _at_event_times(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+def _at_event_times(g: Integrand, curve: Curve) -> tuple[Array, StatusCode]:
     return at_times(g, times_for(g, curve))
 
 
@@ -44,7 +43,7 @@ def cumulative_hazard_at(t: ArrayLike) -> Functional:
     return Integral("cumulative_hazard_at", Coordinate.HAZARD, _times_through, time, Knots((time,), flat=True))
 
 
-def _times_through(t: Array, curve: Curve) -> tuple[Array, Array]:
+def _times_through(t: Array, curve: Curve) -> tuple[Array, StatusCode]:
     through = curve.time <= as_column(latest_tie(t), curve)
     return through.astype(float), within_follow_up("t", t, curve, curve.open_ended)
 
@@ -64,6 +63,6 @@ def as_hazard(survival: Integral) -> Functional:
     return replace(survival, name="-log survival_at", coordinate=Coordinate.HAZARD, weigh=_earlier_times)
 
 
-def _earlier_times(t: Array, curve: Curve) -> tuple[Array, Array]:
+def _earlier_times(t: Array, curve: Curve) -> tuple[Array, StatusCode]:
     later, followed = later_times(t, curve)
     return 1 - later[..., :-1], followed

@@ -1,14 +1,12 @@
 """Functionals of one cause among competing risks."""
 
-from numpy.typing import ArrayLike
-
-from likelihoods.arrays import Array, append
+from likelihoods.arrays import Array, ArrayLike, append
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import Integral, capped_times, horizon_knots, later_times
-from likelihoods.status import worst
+from likelihoods.status import StatusCode, worst
 
 
 def incidence_at(t: ArrayLike, cause: int) -> Functional:
@@ -23,7 +21,7 @@ def incidence_at(t: ArrayLike, cause: int) -> Functional:
     )
 
 
-def _incident_times(argument: tuple[Array, int], curve: Curve) -> tuple[Array, Array]:
+def _incident_times(argument: tuple[Array, int], curve: Curve) -> tuple[Array, StatusCode]:
     later, followed = later_times(argument[0], curve)
     return _from_cause(1 - later, followed, argument[1], curve)
 
@@ -39,11 +37,11 @@ def time_lost(tau: ArrayLike, cause: int) -> Functional:
     return Integral("time_lost", Coordinate.MASS, _times_lost, (horizon, cause), knots)
 
 
-def _times_lost(argument: tuple[Array, int], curve: Curve) -> tuple[Array, Array]:
+def _times_lost(argument: tuple[Array, int], curve: Curve) -> tuple[Array, StatusCode]:
     capped, followed = capped_times(argument[0], curve)
     return _from_cause(argument[0][..., None] - capped, followed, argument[1], curve)
 
 
-def _from_cause(rows: Array, status: Array, cause: int, curve: Curve) -> tuple[Array, Array]:
+def _from_cause(rows: Array, status: StatusCode, cause: int, curve: Curve) -> tuple[Array, StatusCode]:
     own, valid = curve.from_cause(cause)
     return rows * append(own, False), worst(status, valid)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeGuard
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, all_true, append, check_size, fixed, namespace
+from likelihoods.arrays import Array, ArrayLike, all_true, append, check_size, fixed, namespace
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import numbers
@@ -22,7 +21,7 @@ from likelihoods.functionals.integrands import (
     within_follow_up,
 )
 from likelihoods.functionals.linear import Linear, Term
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 
 OWN_FORM = {Coordinate.MASS: "f", Coordinate.HAZARD: "poisson", Coordinate.LOG_SURVIVAL: "binomial"}
 
@@ -33,7 +32,7 @@ class Integral(Functional):
 
     name: str
     coordinate: Coordinate
-    weigh: Callable[[Any, Curve], tuple[Array, Array]]
+    weigh: Callable[[Any, Curve], tuple[Array, StatusCode]]
     """From `argument` and a curve to the weights, with one row for each value of a vector, and their status."""
     argument: Any
     marks: Knots | None = None
@@ -112,11 +111,11 @@ def mean(g: Integrand = _identity, *, leftover: Literal["last"] | None = None) -
     return Integral("mean", Coordinate.MASS, _up_to_last_time if leftover else _with_leftover, g)
 
 
-def _up_to_last_time(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+def _up_to_last_time(g: Integrand, curve: Curve) -> tuple[Array, StatusCode]:
     return at_times(g, append(times_for(g, curve), curve.last_time))
 
 
-def _with_leftover(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+def _with_leftover(g: Integrand, curve: Curve) -> tuple[Array, StatusCode]:
     place, levelled = past_follow_up(g, curve)
     rows, finite = at_times(g, append(times_for(g, curve), place))
     return rows, worst(levelled, finite)
@@ -136,7 +135,7 @@ def horizon_knots(tau: Array) -> Knots:
     return Knots(bends=(tau,), bounded=namespace(tau) is not np or bool(all_true(tau < np.inf)))
 
 
-def capped_times(tau: Array, curve: Curve) -> tuple[Array, Array]:
+def capped_times(tau: Array, curve: Curve) -> tuple[Array, StatusCode]:
     time = append(curve.time, curve.last_time)
     return namespace(time, tau).minimum(time, as_column(tau, curve)), within_follow_up(
         "tau", tau, curve, curve.leftover > 0
@@ -153,7 +152,7 @@ def survival_at(t: ArrayLike) -> Functional:
     return Integral("survival_at", Coordinate.MASS, later_times, time, Knots((time,), flat=True))
 
 
-def later_times(t: Array, curve: Curve) -> tuple[Array, Array]:
+def later_times(t: Array, curve: Curve) -> tuple[Array, StatusCode]:
     later = append(curve.time, np.inf) > as_column(latest_tie(t), curve)
     return later.astype(float), within_follow_up("t", t, curve, curve.leftover > 0)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from likelihoods.arrays import (
     Array,
+    Flag,
     all_true,
     any_true,
     as_floats,
@@ -21,7 +22,7 @@ from likelihoods.arrays import (
 from likelihoods.curves.curve import Curve
 from likelihoods.data.ties import latest_tie
 from likelihoods.remedies import Message, option, worded
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 Integrand = Callable[[Array], Array]
 
@@ -39,7 +40,7 @@ def check_integrand(g: Any) -> None:
         raise ValueError(f"g must be a function of an array of times, such as `lambda t: t <= 5`, not {g!r}")
 
 
-def at_times(g: Integrand, time: Array) -> tuple[Array, Array]:
+def at_times(g: Integrand, time: Array) -> tuple[Array, StatusCode]:
     """`g` at each time along the last axis, and whether it is finite at them all."""
     count = len(time)
     if namespace(time) is np:
@@ -90,7 +91,7 @@ def _call(g: Integrand, time: Array) -> Array:
     return values.T
 
 
-def past_follow_up(g: Integrand, curve: Curve) -> tuple[Array, Array]:
+def past_follow_up(g: Integrand, curve: Curve) -> tuple[Array, StatusCode]:
     """A time that stands for the leftover mass, and whether `g` is the same wherever that mass lies."""
     placed = curve.leftover == 0
     if namespace(placed) is np and placed:
@@ -119,7 +120,7 @@ def past_follow_up(g: Integrand, curve: Curve) -> tuple[Array, Array]:
     return place, require(placed | ~varies, Status.UNIDENTIFIED, message)
 
 
-def within_follow_up(name: str, time: Array, curve: Curve, unknown_later: Array) -> Array:
+def within_follow_up(name: str, time: Array, curve: Curve, unknown_later: Flag) -> StatusCode:
     """Refuse a time past the end of follow-up, if the curve is `unknown_later`."""
 
     def message() -> str:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, join, namespace
+from likelihoods.arrays import Array, Number, join, namespace
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
-from likelihoods.status import Status, worst
+from likelihoods.status import Status, StatusCode, worst
 
 
 class Term(NamedTuple):
@@ -18,7 +18,7 @@ class Term(NamedTuple):
     sample: int
     rows: Array
     knots: Knots
-    scale: Array = 1.0
+    scale: Number = 1.0
 
 
 Terms = tuple[Term, ...]
@@ -36,7 +36,7 @@ class Linear:
     """A number has none, and its `coordinate` means nothing."""
     offset: Array
     """One for each value. It is infinite where log(1 − h) meets a jump of one."""
-    status: Array = Status.OK
+    status: StatusCode = Status.OK
     denominator: "Linear | None" = None
 
     @property
@@ -52,7 +52,7 @@ class Linear:
         terms = tuple(Term(samples[term.sample], *term[1:]) for term in self.terms)
         return replace(self, terms=terms, denominator=self.denominator and self.denominator.moved_to(samples))
 
-    def unless(self, status: Array) -> "Linear":
+    def unless(self, status: StatusCode) -> "Linear":
         return replace(self, status=worst(self.status, status))
 
     @np.errstate(invalid="ignore")

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, ArrayLike, namespace
 from likelihoods.curves.curve import Curve
 from likelihoods.data.columns import number
 from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional
-from likelihoods.status import Status, nan_unless_ok, require
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require
 
 
 def outliving(tau: ArrayLike = np.inf) -> Functional:
@@ -36,7 +35,7 @@ class Outliving(Functional):
         value = (first.survival(second.time) * (second.time <= latest_tie(self.tau))) @ second.mass
         return nan_unless_ok(self._known(first, second), value)
 
-    def _known(self, first: Curve, second: Curve) -> Array:
+    def _known(self, first: Curve, second: Curve) -> StatusCode:
         """Whether every pair is ranked before the leftover mass of either curve begins."""
         xp = namespace(first.leftover, second.leftover, first.last_time, second.last_time)
         end = xp.minimum(*(xp.where(curve.leftover > 0, curve.last_time, np.inf) for curve in (first, second)))

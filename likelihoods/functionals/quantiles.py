@@ -7,9 +7,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, append, fixed, namespace, traced
+from likelihoods.arrays import Array, ArrayLike, Number, append, fixed, namespace, traced
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
 from likelihoods.data.columns import number, probability
@@ -17,7 +16,7 @@ from likelihoods.data.ties import earliest_tie, latest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.integrands import within_follow_up
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 
 ROUND_OFF = 1e-10
 """A survival this close, relatively, to a quantile's level has reached it."""
@@ -67,7 +66,7 @@ class Quantile(Functional):
     """If given, it is the quantile of the time past this, among those who live past it."""
 
     @property
-    def origin(self) -> Array:
+    def origin(self) -> Number:
         return 0.0 if self.age is None else self.age
 
     @property
@@ -77,11 +76,11 @@ class Quantile(Functional):
     def accepts(self, samples: int) -> bool:
         return samples == 1
 
-    def alive(self, curve: Curve) -> tuple[Array, Array]:
+    def alive(self, curve: Curve) -> tuple[Array, StatusCode]:
         """The survival that it is conditional on, and whether the quantile is defined."""
         given = require(abs(curve.leftover * self.q) >= 0, Status.INVALID, lambda: "the curve is NaN")
         if self.age is None:
-            return 1.0, given
+            return np.ones(()), given
         alive = curve.survival(self.age)
         some = require(alive > 0, Status.UNIDENTIFIED, lambda: f"nobody survives past the age {self.age}")
         return alive, worst(given, some, within_follow_up("age", self.age, curve, curve.leftover > 0))
@@ -105,7 +104,7 @@ class Quantile(Functional):
         knots = self.knots._replace(tried=(fixed(value + self.origin),))
         return Integral(f"{self!r} at ", Coordinate.MASS, weigh, without_gradient(value), knots)
 
-    def excess_row(self, share: float, value: Array, curve: Curve) -> tuple[Array, Array]:
+    def excess_row(self, share: float, value: Array, curve: Curve) -> tuple[Array, StatusCode]:
         at = value + self.origin
         through = append(curve.time <= latest_tie(at), earliest_tie(at) > curve.last_time)
         before = append(curve.time < earliest_tie(at), False)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import jax
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, as_floats, pytree, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.padding import Trial, Vetted, refuse_if_noticed, require_unchanged
 from likelihoods.functionals.base import Functional

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from likelihoods.arrays import STATIC, Array, fixed, namespace, pytree, select, traced
+from likelihoods.arrays import STATIC, Array, Number, fixed, namespace, pytree, select, traced
 from likelihoods.functionals.base import Constraint
 from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
@@ -121,7 +121,7 @@ def resampled_pvalue(statistics: Array, observed: Array) -> Array:
     return select(observed == observed, share * (observed < np.inf), np.nan)
 
 
-def resampled_cutoff(statistics: Array, level: Array) -> tuple[Array, Array]:
+def resampled_cutoff(statistics: Array, level: Number) -> tuple[Array, Array]:
     """The largest statistic whose `resampled_pvalue` is above 1 − `level`, and whether there is one."""
     rank = namespace(level).ceil(level * (len(statistics) + 1) - 1e-9).clip(min=1).astype(int)
 

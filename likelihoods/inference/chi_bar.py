@@ -16,7 +16,7 @@ import scipy.linalg
 import scipy.special
 from scipy.special import roots_legendre
 
-from likelihoods.arrays import Array, fixed, namespace, pytree, select, special, traced
+from likelihoods.arrays import Array, Number, fixed, namespace, pytree, select, special, traced
 from likelihoods.solvers.roots import root_between
 
 MOST_EXACT = 6
@@ -44,7 +44,7 @@ def mixture_tail(statistic: Array, weights: Array, stretch: Array = 1.0) -> Arra
     return select(statistic > 0, namespace(weights, tails).dot(weights[1:], tails[1:]), tails[0])
 
 
-def chi_square_tail(statistic: Array, df: Array) -> Array:
+def chi_square_tail(statistic: Number, df: Number) -> Array:
     """P(χ² ≥ statistic). With no degrees of freedom, a finite statistic is zero."""
     if isinstance(statistic, float) and isinstance(df, np.integer) and statistic > 0 and df > 0:
         return scipy.special.chdtrc(float(df), statistic)

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.arrays import STATIC, Array, Number, pytree
 from likelihoods.solvers.fit import Fit
-from likelihoods.status import HasStatus
+from likelihoods.status import HasStatus, StatusCode
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -19,9 +19,9 @@ class TestResult(HasStatus, Tabular):
     statistic: Array
     """For a likelihood ratio, −2 times its logarithm."""
     pvalue: Array
-    df: Array
+    df: Number | None
     """The number of independent constraints, or `None` if whole curves are compared."""
-    status: Array
+    status: StatusCode
     is_global: Array = field(default=np.True_, kw_only=True)
     """Whether the statistic is proved to come from global maxima. Otherwise they are the best that were found."""
     title: str = field(default="Likelihood-ratio test", kw_only=True, metadata=STATIC)
@@ -51,8 +51,8 @@ class Interval(HasStatus, Tabular):
     estimate: Array
     low: Array
     high: Array
-    level: Array
-    status: Array
+    level: Number
+    status: StatusCode
     resampled: Array | None = field(default=None, kw_only=True)
     """With a bootstrap, the statistic in each resample."""
     connected: Array = field(default=np.True_, kw_only=True)

@@ -39,7 +39,7 @@ class IntervalRows:
         """With support points at each `time`."""
         count = len(table.right)
         gap = append(table.right.searchsorted(time[time < np.inf]), count - 1)
-        support = EventTable(time[time < np.inf], None, None, table.last_time, np.bool_(table.open_ended))
+        support = EventTable.without_counts(time[time < np.inf], table.last_time, np.bool_(table.open_ended))
 
         alone = table.stop - table.first == 1
         own = np.bincount(table.first[alone], table.weights[alone], count)
@@ -126,7 +126,7 @@ class IntervalMasses(Simplex):
 
     @property
     def concave(self) -> bool:
-        return (self.rows.weights > 0).all()
+        return bool((self.rows.weights > 0).all())
 
     def steadied(self) -> Likelihood:
         return replace(self, rows=replace(self.rows, weights=self.rows.weights.clip(min=0)))
@@ -155,7 +155,7 @@ class IntervalMasses(Simplex):
         # A row couples its two ends. The preconditioner drops that coupling, which keeps it tridiagonal.
         curvature = scores / chances
         diagonal = np.add.reduceat(rows.at_ends(curvature, curvature), occupied + 1)[:-1]
-        banded = tridiagonal_expansion(None, 1 / information, diagonal, held, self.concave)
+        banded = tridiagonal_expansion(gradient, 1 / information, diagonal, held, self.concave)
 
         def solve(slopes: Array) -> Array:
             steps, slopes = np.zeros(slopes.shape), slopes.take(free, axis=1)
@@ -179,7 +179,8 @@ class IntervalMasses(Simplex):
         return (mass_curve(self.rows.support, x),)
 
     def padded(self) -> tuple[Likelihood, Array]:
-        return BinomialMasses(self.rows.support, self.maximum, None, None, None).padded()
+        unused = np.zeros(())
+        return BinomialMasses(self.rows.support, self.maximum, unused, unused, unused).padded()
 
     def merged(self, curve: Curve, gradients: Array) -> Curve:
         """`curve`, with one mass for each gap whose points are alike to all `gradients`, and none that is zero."""

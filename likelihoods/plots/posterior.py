@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
-from likelihoods.arrays import Array, running_product
+from likelihoods.arrays import Array, ArrayLike, running_product
 from likelihoods.bayes.discrete import DiscreteBeta
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.curves.curve import step_function
@@ -18,6 +17,7 @@ from likelihoods.data.columns import probability
 from likelihoods.inference.arguments import finite_numbers
 from likelihoods.plots.canvas import GREY, SHADE, axes, check_result, next_style, percent
 from likelihoods.plots.steps import draw_steps, finish_curves, steps_of, visible
+from likelihoods.randomness import Key
 from likelihoods.status import UnidentifiedError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def plot_posterior(
     *,
     ax: Axes | None = None,
     level: float = 0.95,
-    key: Array | None = None,
+    key: Key | None = None,
     compare: bool = True,
     xlabel: str = "Time",
     ylabel: str | None = None,

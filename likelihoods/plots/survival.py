@@ -14,6 +14,7 @@ from likelihoods.models.nonparametric.support import Support
 from likelihoods.plots.canvas import DASHES, SHADE, axes, joined, labelled, literal, next_style
 from likelihoods.plots.samples import estimate, followed, origin
 from likelihoods.plots.steps import draw_marks, draw_steps, finish_curves, shade, steps_of, visible
+from likelihoods.randomness import Key
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +26,7 @@ def plot_survival(
     ax: Axes | None = None,
     level: float = 0.95,
     limits: bool = True,
-    key: Array | None = None,
+    key: Key | None = None,
     support: Support = None,
     marks: bool = True,
     at_risk: bool = True,
@@ -77,7 +78,7 @@ def plot_survival(
 
 
 def _limits(
-    data: Any, curve: Curve, level: float, key: Array | None, support: Support
+    data: Any, curve: Curve, level: float, key: Key | None, support: Support
 ) -> tuple[Array, Array, Array] | None:
     """Times, and the limits from each on. Other schemes have none."""
     if key is not None and not isinstance(data, Curve):

@@ -5,13 +5,12 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, as_floats, check_size, namespace, while_loop
+from likelihoods.arrays import Array, ArrayLike, as_floats, check_size, namespace, while_loop
 from likelihoods.data.causes import CompetingData, competing_risks
 from likelihoods.data.intervals import IntervalData, interval_censored
 from likelihoods.data.observations import CensoredData, censored
-from likelihoods.randomness import as_key, check_count, seed_of
+from likelihoods.randomness import Key, as_key, check_count, seed_of
 from likelihoods.status import Status, require
 
 Law = Callable[[Array, tuple[int, ...]], Array] | ArrayLike
@@ -21,7 +20,7 @@ MAX_REDRAWS = 1000
 
 
 def draw_censored(
-    key: Array, size: int, lifetime: Law, censoring: Law = np.inf, *, entry: Law | None = None
+    key: Key, size: int, lifetime: Law, censoring: Law = np.inf, *, entry: Law | None = None
 ) -> CensoredData:
     """`size` right-censored rows. Each law is a sampler such as `jax.random.exponential`, or fixed times.
 
@@ -38,7 +37,7 @@ def draw_censored(
 
 
 def draw_competing_risks(
-    key: Array, size: int, lifetimes: Sequence[Law], censoring: Law = np.inf, *, entry: Law | None = None
+    key: Key, size: int, lifetimes: Sequence[Law], censoring: Law = np.inf, *, entry: Law | None = None
 ) -> CompetingData:
     """`size` rows, each of which ends at the first of independent `lifetimes`, one for each cause, or is censored.
 
@@ -55,7 +54,7 @@ def draw_competing_risks(
 
 
 def draw_interval_censored(
-    key: Array, size: int, lifetime: Law, gap: Law, visits: int = 1, *, exact: float = 0.0, entry: Law | None = None
+    key: Key, size: int, lifetime: Law, gap: Law, visits: int = 1, *, exact: float = 0.0, entry: Law | None = None
 ) -> IntervalData:
     """`size` rows that are seen at `visits` times, which follow time zero or entry at independent gaps.
 
@@ -72,7 +71,7 @@ def draw_interval_censored(
     return _between(life, times, known, starts)
 
 
-def draw_doubly_censored(key: Array, size: int, lifetime: Law, start: Law, length: Law) -> IntervalData:
+def draw_doubly_censored(key: Key, size: int, lifetime: Law, start: Law, length: Law) -> IntervalData:
     """`size` rows that are watched from `start` for a `length` of time: exact within that, and censored outside it.
 
     >>> import jax
@@ -95,12 +94,12 @@ def _between(life: Array, visits: Array, known: Array, entry: Array | None) -> I
     return interval_censored(xp.where(known, life, left), xp.where(known, life, right), entry=entry)
 
 
-def _entrants(key: Array, size: int, laws: Sequence[Law], entry: Law | None) -> tuple[Array, Array | None, Array]:
+def _entrants(key: Key, size: int, laws: Sequence[Law], entry: Law | None) -> tuple[Array, Array | None, Array]:
     """A row of lifetimes for each law and the entries, of subjects who live to enter; and a fresh key."""
     seed_of(key)
     shape, (key, fresh) = (check_count("size", size),), jax.random.split(as_key(key))
 
-    def draw(attempt: Array) -> Array:
+    def draw(attempt: int) -> Array:
         """The entries, if there are any, and then the lifetimes."""
         keys = jax.random.split(jax.random.fold_in(key, attempt), len(laws) + 1)
         rows = [_draw("lifetime", law, keys[index], shape) for index, law in enumerate(laws)]
@@ -110,7 +109,7 @@ def _entrants(key: Array, size: int, laws: Sequence[Law], entry: Law | None) -> 
     def missed(rows: Array) -> Array:
         return rows[1:].min(axis=0) <= rows[0]
 
-    def redraw(state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def redraw(state: tuple[Array, int]) -> tuple[Array, int]:
         rows, others = state[0], draw(state[1])
         return namespace(rows, others).where(missed(rows), others, rows), state[1] + 1
 
@@ -125,7 +124,7 @@ def _from_entry(time: Array, entry: Array | None) -> Array:
     return time if entry is None else entry + time
 
 
-def _draw(name: str, law: Any, key: Array, shape: tuple[int, ...]) -> Array:
+def _draw(name: str, law: Any, key: Key, shape: tuple[int, ...]) -> Array:
     check_size(f"a draw of {name}", *shape)
     try:
         values = as_floats(law(key, shape) if callable(law) else law)

@@ -12,6 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from likelihoods.arrays import Array, check_size
 from likelihoods.programs import Program
+from likelihoods.randomness import Key
 from likelihoods.status import ERRORS, Status
 
 BATCH = {"cpu": 50_000}
@@ -27,7 +28,7 @@ class Engine(NamedTuple):
     """A parallel `map`."""
 
 
-def compiled(replicate: Callable[[Array], Any], key: Array, replicates: int, chunk: int | None) -> Engine:
+def compiled(replicate: Callable[[Any], Any], key: Key, replicates: int, chunk: int | None) -> Engine:
     """Each chunk is sharded over this process's devices, and a CPU that is one device runs a chunk on each core."""
     import joblib
 
@@ -55,7 +56,7 @@ def compiled(replicate: Callable[[Array], Any], key: Array, replicates: int, chu
     return Engine(run, width, each)
 
 
-def _trace(replicate: Callable[[Array], Any], key: Array) -> tuple[Program, list[Array], Any]:
+def _trace(replicate: Callable[[Any], Any], key: Key) -> tuple[Program, list[Array], Any]:
     try:
         traces = (Program.trace(replicate, key, differentiated=False, folded=True) for _ in range(2))
         (program, constants, shapes), again = traces
@@ -89,7 +90,7 @@ def _bits(leaf: Array) -> bytes:
 def _batched(program: Program, devices: tuple[Any, ...]) -> Any:
     on_cpu = devices[0].platform == "cpu"
 
-    def batch(constants: list[Array], key: Array, numbers: Array) -> list[Array]:
+    def batch(constants: list[Array], key: Key, numbers: Array) -> list[Array]:
         def one(number: Array) -> list[Array]:
             return program(constants, jax.random.fold_in(key, number))
 
@@ -111,7 +112,7 @@ class Failure(NamedTuple):
     error: Exception
 
 
-def plain(replicate: Callable[[Array], Any], key: Array, chunk: int | None) -> Engine:
+def plain(replicate: Callable[[Any], Any], key: Key, chunk: int | None) -> Engine:
     """Plain calls, in one process for each core, on the CPU. A chunk gives an array of results and `Failure`s."""
     import joblib
 
@@ -134,7 +135,7 @@ def _configure(settings: dict[str, Any]) -> None:
             jax.config.update(name, settings[name])
 
 
-def _call_each(replicate: Callable[[Array], Any], key: Array, numbers: Sequence[int]) -> np.ndarray:
+def _call_each(replicate: Callable[[Any], Any], key: Key, numbers: Sequence[int]) -> np.ndarray:
     outcomes = np.empty(len(numbers), object)
     for index, number in enumerate(numbers):
         try:

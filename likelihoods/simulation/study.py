@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, check_size
-from likelihoods.randomness import as_key, check_count, seed_of
+from likelihoods.arrays import check_size
+from likelihoods.randomness import Key, as_key, check_count, seed_of
 from likelihoods.replicates import in_chunks
 from likelihoods.simulation import engines
 from likelihoods.simulation.engines import Failure
@@ -18,7 +18,7 @@ from likelihoods.status import refuse_traced
 
 
 def simulate(
-    replicate: Callable[[Array], Any], key: Array, replicates: int, *, chunk: int | None = None, jit: bool = True
+    replicate: Callable[[Any], Any], key: Key, replicates: int, *, chunk: int | None = None, jit: bool = True
 ) -> Simulation:
     """Call `replicate(jax.random.fold_in(key, i))` for each i below `replicates`, on all cores, devices and machines.
 

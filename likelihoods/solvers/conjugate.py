@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from likelihoods.arrays import Array, select, while_loop
+from likelihoods.arrays import Array, Number, select, while_loop
 
 MAX_STEPS = 500
 
@@ -22,7 +22,7 @@ def conjugate_gradients(
     respond: Callable[[Array], tuple[Array, Array]],
     product: Callable[[Array, Array], Array],
     force: Array,
-    tolerance: Callable[[Array], Array],
+    tolerance: Callable[[Array], Number],
 ) -> Array:
     """Solve information × step = force, among the steps that keep some constraints' values.
 

@@ -6,9 +6,9 @@ from functools import partial
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, pytree
+from likelihoods.arrays import Array, Number, namespace, pytree
 from likelihoods.curves.curve import Curve
-from likelihoods.status import HasStatus, Status, nan_unless_ok
+from likelihoods.status import HasStatus, Status, StatusCode, nan_unless_ok
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -17,13 +17,13 @@ class Fit(HasStatus, Tabular):
     """A maximum of the likelihood."""
 
     curves: tuple[Curve, ...]
-    log_likelihood: Array
+    log_likelihood: Number
     multipliers: Array
     """For each constraint, half the derivative of the test statistic in the constraint's value."""
-    steps: Array
-    residual: Array
+    steps: Number
+    residual: Number
     """What the solver left unmet: the constraints' relative error, or a general optimiser's gradient."""
-    status: Array
+    status: StatusCode
     parameters: dict[str, Array] | None = field(default=None, kw_only=True)
     """Those of a model or a regression, by name."""
     is_global: Array = field(default=np.True_, kw_only=True)
@@ -61,7 +61,7 @@ class Fit(HasStatus, Tabular):
         return Table(title, columns, short | named(self, "log_likelihood", "multipliers"))
 
 
-def blank_unless_ok(status: Array, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
+def blank_unless_ok(status: StatusCode, curves: tuple[Curve, ...]) -> tuple[Curve, ...]:
     """`curves`, or curves of NaN where `status` says that they are no answer."""
     if namespace(status) is np and status == Status.OK:
         return curves

@@ -43,7 +43,7 @@ def interval_likelihood(data: IntervalData, knots: Knots, anywhere: bool, added:
         left[0] = min(origin, right[0]) if anywhere else right[0]
     if not gaps.open_ended:
         later = flattened([knots.every, added])
-        right[-1] = just_after(later[later < np.inf].max(initial=gaps.last_time))
+        right[-1] = just_after(later[later < np.inf].max(initial=float(gaps.last_time)))
     if anywhere:
         # With delayed entry, mass is added before the largest risk set only at the times that functionals name.
         risk_sets = at_risk * (right >= origin)

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 from jax.scipy.sparse.linalg import cg
 
-from likelihoods.arrays import Array, as_floats, bucket_size, moving_as, namespace, traced
+from likelihoods.arrays import Array, Number, as_floats, bucket_size, moving_as, namespace, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.support import Counts
@@ -31,8 +31,8 @@ class Search(NamedTuple):
 
     point: Array
     log_likelihood: Array
-    steps: Array
-    residual: Array
+    steps: Number
+    residual: Number
 
 
 def maximize_with_jaxopt(

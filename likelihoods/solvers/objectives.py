@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, bucket_size, join, namespace, pytree
+from likelihoods.arrays import STATIC, Array, add_up, append, as_floats, bucket_size, join, namespace, pytree
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
 from likelihoods.curves.estimators import hazard_sum, product_limit
@@ -25,6 +25,7 @@ from likelihoods.forms.masses import subsurvival_form
 from likelihoods.forms.support import Counts, checked_pair, checked_parameters, counts_of, with_entrants
 from likelihoods.forms.terms import event_terms, sum_log
 from likelihoods.pickling import HoldsFunctions
+from likelihoods.randomness import Key
 from likelihoods.status import Status, nan_unless_ok, require
 
 Penalty = Callable[..., Array]
@@ -56,7 +57,7 @@ class Objective(HoldsFunctions):
             return HAZARD_FORMS[self.form](self.parameters(x), *self.tables)
         if self.form == "subsurvival":
             return subsurvival_form(self.parameters(x), self.tables)
-        return sum(map(_f_form, self.curves(x), self.tables))
+        return add_up(map(_f_form, self.curves(x), self.tables))
 
     def parameters(self, x: Array) -> Any:
         """What the form's log likelihood takes: the hazards, the masses, or a pair of masses."""
@@ -73,7 +74,7 @@ class Objective(HoldsFunctions):
         """The point with equal masses."""
         return self._start_with_shares(np.ones(len(self.events)))
 
-    def random_start(self, key: Array) -> Array:
+    def random_start(self, key: Key) -> Array:
         """A point whose masses are drawn with a JAX `key`, and differ by up to a factor of ten."""
         size = len(self.events)
         draws = as_floats(jax.random.uniform(key, (bucket_size(size),)))[:size]

@@ -12,7 +12,19 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, divide, fixed, namespace, prepend, pytree, traced, while_loop
+from likelihoods.arrays import (
+    STATIC,
+    Array,
+    Number,
+    append,
+    divide,
+    fixed,
+    namespace,
+    prepend,
+    pytree,
+    traced,
+    while_loop,
+)
 from likelihoods.curves.curve import Curve, exponential_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import earliest_tie
@@ -47,7 +59,7 @@ class Lifetimes:
         """The shift at which a jump costs nothing. There is none where the hazard must be zero."""
         return namespace(self.exposed).where(self.none_at_risk, np.inf, self.exposed)
 
-    def jumps(self, shift: Array) -> Array:
+    def jumps(self, shift: Number) -> Array:
         """The best jumps with `shift` more at risk. Zero stands in for an infinite one, where nobody is left."""
         exposed = self.exposed + shift
         odds = divide(self.table.events * (exposed > 0), exposed)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, Number
 from likelihoods.status import ConvergenceError
 from likelihoods.tolerances import FEASIBILITY, OPTIMALITY, PERTURBATION, RANK
 
@@ -31,7 +31,7 @@ def root_between(function: Callable[[float], float], low: float, high: float, to
     return brentq(function, low, high, xtol=tolerance / 100, rtol=tolerance, maxiter=MAX_STEPS)
 
 
-def roots_between(function: Callable[[Array], tuple[Array, Array]], start: Array, low: Array, high: Array) -> Array:
+def roots_between(function: Callable[[Array], tuple[Array, Array]], start: Array, low: Number, high: Number) -> Array:
     """`root_between` for each entry of a `function` that also returns its slope.
 
     Newton steps give way to bisection when they leave the bracket or stop shrinking. SciPy's `find_root` uses neither
