@@ -31,6 +31,8 @@ Flag = TypeAliasType("Flag", Array | np.bool_)
 """An array of booleans, or one of NumPy's. Python's is left out, since its `~` is not negation."""
 ArrayLike = TypeAliasType("ArrayLike", np.typing.ArrayLike)
 """What a user may give for an array, such as a list or a column of a data frame."""
+UserFunction = TypeAliasType("UserFunction", Callable[..., Any])
+"""A function that a user wrote, for NumPy's arrays or JAX's. What it returns is checked when it is called."""
 
 T = TypeVar("T")
 

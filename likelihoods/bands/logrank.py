@@ -1,12 +1,12 @@
 """The log-rank test and its weighted relatives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from likelihoods.arrays import Array, ArrayLike, as_floats, divide, fixed, namespace, pytree, traced
+from likelihoods.arrays import Array, UserFunction, as_floats, divide, fixed, namespace, pytree, traced
 from likelihoods.bands.arguments import several_samples
 from likelihoods.curves.curve import product_curve
 from likelihoods.curves.estimators import empirical_hazard
@@ -24,7 +24,7 @@ from likelihoods.solvers.dense import inverse_root
 from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, named
 
-Weight = Callable[[Array, Array, Array], ArrayLike]
+Weight = UserFunction
 """A function of the pooled event times, the numbers at risk, and Kaplan-Meier just before each."""
 
 NAMED_WEIGHTS: dict[str | None, Weight] = {

@@ -1,6 +1,5 @@
 """The prior's mean curve, from a function or a SciPy distribution, checked wherever it is used."""
 
-from collections.abc import Callable
 from dataclasses import field
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from likelihoods.arrays import (
     Array,
     ArrayLike,
     Number,
+    UserFunction,
     as_floats,
     bucket_size,
     namespace,
@@ -27,7 +27,7 @@ from likelihoods.data.ties import TIE_TOLERANCE, count_before, count_through, la
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 
-OfTime = Callable[[Array], Array]
+OfTime = UserFunction
 
 FAR = 1e100
 """Stands for infinity, where many formulas give NaN."""

@@ -1,6 +1,5 @@
 """The posterior for any prior: that given the uncensored times alone, reweighted by Π S(censoring) / Π S(entry)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import jax
 import numpy as np
 from scipy.special import softmax, xlogy
 
-from likelihoods.arrays import Array, ArrayLike, append, as_floats, tail_sums
+from likelihoods.arrays import Array, ArrayLike, UserFunction, append, as_floats, tail_sums
 from likelihoods.bayes.draws import Draws, chunk_sizes
 from likelihoods.bayes.entry import last_entry
 from likelihoods.bayes.posterior import Posterior
@@ -19,7 +18,7 @@ from likelihoods.randomness import as_key, check_count, seed_of
 from likelihoods.status import Status, refuse_traced, require
 from likelihoods.tabular import Table
 
-Sampler = Callable[[Any, np.ndarray, int], Array]
+Sampler = UserFunction
 
 FEWEST_EFFECTIVE = 400
 """The effective sample size that leaves ten draws beyond each end of a 95% interval."""

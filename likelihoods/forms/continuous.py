@@ -6,7 +6,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from likelihoods.arrays import Array, fixed, traced
+from likelihoods.arrays import Array, UserFunction, fixed, traced
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.sample import of_scheme
@@ -15,7 +15,7 @@ from likelihoods.data.turnbull import known_survival
 from likelihoods.forms.terms import confine, sum_log
 
 
-def continuous_loglik(cumulative_hazard: Callable[[Array], Array], data: CensoredData | IntervalData) -> Array:
+def continuous_loglik(cumulative_hazard: UserFunction, data: CensoredData | IntervalData) -> Array:
     """Σ δ log H′(T) − H(T) + H(entry), where autodiff gives the hazard H′.
 
     An event in (left, right] has the term log(S(left) − S(right)) + H(entry), with S = exp(−H).

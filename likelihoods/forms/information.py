@@ -1,16 +1,13 @@
 """The dense Hessian of a log likelihood, where that can fit."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
 
-from likelihoods.arrays import Array, ArrayLike, as_floats, check_size
+from likelihoods.arrays import Array, ArrayLike, UserFunction, as_floats, check_size
 
 
-def observed_information(
-    log_likelihood: Callable[..., Array], parameters: ArrayLike, *data: Any, **options: Any
-) -> Array:
+def observed_information(log_likelihood: UserFunction, parameters: ArrayLike, *data: Any, **options: Any) -> Array:
     """Minus the Hessian of `log_likelihood(parameters, *data, **options)`, by autodiff.
 
     One that cannot fit is refused before `jax.hessian` would try. `wald_interval` needs none.

@@ -1,6 +1,5 @@
 """Evaluating a user's function of time, and refusing what depends on the time past follow-up."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,6 +8,7 @@ import numpy as np
 from likelihoods.arrays import (
     Array,
     Flag,
+    UserFunction,
     all_true,
     any_true,
     as_floats,
@@ -24,7 +24,7 @@ from likelihoods.data.ties import latest_tie
 from likelihoods.remedies import Message, option, worded
 from likelihoods.status import Status, StatusCode, require, worst
 
-Integrand = Callable[[Array], Array]
+Integrand = UserFunction
 
 UNBOUNDED_START = (
     "the data do not say how early the mass before the first time lies: "

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import jax
 
-from likelihoods.arrays import Array, as_floats
+from likelihoods.arrays import Array, UserFunction, as_floats
 from likelihoods.curves.curve import Curve
 from likelihoods.functionals.base import Functional
 
 
-def parameter(which: str | Callable[[dict[str, Array]], Array]) -> Functional:
+def parameter(which: str | UserFunction) -> Functional:
     """A parameter of a `model`, or a function of them all.
 
     Parameters

@@ -7,7 +7,7 @@ from functools import partial
 
 import jax
 
-from likelihoods.arrays import Array, ArrayLike, as_floats, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, UserFunction, as_floats, pytree, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.padding import Trial, Vetted, refuse_if_noticed, require_unchanged
 from likelihoods.functionals.base import Functional
@@ -15,7 +15,7 @@ from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.status import nan_unless_ok
 
 
-def functional(fn: Callable[..., Array]) -> Functional:
+def functional(fn: UserFunction) -> Functional:
     """Any differentiable function of curves, with one argument for each sample, written in `jax.numpy`.
 
     It may call other functionals, and may return a vector.

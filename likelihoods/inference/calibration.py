@@ -15,7 +15,7 @@ from likelihoods.inference.fits import solve
 from likelihoods.inference.hypotheses import Statement, state
 from likelihoods.inference.inequalities import FEW
 from likelihoods.models.protocol import Model
-from likelihoods.randomness import check_count, draw_on_host, generator, seed_of
+from likelihoods.randomness import Key, check_count, draw_on_host, generator, seed_of
 from likelihoods.replicates import in_chunks
 from likelihoods.status import Status, UnidentifiedError, require, worst
 
@@ -95,7 +95,7 @@ class Bootstrap:
         )
 
 
-def bootstrap(key: Array, resamples: int = 999) -> Bootstrap:
+def bootstrap(key: Key, resamples: int = 999) -> Bootstrap:
     """A `calibration` for `el_test` or `el_interval`: the bootstrap in place of the chi-square limit.
 
     Each sample's rows are redrawn with replacement, and the same JAX `key` gives the same answer.

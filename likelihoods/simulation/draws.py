@@ -1,19 +1,19 @@
 """Random samples under each censoring scheme."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, ArrayLike, as_floats, check_size, namespace, while_loop
+from likelihoods.arrays import Array, ArrayLike, UserFunction, as_floats, check_size, namespace, while_loop
 from likelihoods.data.causes import CompetingData, competing_risks
 from likelihoods.data.intervals import IntervalData, interval_censored
 from likelihoods.data.observations import CensoredData, censored
 from likelihoods.randomness import Key, as_key, check_count, seed_of
 from likelihoods.status import Status, require
 
-Law = Callable[[Array, tuple[int, ...]], Array] | ArrayLike
+Law = UserFunction | ArrayLike
 """A sampler that takes a key and a shape, as `jax.random.exponential` does; or fixed times."""
 
 MAX_REDRAWS = 1000

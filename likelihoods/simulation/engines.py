@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from likelihoods.arrays import Array, check_size
+from likelihoods.arrays import Array, UserFunction, check_size
 from likelihoods.programs import Program
 from likelihoods.randomness import Key
 from likelihoods.status import ERRORS, Status
@@ -28,7 +28,7 @@ class Engine(NamedTuple):
     """A parallel `map`."""
 
 
-def compiled(replicate: Callable[[Any], Any], key: Key, replicates: int, chunk: int | None) -> Engine:
+def compiled(replicate: UserFunction, key: Key, replicates: int, chunk: int | None) -> Engine:
     """Each chunk is sharded over this process's devices, and a CPU that is one device runs a chunk on each core."""
     import joblib
 
@@ -56,7 +56,7 @@ def compiled(replicate: Callable[[Any], Any], key: Key, replicates: int, chunk: 
     return Engine(run, width, each)
 
 
-def _trace(replicate: Callable[[Any], Any], key: Key) -> tuple[Program, list[Array], Any]:
+def _trace(replicate: UserFunction, key: Key) -> tuple[Program, list[Array], Any]:
     try:
         traces = (Program.trace(replicate, key, differentiated=False, folded=True) for _ in range(2))
         (program, constants, shapes), again = traces
@@ -112,7 +112,7 @@ class Failure(NamedTuple):
     error: Exception
 
 
-def plain(replicate: Callable[[Any], Any], key: Key, chunk: int | None) -> Engine:
+def plain(replicate: UserFunction, key: Key, chunk: int | None) -> Engine:
     """Plain calls, in one process for each core, on the CPU. A chunk gives an array of results and `Failure`s."""
     import joblib
 
@@ -135,7 +135,7 @@ def _configure(settings: dict[str, Any]) -> None:
             jax.config.update(name, settings[name])
 
 
-def _call_each(replicate: Callable[[Any], Any], key: Key, numbers: Sequence[int]) -> np.ndarray:
+def _call_each(replicate: UserFunction, key: Key, numbers: Sequence[int]) -> np.ndarray:
     outcomes = np.empty(len(numbers), object)
     for index, number in enumerate(numbers):
         try:

@@ -1,14 +1,13 @@
 """Running a user's replicate many times."""
 
 import pickle
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
-from likelihoods.arrays import check_size
+from likelihoods.arrays import UserFunction, check_size
 from likelihoods.randomness import Key, as_key, check_count, seed_of
 from likelihoods.replicates import in_chunks
 from likelihoods.simulation import engines
@@ -18,7 +17,7 @@ from likelihoods.status import refuse_traced
 
 
 def simulate(
-    replicate: Callable[[Any], Any], key: Key, replicates: int, *, chunk: int | None = None, jit: bool = True
+    replicate: UserFunction, key: Key, replicates: int, *, chunk: int | None = None, jit: bool = True
 ) -> Simulation:
     """Call `replicate(jax.random.fold_in(key, i))` for each i below `replicates`, on all cores, devices and machines.
 

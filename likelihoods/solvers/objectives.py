@@ -5,14 +5,25 @@ h = sin²(x / 2√r) for a chance, and h = (x / 2√r)² for a Poisson rate, wit
 maximum is then the identity, and unlike with logits it does not flatten out far from there.
 """
 
-from collections.abc import Callable
 from dataclasses import field, replace
 from typing import Any
 
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, add_up, append, as_floats, bucket_size, join, namespace, pytree
+from likelihoods.arrays import (
+    STATIC,
+    Array,
+    ArrayLike,
+    UserFunction,
+    add_up,
+    append,
+    as_floats,
+    bucket_size,
+    join,
+    namespace,
+    pytree,
+)
 from likelihoods.curves.conversions import is_mass, leftover_mass
 from likelihoods.curves.curve import Curve, exponential_curve, mass_curve
 from likelihoods.curves.estimators import hazard_sum, product_limit
@@ -28,7 +39,7 @@ from likelihoods.pickling import HoldsFunctions
 from likelihoods.randomness import Key
 from likelihoods.status import Status, nan_unless_ok, require
 
-Penalty = Callable[..., Array]
+Penalty = UserFunction
 
 HAZARD_FORMS = {"poisson": poisson_form, "binomial": binomial_form}
 PAIRED_FORMS = ("subsurvival", "joint")
@@ -44,14 +55,14 @@ class Objective(HoldsFunctions):
     form: str = field(metadata=STATIC)
     penalty: Penalty | None = field(metadata=STATIC)
 
-    def __call__(self, x: Array, args: None = None) -> Array:
+    def __call__(self, x: ArrayLike, args: None = None) -> jax.Array:
         """The value to minimise. `args` is there because optimistix passes it."""
         penalty = 0.0 if self.penalty is None else self.penalty(*map(_as_penalised, self.curves(x), self.tables))
         if np.shape(penalty) != ():
             raise ValueError(f"penalty must return one number, not the shape {np.shape(penalty)}: sum it")
         return penalty - self.log_likelihood(x)
 
-    def log_likelihood(self, x: Array) -> Array:
+    def log_likelihood(self, x: ArrayLike) -> Array:
         """The log likelihood at `x`, without the penalty."""
         if self.form in HAZARD_FORMS:
             return HAZARD_FORMS[self.form](self.parameters(x), *self.tables)
@@ -59,12 +70,12 @@ class Objective(HoldsFunctions):
             return subsurvival_form(self.parameters(x), self.tables)
         return add_up(map(_f_form, self.curves(x), self.tables))
 
-    def parameters(self, x: Array) -> Any:
+    def parameters(self, x: ArrayLike) -> Any:
         """What the form's log likelihood takes: the hazards, the masses, or a pair of masses."""
         parameters = tuple(map(self._parameters_of, self.curves(x)))
         return parameters if self.form in PAIRED_FORMS else parameters[0]
 
-    def curves(self, x: Array) -> tuple[Curve, ...]:
+    def curves(self, x: ArrayLike) -> tuple[Curve, ...]:
         """The curves at `x`: one, or (F, G) in the joint form, or (U₁, U₀) in the sub-survival form."""
         curve = _rate_curve if self.form == "poisson" else _chance_curve
         return _in_form(self, tuple(map(curve, self.tables, self._split(x))))
@@ -97,20 +108,20 @@ class Objective(HoldsFunctions):
         ]
         return self._point(self._hazards(parameters))
 
-    def residual(self, gradient: Array) -> Array:
+    def residual(self, gradient: ArrayLike) -> Array:
         """The size of a gradient, free of scale: about the largest relative error left in a hazard."""
-        return abs(gradient / _root(self.events)).max(initial=0.0)
+        return abs(as_floats(gradient) / _root(self.events)).max(initial=0.0)
 
     @property
     def events(self) -> Array:
         """The count behind each coordinate."""
         return join([table.events for table in self.tables])
 
-    def _split(self, x: Array) -> list[Array]:
-        x, sizes = as_floats(x), [len(table.time) for table in self.tables]
-        if x.shape != (sum(sizes),):
-            raise ValueError(f"x has shape {x.shape}, but this objective takes {sum(sizes)} coordinates")
-        return namespace(x).split(x, sizes[:-1])
+    def _split(self, x: ArrayLike) -> list[Array]:
+        point, sizes = as_floats(x), [len(table.time) for table in self.tables]
+        if point.shape != (sum(sizes),):
+            raise ValueError(f"x has shape {point.shape}, but this objective takes {sum(sizes)} coordinates")
+        return namespace(point).split(point, sizes[:-1])
 
     def _parameters_of(self, curve: Curve) -> Array:
         return curve.hazard if self.form in HAZARD_FORMS else curve.mass

@@ -1,4 +1,4 @@
-"""The manual's table of verbs and schemes is what the library does."""
+"""The manual's table of functions and schemes is what the library does."""
 
 import re
 from pathlib import Path
@@ -66,14 +66,14 @@ CALLS = {
 
 PAGE = (Path(__file__).parents[2] / "docs" / "schemes.md").read_text(encoding="utf-8")
 ROWS = [line.strip("| ").split(" | ") for line in PAGE.split("\n## ")[1].splitlines() if line.startswith("| `")]
-TABLE = {verb: cells for verbs, *cells in ROWS for verb in re.findall(r"`(\w+)`", verbs)}
+TABLE = {function: cells for functions, *cells in ROWS for function in re.findall(r"`(\w+)`", functions)}
 
 
-@pytest.mark.parametrize("verb", CALLS)
-def test_a_verb_takes_a_scheme_or_refuses_it_by_name(verb):
-    for data, cell in zip(SCHEMES, TABLE[verb], strict=True):
+@pytest.mark.parametrize("function", CALLS)
+def test_a_function_takes_a_scheme_or_refuses_it_by_name(function):
+    for data, cell in zip(SCHEMES, TABLE[function], strict=True):
         if cell == "no":
-            with pytest.raises(ValueError, match=f"{verb}.* does not take ({data.scheme} data|delayed entry)"):
-                CALLS[verb](data)
+            with pytest.raises(ValueError, match=f"{function}.* does not take ({data.scheme} data|delayed entry)"):
+                CALLS[function](data)
         else:
-            assert getattr(CALLS[verb](data), "converged", True)
+            assert getattr(CALLS[function](data), "converged", True)
