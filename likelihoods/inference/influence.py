@@ -1,6 +1,7 @@
 """The derivative of an estimate in each row's weight."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,10 +13,12 @@ from likelihoods.data.observations import censored
 from likelihoods.functionals.base import Functional, check_functional
 from likelihoods.functionals.quantiles import Quantile, RocPoint
 from likelihoods.inference.arguments import Samples, as_samples
+from likelihoods.models.nonparametric.influence import row_derivatives
 from likelihoods.models.nonparametric.model import Nonparametric
 from likelihoods.models.nonparametric.schemes import RIGHT_CENSORED
+from likelihoods.programs import Program, bounded_jit
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, UnidentifiedError, nan_unless_ok, require, worst
 
 
 class Reweighable(ABC):
@@ -70,21 +73,42 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
         if isinstance(part, Quantile | RocPoint):
             raise ValueError(f"{part!r} has no influence, as it steps from one event time to another")
 
-    def estimate(weights: list[Array]) -> Array:
-        if isinstance(data, Reweighable):
-            return data._estimate_at(functional, *weights)
-        return _estimate(functional, list(map(_reweighted, sources, weights)))[0]
-
-    status = data.status if isinstance(data, Reweighable) else _estimate(functional, sources)[1]
-    slopes = jax.jit(jax.jacrev(estimate))([1.0 * source.weights for source in sources])
-    rows = [nan_unless_ok(status, (each if traced(each) else np.array(each)).T) for each in slopes]
+    if isinstance(data, Reweighable):
+        status, slopes = data.status, _gradient(lambda own: data._estimate_at(functional, *own), sources)
+    else:
+        value, status = _estimate(functional, sources)
+        slopes = None if traced(value, status) else _closed_form(functional, sources)
+        slopes = slopes or _gradient(lambda own: _estimate(functional, map(_reweighted, sources, own))[0], sources)
+    rows = [nan_unless_ok(status, each.T) for each in slopes]
     return rows if isinstance(data, list | tuple | dict) else rows[0]
 
 
+def _gradient(estimate: Callable[[list[Array]], Array], sources: Any) -> list[Array]:
+    """In the weights of `sources`. As a program, it shares compiled code with any other of the same shapes."""
+    weights = [1.0 * source.weights for source in sources]
+    program, constants, _ = Program.trace(jax.jacrev(estimate), weights, differentiated=True)
+    return [each if traced(each) else np.array(each) for each in _run(program, constants, weights)]
+
+
+_run = bounded_jit(Program.__call__)
+
+
+def _closed_form(functional: Functional, samples: Any) -> list[Array] | None:
+    """It compiles nothing. But a row with no weight has no place in the table, and a flat function makes no problem."""
+    if not all(sample.weights.all() for sample in samples):
+        return None
+    try:
+        return row_derivatives(_model(functional, samples).problem([functional]))
+    except UnidentifiedError:
+        return None
+
+
+def _model(functional: Functional, samples: Any) -> Nonparametric:
+    return Nonparametric(tuple(samples)).specified([functional], None, "events")
+
+
 def _estimate(functional: Functional, samples: Any) -> tuple[Array, Array]:
-    curves, status = (
-        Nonparametric(tuple(samples)).specified([functional], None, "events").estimated_curves([functional])
-    )
+    curves, status = _model(functional, samples).estimated_curves([functional])
     value = functional.evaluate(curves)
     finite = require(np.all(abs(value) < np.inf), Status.UNIDENTIFIED, lambda: f"{functional!r} is not finite")
     return value, worst(finite, status)

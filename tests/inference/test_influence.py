@@ -4,7 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import likelihoods as lk
+from likelihoods.models.nonparametric.model import Nonparametric
 from tests.regression.test_derivatives import ENTRY, EVENT, STRATA, TIME, WEIGHTS, N, X, differences, visits
+from tests.samples import compilations
 
 CAUSE = EVENT * (1 + np.arange(N) % 2)
 
@@ -37,6 +39,49 @@ def test_competing_risks():
     incidence = lk.incidence_at(7, cause=1)
     expected = by_differences(lambda w: incidence(lk.aalen_johansen(rows(w))))
     assert_allclose(lk.influence(rows(WEIGHTS), incidence), expected, atol=1e-8)
+
+
+TIED = [
+    lk.parse("1+, 2, 2, 2+, 3, 4+, 5, 5"),
+    lk.censored([1, 2, 2, 4, 5, 6], [1, 0, 1, 1, 1, 0], entry=[0, 0, 1, 2, 0, 3]),
+]
+CAUSES = lk.competing_risks([2, 2, 2, 2, 3, 4, 5, 5], [3, 1, 0, 3, 0, 1, 2, 1], weights=np.arange(1, 9) / 3)
+CURVED = lk.functional(lambda curve: curve.survival(2) ** 2 * curve.cumulative_hazard(4))
+
+
+@pytest.mark.parametrize(
+    ("samples", "functional", "estimator"),
+    [
+        (TIED[:1], lk.mean(np.log), lk.kaplan_meier),
+        (TIED, lk.ratio(lk.restricted_mean(4.5)), lk.kaplan_meier),
+        (TIED, lk.difference(lk.cumulative_hazard_at(5)), lk.nelson_aalen),
+        (TIED, lk.difference(lk.log_survival_integral(lambda t: t <= 4)), lk.kaplan_meier),
+        (TIED, lk.difference(CURVED), lk.kaplan_meier),
+        (TIED[:1], lk.functional(lambda curve: curve.survival(0.5)), lk.kaplan_meier),
+        ([CAUSES], lk.time_lost(4.5, cause=3) - lk.incidence_at(5, cause=1), lk.aalen_johansen),
+    ],
+)
+def test_ties_and_a_last_jump_of_one_in_every_coordinate(samples, functional, estimator):
+    def estimate(weights):
+        parts = np.split(weights, [len(samples[0].time)])[: len(samples)]
+        return functional(*map(estimator, Nonparametric(samples).reweighted(parts).samples))
+
+    weights = np.concatenate([sample.weights for sample in samples])
+    expected = differences(estimate, weights, np.eye(len(weights)))
+    assert_allclose(np.concatenate(lk.influence(samples, functional)), expected, atol=1e-8)
+
+
+def test_a_new_sample_compiles_nothing():
+    lk.influence(TIED[0], CURVED)
+    with compilations() as later:
+        lk.influence(lk.parse("1, 2+, 3, 5+"), CURVED)
+        lk.influence(lk.censored(TIME, EVENT, entry=ENTRY), lk.restricted_mean(4))
+    assert not later
+
+
+def test_a_row_with_no_weight_has_the_derivative_from_above():
+    data = lk.censored([6, 1, 3, 2, 4], weights=[1, 1, 1, 1, 0])
+    assert_allclose(lk.influence(data, lk.mean()), np.array([3, -2, 0, -1, 1]) / 4, atol=1e-15)
 
 
 def test_several_samples_give_a_list():
