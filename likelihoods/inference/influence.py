@@ -85,8 +85,10 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
 
 def _gradient(estimate: Callable[[list[Array]], Array], sources: Any) -> list[Array]:
     """In the weights of `sources`. As a program, it shares compiled code with any other of the same shapes."""
-    weights = [1.0 * source.weights for source in sources]
-    program, constants, _ = Program.trace(jax.jacrev(estimate), weights, differentiated=True)
+    gradient, weights = jax.jacrev(estimate), [1.0 * source.weights for source in sources]
+    program, constants, _ = Program.trace(gradient, weights, differentiated=False)
+    if traced(constants, weights):  # it may then be differentiated again
+        return jax.jit(gradient)(weights)
     return [each if traced(each) else np.array(each) for each in _run(program, constants, weights)]
 
 
