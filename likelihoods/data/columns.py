@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from likelihoods.arrays import Array, Flag, all_true, as_floats, namespace
-from likelihoods.heap import expect_temporaries
 from likelihoods.remedies import option, worded
 from likelihoods.status import Status, StatusCode, require
 
@@ -36,7 +35,6 @@ def column(argument: str, values: Any, length: int | None = None) -> Array:
         array = _numbers(argument, array)
     if array.ndim != 1:
         raise ValueError(f"{argument} must be one column of values, but its shape is {array.shape}")
-    expect_temporaries(len(array))
     if length is not None and len(array) != length:
         raise ValueError(f"{argument} has length {len(array)} but the data have length {length}: give one per row")
     if np.ma.is_masked(values):
