@@ -50,11 +50,9 @@ class Barrier(Likelihood):
         return self.limits.side * divide(self.counts, self.limits.distance(self.limits.interior))
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        nearness = divide(self.damping > 0, self.limits.distance(x))
-        expansion = self.likelihood.expand(x, (self.counts + self.damping) * nearness * nearness)
-        return expansion._replace(
-            gradient=expansion.gradient + self.limits.side * self.counts * nearness - self._toll()
-        )
+        gap = x - self.limits.at
+        gradient, *information = self.likelihood.expand(x, divide(divide(self.counts + self.damping, gap), gap))
+        return Expansion(gradient + divide(self.counts, gap) - self._toll(), *information)
 
     def moved(self, x: Array, step: Array) -> Array:
         # Where the information is slight a step is a difference of large terms, whose round-off can leave the simplex.

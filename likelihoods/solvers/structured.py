@@ -6,7 +6,7 @@ from typing import NamedTuple, ParamSpec
 
 import numpy as np
 
-from likelihoods.arrays import Array, T, fixed, moving_as, namespace, select, traced
+from likelihoods.arrays import Array, T, fixed, largest, moving_as, namespace, select, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations import Likelihood
 from likelihoods.programs import bounded_jit
@@ -26,10 +26,9 @@ def compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
     compiled = bounded_jit(function)
 
     @wraps(function)
+    @np.errstate(all="ignore")  # a solve that goes astray overflows, and its status says so
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        # A solve that goes astray overflows, and its status says so.
-        with np.errstate(all="ignore"):
-            return (compiled if traced(arguments) else function)(*arguments, **keywords)
+        return (compiled if traced(arguments) else function)(*arguments, **keywords)
 
     return call
 
@@ -57,22 +56,23 @@ def constrained_maximum(
 ) -> Solution:
     """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives."""
     flat, targets = equations.flattened(targets, likelihood.maximum)
-    problem = fixed((likelihood, flat, targets))
+    problem = likelihood, flat, targets
+    problem, first = fixed((problem, start)) if traced(start) else (problem, start)
     if len(targets) == 0 and start is likelihood.maximum:
         solved, unmet = Iterate(start, targets, np.zeros((0, 0)), 0, OK), targets
     elif signs is None:
-        solved, unmet = with_equalities(*problem, active, fixed(start))
+        solved, unmet = with_equalities(*problem, active, first)
     else:
-        solved, unmet = with_inequalities(*problem, signs, active, fixed(start))
+        solved, unmet = with_inequalities(*problem, signs, active, first)
     independent = rank(solved.basis)
     x, multipliers, log_likelihood, statistic = with_derivatives(likelihood, flat, targets, solved)
-    # A loose estimate may have been left for a face on which the constraints no longer vary.
-    statistic = statistic * ((independent > 0) | likelihood.loose)
-    # Round-off can leave the statistic below zero. Its curvature there is still right.
-    # Where a loose estimate meets the constraints at no cost, it can leave it above zero too.
-    statistic -= fixed(statistic * (statistic < likelihood.loose * ROUND_OFF * (1 + abs(log_likelihood))))
+    if likelihood.loose:  # another face may meet the constraints at no cost
+        least = ROUND_OFF * (1 + abs(log_likelihood))
+    else:
+        least, statistic = 0.0, statistic * (independent > 0)
+    statistic -= fixed(statistic * (statistic < least))  # that is round-off, but its curvature is still right
     multipliers = multipliers * equations.stretch(x, likelihood.maximum)
-    residual = abs(unmet * active).max(initial=0)
+    residual = largest(abs(unmet) * active)
     on_face = independent
     if likelihood.bounds and signs is None:  # some may have been redundant only on the face
         everywhere = whole(problem[0])
