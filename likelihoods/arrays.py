@@ -216,6 +216,11 @@ def tail_sums(values: Array) -> Array:
     return running_sums(values[..., ::-1])[..., ::-1]
 
 
+def gather(values: Array, at: Array) -> Array:
+    """`values[at]`, even if only `at` is traced, which a NumPy array would refuse."""
+    return namespace(values, at).asarray(values)[at]
+
+
 def prepend(first: Number | Flag, values: Array) -> Array:
     if namespace(first, values) is jnp:
         return jnp.concatenate([jnp.array([first], values.dtype), values])

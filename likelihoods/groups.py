@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, Number, namespace
+from likelihoods.arrays import Array, Number, append, namespace, prepend, tail_sums
 
 
 def sum_by(group: Array, values: Array, size: int) -> Array:
@@ -32,6 +32,13 @@ def pick(values: Array, group: Array) -> Array:
     """The transpose of `sum_by`: each group's value, and zero for the one that is left out."""
     xp = namespace(values, group)
     return xp.concatenate([values, xp.zeros((*values.shape[:-1], 1), values.dtype)], axis=-1).take(group, axis=-1)
+
+
+def range_sums(values: Array, first: Array, stop: Array) -> Array:
+    """The sum of `values[first:stop]` for each pair, from the end that keeps more digits. None may be negative."""
+    heads, tails = prepend(0.0, values).cumsum(), tail_sums(append(values, 0.0))
+    through, beyond = heads[stop], tails[first]
+    return namespace(values).where(through < beyond, through - heads[first], beyond - tails[stop])
 
 
 def totals_by_point(weights: Array, reached: Array, size: int) -> Array:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, Flag, Number, append, fixed, join, namespace, prepend, pytree
+from likelihoods.arrays import STATIC, Array, Flag, Number, append, fixed, gather, join, namespace, prepend, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.knots import Knots, flattened
 from likelihoods.data.causes import CompetingData, cause_code
@@ -171,7 +171,7 @@ def _ascending(offer: _Offer) -> _Offer:
         order = order.take(np.unique(offer.time.take(order), return_index=True)[1])
     else:
         order = namespace(*offer).where(offer.wanted, fixed(offer.time), np.inf).argsort()
-    return _Offer(*(namespace(each, order).asarray(each)[order] for each in offer))
+    return _Offer(*(gather(each, order) for each in offer))
 
 
 def _causes(sample: CompetingData, knots: Knots) -> Array:

@@ -15,6 +15,7 @@ from likelihoods.arrays import (
     as_floats,
     check_size,
     divide,
+    gather,
     namespace,
     prepend,
     pytree,
@@ -212,7 +213,7 @@ def _curve(table: EventTable, mass: Array, hazard: Array, levels: Array) -> Curv
     if table.cause is not None:
         # Each cause's hazard is its share of all who reached that time.
         reached = count_before(table.time, table.time)
-        hazard = divide(mass, namespace(levels, reached).asarray(levels)[reached])
+        hazard = divide(mass, gather(levels, reached))
     # Times are known when only weights are traced, but NumPy's could not be looked up at a traced position.
     time = table.time if (xp := namespace(table.events)) is np else xp.asarray(table.time)
     return Curve(time, mass, hazard, levels, table.last_time, table.open_ended, cause=table.cause)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likelihoods.arrays import Array, ArrayLike, Number, append, join, namespace, pytree, tail_sums
+from likelihoods.arrays import Array, ArrayLike, Number, append, gather, join, namespace, pytree, tail_sums
 from likelihoods.curves.curve import Curve, step_function
 from likelihoods.curves.estimators import product_limit
 from likelihoods.data.observations import CensoredData, check_sample
@@ -72,7 +72,7 @@ def joint_to_subsurvival(lifetime: Curve, censoring: Curve) -> SubSurvival:
     >>> joint_to_subsurvival(lk.kaplan_meier(data), lk.censoring_distribution(data)).event_mass
     array([0.25, 0.25])
     """
-    uncensored = _take(censoring.levels, count_before(censoring.time, lifetime.time))
+    uncensored = gather(censoring.levels, count_before(censoring.time, lifetime.time))
     return SubSurvival(
         lifetime.time,
         lifetime.mass * uncensored,
@@ -105,7 +105,7 @@ def subsurvival_to_joint(observed: SubSurvival) -> tuple[Curve, Curve]:
         at_risk, open_ended = at_risk + observed.leftover, open_ended | (observed.leftover > 0)
         return product_limit(EventTable(time, at_risk, mass, last_time, open_ended))
 
-    risk_of_event = u1[:-1] + _take(u0, count_before(censoring_times, event_times))
+    risk_of_event = u1[:-1] + gather(u0, count_before(censoring_times, event_times))
     risk_of_censoring = u0[:-1] + observed.uncensored(censoring_times)
     return (
         curve(event_times, observed.event_mass, risk_of_event, ends_censored),
@@ -116,10 +116,6 @@ def subsurvival_to_joint(observed: SubSurvival) -> tuple[Curve, Curve]:
 def _levels(mass: Array) -> Array:
     """A sub-survival function before its first time, and after each time."""
     return tail_sums(append(mass, 0.0))
-
-
-def _take(levels: Array, positions: Array) -> Array:
-    return namespace(levels, positions).asarray(levels)[positions]
 
 
 def _last(time: Array, mass: Array) -> Array:

@@ -12,6 +12,7 @@ from likelihoods.arrays import (
     all_true,
     append,
     fixed,
+    gather,
     namespace,
     prepend,
     pytree,
@@ -132,7 +133,7 @@ def tabulate(time: Array, event: Array, weights: Array) -> RiskTable:
     order = sort_order(time)
     if xp is np and not weights.all():
         order = order[weights[order] > 0]
-    time, event, weights = (namespace(column, order).asarray(column)[order] for column in (time, event, weights))
+    time, event, weights = (gather(column, order) for column in (time, event, weights))
     starts = segment_starts(time)
     shared = take(time, starts, time[-1])
     events, censored = segment_sums(weights * event, starts), segment_sums(weights * ~event, starts)
@@ -196,16 +197,14 @@ def split_by_cause(table: EventTable, time: Array, cause: Array, event: Array, w
     row = row_at(fixed(table.time), fixed(time))
     xp = namespace(row, cause, event)
     order = xp.lexsort((cause, row))
-    row, time, cause, event, weights = (
-        namespace(column, order).asarray(column)[order] for column in (row, time, cause, event, weights)
-    )
+    row, time, cause, event, weights = (gather(column, order) for column in (row, time, cause, event, weights))
     starts = positions(prepend(True, (row[1:] != row[:-1]) | (cause[1:] != cause[:-1])))
     events, row = segment_sums(weights * event, starts), take(row, starts, len(table.time) - 1)
     to_come, next_time = tail_sums(append(events, 0.0)), xp.searchsorted(row, row, side="right")
-    from_later_causes = to_come[1:] - namespace(to_come, row).asarray(to_come)[next_time]
+    from_later_causes = to_come[1:] - gather(to_come, next_time)
     if not concrete:
         seen = tail_sums(append(1.0 * (events > 0), 0.0))
-        from_later_causes = round_to_zero(from_later_causes, seen[1:] == namespace(seen, row).asarray(seen)[next_time])
+        from_later_causes = round_to_zero(from_later_causes, seen[1:] == gather(seen, next_time))
     split = replace(
         table,
         time=segment_times(take(table.time, row, 0.0), time, weights, event, starts),

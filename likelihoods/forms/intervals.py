@@ -10,7 +10,7 @@ from likelihoods.data.ties import count_before, count_through, latest_tie
 from likelihoods.data.turnbull import informative, known_survival
 from likelihoods.forms.support import checked_parameters, checked_support
 from likelihoods.forms.terms import confine, sum_log
-from likelihoods.groups import totals_by_point
+from likelihoods.groups import range_sums, totals_by_point
 
 
 @pytree
@@ -49,10 +49,8 @@ def interval_form(mass: Array, coverage: Coverage) -> Array:
 
 
 def _range_totals(masses: Array, first: Array, stop: Array) -> Array:
-    """The total of each range of `masses`, from whichever sums lose the fewest digits."""
-    before, after = prepend(0.0, masses.cumsum()), append(tail_sums(masses), 0.0)
-    totals = jnp.where(before[stop] < after[first], before[stop] - before[first], after[first] - after[stop])
-    totals = jnp.where(stop == first + 1, masses[first], totals)
+    """`range_sums`, which are exact for a single mass and for none."""
+    totals = jnp.where(stop == first + 1, masses[first], range_sums(masses, first, stop))
     # The sums are not formed in order, so round-off could pass for mass.
     occupied = prepend(0, (masses > 0).cumsum())
     return jnp.where(occupied[stop] > occupied[first], totals, 0)

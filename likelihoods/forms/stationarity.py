@@ -41,7 +41,7 @@ class Stationarity(Tabular):
     stationary: Array
     """Whether `residual` is within the tolerance."""
     residual: Array
-    """The largest breach of the conditions, over the number at risk for a hazard, or over n for a mass."""
+    """The largest violation of the KKT conditions, over the number at risk for a hazard, or over n for a mass."""
     gradient: Any
     """The gradient of the log likelihood, shaped like its parameters."""
     log_likelihood: Array
@@ -102,9 +102,9 @@ def _check(
 ) -> Stationarity:
     value, gradients = _differentiate(form, values, counts)
     with np.errstate(invalid="ignore"):  # infinite parameters
-        breaches = _breaches(form, tuple(map(as_floats, values)), gradients, counts, size)
-    xp = namespace(value, *breaches)
-    residual = xp.where(xp.isfinite(value), xp.concatenate(breaches).max(initial=0.0), -value)[()]
+        violations = _violations(form, tuple(map(as_floats, values)), gradients, counts, size)
+    xp = namespace(value, *violations)
+    residual = xp.where(xp.isfinite(value), xp.concatenate(violations).max(initial=0.0), -value)[()]
     gradient = gradients if form in _PAIRED else gradients[0]
     return Stationarity(residual <= tolerance, residual, gradient, value)
 
@@ -156,27 +156,27 @@ def _value_and_grad(form: str, values: tuple[Array, ...], counts: tuple[Counts, 
     return value, (gradient,)
 
 
-def _breaches(form: str, values: Any, gradients: Any, counts: tuple[Counts, ...], size: Array) -> list[Array]:
+def _violations(form: str, values: Any, gradients: Any, counts: tuple[Counts, ...], size: Array) -> list[Array]:
     """The scaled gradient, cut to the room left before any bound on which the maximum could lie."""
     blocks = list(zip(values, gradients, counts, strict=True))
     if form in _HAZARDS:
-        return [_hazard_breach(*blocks[0], capped=form == "binomial")]
+        return [_hazard_violation(*blocks[0], capped=form == "binomial")]
     if form == "subsurvival":
         xp = namespace(*gradients)
         seen = xp.concatenate([c.events for c in counts])
-        return [_mass_breach(xp.concatenate(values), xp.concatenate(gradients) / size, append(seen, 0.0))]
+        return [_mass_violation(xp.concatenate(values), xp.concatenate(gradients) / size, append(seen, 0.0))]
     # The leftover mass is needed by whoever outlives the last point.
-    return [_mass_breach(p, g / size, append(c.events, c.survivors[-1:].sum())) for p, g, c in blocks]
+    return [_mass_violation(p, g / size, append(c.events, c.survivors[-1:].sum())) for p, g, c in blocks]
 
 
-def _hazard_breach(hazard: Array, gradient: Array, counts: Counts, *, capped: bool) -> Array:
+def _hazard_violation(hazard: Array, gradient: Array, counts: Counts, *, capped: bool) -> Array:
     xp = namespace(hazard, gradient)
     room_below = xp.where(counts.events > 0, np.inf, hazard)
     room_above = xp.where(capped & (counts.survivors == 0), 1 - hazard, np.inf)
     return abs(xp.clip(divide(gradient, counts.at_risk), -room_below, room_above))
 
 
-def _mass_breach(mass: Array, gradient: Array, needed_by: Array) -> Array:
+def _mass_violation(mass: Array, gradient: Array, needed_by: Array) -> Array:
     """With the leftover as one more mass, whose gradient is zero, the total is one and the gradient level."""
     xp = namespace(mass, gradient)
     excess = append(gradient, 0.0) - (mass * gradient).sum()

@@ -13,6 +13,7 @@ from likelihoods.arrays import Array, append, divide, prepend, tail_sums
 from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.turnbull import IntervalTable
+from likelihoods.groups import range_sums
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.parameterisations.masses import BinomialMasses, Simplex
 from likelihoods.parameterisations.tridiagonal import tridiagonal_expansion
@@ -57,12 +58,6 @@ class IntervalRows:
     def totals(self, x: Array) -> Array:
         """The sum over each gap's points."""
         return np.bincount(self.gap, x)
-
-    def chances(self, masses: Array) -> Array:
-        """The total of `masses` in each row, from whichever end keeps more digits."""
-        heads, tails = prepend(0.0, masses).cumsum(), tail_sums(append(masses, 0.0))
-        through, beyond = heads[self.stop], tails[self.first]
-        return np.where(through < beyond, through - heads[self.first], beyond - tails[self.stop])
 
     def at_ends(self, at_first: Array, at_stop: Array) -> Array:
         size = len(self.own) + 1
@@ -133,13 +128,12 @@ class IntervalMasses(Simplex):
 
     def terms(self, x: Array) -> Array:
         masses, rows = self.rows.totals(x) / x.sum(), self.rows
-        return np.concatenate(
-            [rows.own * np.log(masses + (rows.own == 0)), rows.weights * np.log(rows.chances(masses))]
-        )
+        chances = range_sums(masses, rows.first, rows.stop)
+        return np.concatenate([rows.own * np.log(masses + (rows.own == 0)), rows.weights * np.log(chances)])
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         rows, masses = self.rows, self.rows.totals(x)
-        chances, from_own = rows.chances(masses), divide(rows.own, masses)
+        chances, from_own = range_sums(masses, rows.first, rows.stop), divide(rows.own, masses)
         scores = rows.weights / chances
         gradient = (from_own + rows.at_ends(scores, -scores).cumsum()[:-1]).take(rows.gap)
 

@@ -61,14 +61,14 @@ class AtRiskTable(Artist):
     def _lay_out(self, renderer: Any) -> list[Text]:
         ax, em = self.ax, self.font_size * self.ax.figure.dpi / 72
         ticks = ax.get_xticks()
-        places = ax.get_xaxis_transform().transform([(tick, 0) for tick in ticks] or [(0, 0)])[: len(ticks), 0]
-        shown = (places > ax.bbox.x0 - 0.5) & (places < ax.bbox.x1 + 0.5)
+        positions = ax.get_xaxis_transform().transform([(tick, 0) for tick in ticks] or [(0, 0)])[: len(ticks), 0]
+        shown = (positions > ax.bbox.x0 - 0.5) & (positions < ax.bbox.x1 + 0.5)
         y = (ax.xaxis.get_tightbbox(renderer) or ax.bbox).y0 - 1.1 * LINE * em
         heading = self._text(ax.bbox.x0, y, "Number at risk", "left", fontweight="bold")
         numbers, labels = [], []
         for row in self.rows:
             y -= LINE * em * (1 + self.labels_above)
-            for tick, x in zip(ticks[shown], places[shown], strict=True):
+            for tick, x in zip(ticks[shown], positions[shown], strict=True):
                 numbers.append(self._text(x, y, _count(number_at_risk(row.data, tick)), "center", color=row.colour))
             label = literal(" ".join(row.label.splitlines())).strip()
             labels.append(self._text(0, y + LINE * em * self.labels_above, label, "left", color=row.colour))
