@@ -30,7 +30,7 @@ class ScaledF(NamedTuple):
         each row left out, over that from the fitted ones. A variance that rests on few rows is itself uncertain:
         `residual_df` is Satterthwaite's, from the fourth powers of the rows' influences.
         """
-        (columns, _, mass), (ranking, terms) = equation.cases, equation.terms(parameters)
+        (columns, _, mass), ranking = equation.cases, equation.ranking
         copies, df = ranking.weights.take(ranking.events).clip(min=1), len(contrasts)
         inverse = np.linalg.inv((columns * mass) @ columns.T)
         contrasts = np.linalg.qr(contrasts.T)[0].T
@@ -41,7 +41,7 @@ class ScaledF(NamedTuple):
             raise UnidentifiedError(
                 "one uncensored row alone determines a coefficient, so its error is unknown: merge or drop its category"
             )
-        fitted = contrasts @ terms / np.sqrt(copies)
+        fitted = contrasts @ columns * mass * equation.residuals(parameters, split=True) / np.sqrt(copies)
         kept = kept.clip(min=1e-9)
         shares = _shares(fitted / kept)
         if not shares.any():  # an exact fit, where the statistic is zero or infinite

@@ -77,10 +77,10 @@ def rank_regression(
     rows = Rows.of("rank_regression", data, covariates, formula, log_time)
     if len(rows.names) == 1:
         raise ValueError("rank_regression needs covariates, since ranks do not determine an intercept")
-    equation, width = Rank(rows, gehan=True), rows.rough_error()
+    equation, width = Rank(rows, "gehan"), rows.rough_error()
     slopes = zero_crossing(equation.score, rows.least_squares(bound=2.0)[1:], width)
     if weight == "logrank":  # it may have several crossings, and the one to find is near Gehan's
-        equation = Rank(rows, gehan=False)
+        equation = Rank(rows, weight)
         slopes = zero_crossing(equation.score, slopes, width)
     return AcceleratedFit.of(equation, slopes)
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import prepend, tail_sums
+from likelihoods.arrays import tail_sums
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import TIE_TOLERANCE
@@ -21,37 +21,60 @@ from likelihoods.status import Status, require
 class Ranking:
     """Rows in ascending order, with events first at a tie. The largest value counts as an event.
 
-    Each event has a mass of its own, since tied ones may differ in their covariates.
+    Each event has a mass of its own, since tied ones may differ in their covariates. The rows lie along the last
+    axis, so that one ranking may hold a batch of them. The `curve` and what follows it are for a single one.
     """
 
     order: np.ndarray
     value: np.ndarray
     weights: np.ndarray
     event: np.ndarray
-    events: np.ndarray
-    """The positions of the events."""
     tie_start: np.ndarray
-    """For each event, the position of the first row that is tied with it."""
+    """The position, in the flattened batch, of the first row that is tied with each."""
+    tied: bool
 
     @classmethod
     def of(cls, value: np.ndarray, event: np.ndarray, weights: np.ndarray) -> Self:
         """Rank values that are on a scale of one."""
-        order = value.argsort()
-        value, start = value.take(order), np.arange(len(order))
-        new = prepend(True, value[1:] - value[:-1] > TIE_TOLERANCE)
-        if not new.all():
-            start = np.maximum.accumulate(start * new)
-            order = order.take((2 * start + ~event.take(order)).argsort(kind="stable"))
-        event = event.take(order)
-        event[start[-1] :] = True
-        events = event.nonzero()[0]
-        return cls(order, value, weights.take(order), event, events, start.take(events))
+        order, start = value.argsort(), np.arange(value.size).reshape(value.shape)
+        value, new = value.take(order + start[..., :1]), np.ones(value.shape, bool)
+        new[..., 1:] = value[..., 1:] - value[..., :-1] > TIE_TOLERANCE
+        if tied := not new.all():
+            start = np.maximum.accumulate(start * new, axis=-1)
+            order = order.take((2 * start + ~event.take(order)).argsort(axis=None, kind="stable")).reshape(value.shape)
+        return cls(order, value, weights.take(order), event.take(order) | (start == start[..., -1:]), start, tied)
+
+    def at_tie(self, values: np.ndarray, last: bool = False) -> np.ndarray:
+        """`values` at the first, or `last`, of the rows that are tied with each."""
+        if not self.tied:
+            return values
+        start = self.tie_start
+        rows = start.ravel().searchsorted(start, side="right") - 1 if last else start
+        return values.reshape(*values.shape[: -start.ndim], start.size).take(rows, axis=-1)
+
+    @cached_property
+    def at_risk(self) -> np.ndarray:
+        return tail_sums(self.weights)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The Kaplan-Meier survival before the first row, and after each."""
+        levels = np.ones((*self.value.shape[:-1], self.value.shape[-1] + 1))
+        np.cumprod(1 - self.weights * self.event / self.at_risk, axis=-1, out=levels[..., 1:])
+        return levels
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        return self.levels[..., :-1] * self.weights * self.event / self.at_risk
+
+    @cached_property
+    def events(self) -> np.ndarray:
+        """The positions of the events."""
+        return self.event.nonzero()[0]
 
     @cached_property
     def likelihood(self) -> RightCensored:
-        value, at_risk, weights = (
-            each.take(self.events) for each in (self.value, tail_sums(self.weights), self.weights)
-        )
+        value, at_risk, weights = (each.take(self.events) for each in (self.value, self.at_risk, self.weights))
         return RightCensored(None, EventTable(value, at_risk, weights, value[-1], np.False_), "f")
 
     @property
@@ -76,5 +99,5 @@ class Ranking:
 
     def _constraints(self, terms: np.ndarray) -> tuple[Likelihood, np.ndarray]:
         rows = np.zeros((len(terms), len(self.events) + 1))  # the last is the leftover, which has no mass
-        np.divide(terms, self.curve.mass, out=rows[:, :-1])
+        np.divide(terms.take(self.events, axis=1), self.curve.mass, out=rows[:, :-1])
         return self.likelihood.likelihood(Coordinate.MASS), rows

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Self
+from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.aft.calibration import ScaledF
-from likelihoods.aft.crossing import secant_slope
-from likelihoods.aft.equations import Equation
-from likelihoods.aft.search import ROUGH, rough_minimum, smooth_minimum
+from likelihoods.aft.equations import BuckleyJames, Equation
+from likelihoods.aft.profiles import Estimate, Hull, Profile
+from likelihoods.aft.search import ROUGH
 from likelihoods.inference.chi_bar import chi_square_tail
+from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.regression.coefficients import Coefficients
-from likelihoods.solvers.roots import profile_limit
-from likelihoods.status import ConvergenceError, Status, UnidentifiedError
+from likelihoods.status import ConvergenceError, Status, UnidentifiedError, refuse_traced
 from likelihoods.tabular import Table
 
 
@@ -66,21 +66,43 @@ class AcceleratedFit(Coefficients):
     def test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """The test that the named coefficients are `value`. By default, those of all covariates.
 
-        The others are profiled out: the statistic is the least that a local search over them finds.
+        The others are profiled out. `is_global` says whether the statistic is proved to be the least over them.
         """
         rows, shift = self._hypothesis(names, value)
         self._check_determined(list(rows))
         null = self.calibration(self.basis[rows]) if self.calibration else None
-        statistic = self._profile(list(rows), shift)
+        statistic, proved = self._profile(rows).minimum(shift)
         if null:
             null.check_impossible(lambda: statistic)
+        if statistic == np.inf and not proved:
+            raise ConvergenceError(
+                "no curve on the events was found that meets the equations at this value, nor a proof that none "
+                "does: the value is far from the estimate, or the events are too few for the other coefficients"
+            )
         pvalue = null.tail(statistic) if null else chi_square_tail(statistic, len(rows))
         status = Status.OK if statistic < np.inf else Status.INFEASIBLE
-        return TestResult(statistic, pvalue, len(rows), status)
+        return TestResult(statistic, pvalue, len(rows), status, is_global=np.bool_(proved))
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
-        """The values of one coefficient, or by default of each, out to where `test` rejects at 1 − `level`."""
-        return self._interval(name, level, self._profile_limit)
+        """The hull of the values of one coefficient, or by default of each, that `test` accepts at 1 − `level`.
+
+        `connected` is false if a value between the ends was found to be rejected.
+        """
+        refuse_traced("an interval for coefficients", level)
+        rows, root = self._positions(self.names if name is None else [name]), normal_quantile(level)[0]
+        self._check_determined(list(rows))
+        low, high, connected, proved = map(np.array, zip(*(self._hull(row, root) for row in rows), strict=True))
+        estimate, own = self.estimates[rows], slice(None) if name is None else 0
+        return Interval(
+            estimate[own],
+            (estimate + low)[own],
+            (estimate + high)[own],
+            level,
+            Status.OK,
+            connected=connected[own],
+            is_global=proved[own],
+            names=self.names if name is None else None,
+        )
 
     def _covariates(self) -> Sequence[str]:
         return self.equation.rows.names[1:]
@@ -90,70 +112,40 @@ class AcceleratedFit(Coefficients):
             raise UnidentifiedError(self.refusal)
 
     @cached_property
-    def _errors(self) -> np.ndarray:
-        """The root of the parameters' sandwich covariance, which only guides the searches."""
-        equation, width = self.equation, 2 * self.equation.rows.rough_error()
-        ranking, terms = equation.terms(self.parameters)
-        inverse = np.linalg.inv(secant_slope(equation.score, self.parameters, width))
-        variances, axes = np.linalg.eigh(inverse @ ranking.covariance(terms) @ inverse.T)
-        if variances[-1] * equation.rows.weights.sum() < 1e-20:
-            raise UnidentifiedError("the model fits the events exactly, so there is no error to base inference on")
-        return axes * np.sqrt(variances.clip(min=1e-8 * variances[-1])) @ axes.T
+    def _whole(self) -> Estimate:
+        return Estimate(self.equation, self.parameters)
 
-    def _profile_limit(self, row: int, root: float) -> float:
-        """The shift in one coefficient at which the signed root of the statistic is as rare as the normal `root`."""
-        self._check_determined([row])
-        null = self.calibration(self.basis[[row]]) if self.calibration else None
-        root = null.root(root) if null else root
-        unit = root * np.linalg.norm(self.basis[row] @ self._errors)
-        tolerance = 1e-8 if self.equation.smooth or len(self.names) == 1 else ROUGH
+    @cached_property
+    def _without_intercept(self) -> Estimate | None:
+        """A free intercept can be the mean of any curve, so with martingale terms it takes its equation away."""
+        equation = self.equation
+        separate = isinstance(equation, BuckleyJames) and equation.martingale
+        return Estimate(cast(BuckleyJames, equation).slopes, self.parameters[1:]) if separate else None
 
-        def statistic(length: float) -> float:
-            return self._profile([row], np.array([length * unit]))
+    def _profile(self, rows: np.ndarray) -> Profile:
+        if 0 not in rows and self._without_intercept:
+            return Profile(self._without_intercept, self.basis[rows, 1:])
+        return Profile(self._whole, self.basis[rows])
 
-        length = profile_limit(
-            lambda at: statistic(at[0]), np.zeros(1), np.ones(1) / abs(root), root**2, tolerance, jumps=True
-        ) / abs(root)
+    def _hull(self, row: int, normal: float) -> Hull:
+        """The least and greatest shifts in one coefficient that are no rarer than the deviate `normal`."""
+        null, profile = (
+            self.calibration(self.basis[[row]]) if self.calibration else None,
+            self._profile(np.array([row])),
+        )
+        root = null.root(normal) if null else normal
         # An interval of no width would say that the coefficient is known exactly.
-        near = ROUGH * abs(root) * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row]) / abs(unit)
-        if length < near and min(statistic(near), statistic(-near)) > root**2:
+        near = ROUGH * root * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row])
+        low, high, *_ = hull = profile.hull(root**2)
+        if all(profile.minimum(np.array([shift]), root**2)[0] > root**2 for shift in (-near, near)):
             raise UnidentifiedError(
                 f"too few events for an interval of {self.names[row]!r}: no curve on them meets the equations near "
                 "the estimate, so drop a covariate"
             )
-        if null and length < np.inf:
-            null.check_impossible(lambda: statistic(length + 2 * tolerance * (length + 0.01)))
-        return unit * length
-
-    def _profile(self, rows: list[int], shift: np.ndarray) -> float:
-        """The least statistic with the coefficients of `rows` moved by `shift`."""
-        if len(rows) == len(self.names):
-            return self.equation.statistic(self.parameters + np.linalg.solve(self.basis, shift[np.argsort(rows)]))
-        axes, triangle = np.linalg.qr((self.basis[rows] @ self._errors).T, mode="complete")
-        held, free = np.hsplit(self._errors @ axes, [len(rows)])
-        distance = np.linalg.solve(triangle[: len(rows)].T, shift)  # in standard errors
-        path = held @ distance  # to first order, the best move
-        # A long leap could land on a plateau, so there the distance is at most doubled each time.
-        stride = 3 / max(3, float(np.linalg.norm(distance))) if self.equation.plateaus else 1.0
-        minimum = smooth_minimum if self.equation.smooth else rough_minimum
-
-        def statistic(share: float, offset: np.ndarray) -> float:
-            try:
-                return self.equation.statistic(self.parameters + share * path + free @ offset)
-            except ConvergenceError:  # on the very edge of what is possible, which is no minimum
-                return np.inf
-
-        # Where that move is impossible, the valley of the statistic is followed out from the estimate.
-        reached, share, bend = 0.0, stride, np.zeros(free.shape[1])
-        while share == 1 or share - reached > stride / 128:
-            if statistic(share, share * bend) == np.inf:
-                share = (reached + share) / 2
-                continue
-            offset, least = (minimum if share == 1 else rough_minimum)(partial(statistic, share), share * bend)
-            if share == 1:
-                return least
-            reached, share, bend = share, min(max(2 * share, stride), 1.0), offset / share
-        return self.equation.statistic(self.parameters + path + free @ bend)
+        if null:
+            beyond = [end + side * ROUGH * abs(end) for end, side in ((low, -1), (high, 1)) if abs(end) < np.inf]
+            null.check_impossible(lambda: max((profile.minimum(np.array([end]))[0] for end in beyond), default=0.0))
+        return hull
 
     def _table(self) -> Table:
         notes, shown = ["For limits and p-values, call .interval() and .test()."], slice(bool(self.refusal), None)

@@ -79,8 +79,8 @@ def _tail(rows: Rows, ranking: Ranking, columns: np.ndarray) -> np.ndarray:
 def _inherited(rows: Rows, ranking: Ranking, columns: np.ndarray) -> np.ndarray:
     """The sum of `columns` over earlier censored rows, each with the mass it hands to a unit of weight at the end."""
     censored = ~ranking.event
-    handed = ranking.weights[censored] / ranking.curve.levels.take(ranking.event.cumsum()[censored])
-    share = ranking.curve.mass[-1] / (ranking.weights[-1] * rows.weights.sum())
+    handed = ranking.weights[censored] / ranking.levels[:-1][censored]
+    share = ranking.mass[-1] / (ranking.weights[-1] * rows.weights.sum())
     return columns.take(ranking.order[censored], axis=1) @ handed * share
 
 

@@ -88,7 +88,6 @@ def profile_limit(
     """
     statistics: dict[float, float] = {0.0: 0.0}
     failures: list[ConvergenceError] = []
-    tolerance = edge if jumps else FEASIBILITY
 
     def excess(distance: float) -> float:
         if distance not in statistics:
@@ -98,7 +97,7 @@ def profile_limit(
                 failures.append(error)
                 statistics[distance] = np.inf
         value = np.fmin(np.sqrt(statistics[distance] / cutoff), 10.0) - 1  # nearly linear in the distance
-        return value * (abs(value) > tolerance)
+        return value * (abs(value) > FEASIBILITY)
 
     inside, outside, stride = 0.0, np.sqrt(cutoff), 0.0
     while (short := -excess(outside)) > 0:
@@ -111,7 +110,7 @@ def profile_limit(
             return inside
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if excess(middle) < 0 else (inside, middle)
-    distance = root_between(excess, inside, outside, tolerance)
+    distance = root_between(excess, inside, outside, edge if jumps else FEASIBILITY)
     if abs(excess(distance)) < PERTURBATION:
         return distance
     # Brent's method has closed in on a jump, or on the end of the domain.

@@ -1,0 +1,135 @@
+"""The statistic for some coefficients, with the others profiled out, and the hull of the values that it accepts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.aft.crossing import secant_slope
+from likelihoods.aft.equations import Equation
+from likelihoods.aft.search import ROUGH, Search
+from likelihoods.data.ties import TIE_TOLERANCE
+from likelihoods.solvers.roots import profile_limit
+from likelihoods.status import UnidentifiedError
+from likelihoods.tolerances import NEGLIGIBLE, PERTURBATION
+
+FAR = 1e4
+"""Pieces are cut at this many standard errors from the estimate, so that an unbounded one is seen to be."""
+PROBES = 4
+"""The most gaps between accepted values that are tested."""
+
+
+class Hull(NamedTuple):
+    low: float
+    high: float
+    connected: bool
+    is_global: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    equation: Equation
+    parameters: np.ndarray
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """The root of the parameters' sandwich covariance, which only guides the searches."""
+        equation, width = self.equation, 2 * self.equation.rows.rough_error()
+        ranking, terms = equation.terms(self.parameters)
+        inverse = np.linalg.inv(secant_slope(equation.score, self.parameters, width))
+        variances, axes = np.linalg.eigh(inverse @ ranking.covariance(terms) @ inverse.T)
+        if variances[-1] * equation.rows.weights.sum() < 1e-20:
+            raise UnidentifiedError("the model fits the events exactly, so there is no error to base inference on")
+        return axes * np.sqrt(variances.clip(min=1e-8 * variances[-1])) @ axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The statistic as a function of the shift in `contrasts @ parameters` from the estimate."""
+
+    estimate: Estimate
+    contrasts: np.ndarray
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """Independent moves of one standard error. To first order, the first few are the best for the contrasts."""
+        errors = self.estimate.errors
+        return errors @ np.linalg.qr((self.contrasts @ errors).T, mode="complete")[0]
+
+    def minimum(self, shift: np.ndarray, enough: float = 0.0) -> tuple[float, bool]:
+        """The least statistic found, or one that is low `enough`, and whether it is proved to be the least."""
+        equation, parameters, held = self.estimate.equation, self.estimate.parameters, len(shift)
+        if held == len(parameters):
+            return equation.statistic(parameters + np.linalg.solve(self.contrasts, shift)), True
+        distance = np.linalg.solve(self.contrasts @ self.axes[:, :held], shift)  # in standard errors
+        path, radius = self.axes[:, :held] @ distance, max(3, float(np.linalg.norm(distance)))
+        search = Search(equation, parameters + path, self.axes[:, held:], enough)
+        centre, proved = search.descend(self._valley(search, path, 3 / radius if equation.plateaus else 1.0)), False
+        if not (search.statistics <= enough).any():
+            proved = search.enumerate(centre) and equation.stepwise
+            if not proved:
+                search.multistart(centre, radius, lambda: search.statistics, enough)
+        if len(search.points) == 0:
+            return np.inf, proved or (not enough and search.proves_infeasible())
+        statistic = equation.statistic(search.origin + search.axes @ search.points[search.statistics.argmin()])
+        return statistic, proved and statistic < np.inf
+
+    def _valley(self, search: Search, path: np.ndarray, stride: float) -> np.ndarray:
+        """A start for `search`. Where the end of `path` is impossible, the least statistic is followed out to it.
+
+        A long leap could land on a plateau, so the first is a share `stride` of the way, and the rest double it.
+        """
+        reached, share, bend = 0.0, stride, np.zeros(search.size)
+        while share - reached > stride / 128:
+            stage = Search(search.equation, self.estimate.parameters + share * path, search.axes)
+            if stage.visit(share * bend[None])[0] == np.inf:
+                share = (reached + share) / 2
+            elif share == 1:
+                break
+            else:
+                reached, share, bend = share, min(max(2 * share, stride), 1.0), stage.descend(share * bend) / share
+        return bend
+
+    def hull(self, cutoff: float) -> Hull:
+        """The extreme shifts of one contrast whose statistic is at most `cutoff`."""
+        equation, (error,) = self.estimate.equation, self.contrasts @ self.axes[:, 0]
+        axes, error, root = self.axes * np.sign(error), abs(error), np.sqrt(cutoff)
+        search = Search(equation, self.estimate.parameters, axes, cutoff, 1e3 * TIE_TOLERANCE, (-FAR, FAR))
+        complete = search.enumerate(np.zeros(search.size)) and equation.stepwise
+        edge = NEGLIGIBLE if equation.smooth or search.size == 1 else ROUGH
+
+        def statistic(at: float) -> float:
+            found = self.minimum(np.array([at * error]), cutoff)[0]
+            # With slight jumps there is no plateau to fear, so a statistic this near the cut-off is at the end.
+            return cutoff if not search.listed and abs(found / cutoff - 1) < 2 * edge else found
+
+        def end(side: float) -> float:
+            def loss() -> np.ndarray:  # a point that is only just rejected may be next to one that is not
+                return 4 * np.sqrt(search.statistics.clip(min=cutoff)) - side * search.points[:, 0]
+
+            if not complete:
+                search.multistart(side * root * np.eye(search.size)[0], 3, loss)
+            inside = (side * search.points[search.statistics <= cutoff, 0]).max(initial=0)
+            if inside >= FAR:
+                return side * np.inf
+            beyond = side * (inside * (1 + edge * (not complete)) + PERTURBATION if inside else root)
+            if inside and statistic(beyond) > cutoff:
+                return side * inside
+            step = np.array([beyond / root])  # so that the first trial is there
+            return step[0] * profile_limit(lambda at: statistic(at[0]), np.zeros(1), step, cutoff, edge, jumps=True)
+
+        low, high = end(-1), end(1)
+        return Hull(low * error, high * error, all(statistic(at) <= cutoff for at in _gaps(search, cutoff)), complete)
+
+
+def _gaps(search: Search, cutoff: float) -> np.ndarray:
+    """The middles of the widest gaps in the first coordinate of the accepted points, which no neighbour bridges."""
+    points = search.points[search.statistics <= cutoff]
+    points = points[points[:, 0].argsort()]
+    widths = np.diff(points[:, 0])
+    gaps = widths.argsort()[::-1][: min((widths > PERTURBATION).sum(), int(search.allowance / 100))]
+    middles = points[gaps, 0] + widths[gaps] / 2
+    trials = np.array([points[gaps], points[gaps + 1], (points[gaps] + points[gaps + 1]) / 2])
+    trials[..., 0] = middles
+    return middles[(search.visit(np.concatenate(trials)).reshape(3, -1) > cutoff).all(axis=0)][:PROBES]
