@@ -91,6 +91,16 @@ def _by_penalties(
     go round, and stop short only where the distance to the target is least.
     """
     xp, length = namespace(start.x, target.values, target.start), len(start.x)
+
+    def met(state: Iterate) -> Array:
+        # On the edge, steps can settle just because the value has rounded to its target.
+        return (state.status == OK) & (NOISE * abs(state.multipliers) @ target.size < 1)
+
+    if xp is np:  # traced code goes straight with an idle slack, so as to compile one loop
+        limit = min(start.steps + ROUND_STEPS, effort.steps)
+        if met(direct := _iterate(likelihood, equations, target, start, limit, effort.last_step)):
+            return direct
+        start = start._replace(steps=direct.steps)
     slackened, best = Slackened(equations, length), likelihood.terms(likelihood.maximum)
     variance = variances(likelihood, start.x, equations.linearise(start.x)[1]) * start.basis.any(axis=0)
     distance = divide((target.values - target.start) ** 2 * (variance > 0), variance).sum()
@@ -106,9 +116,7 @@ def _by_penalties(
         last_step = select(path.exact, effort.last_step, LAST_STEP_ROUND)
         state = _iterate(Independent.of((likelihood, slack)), slackened, target, state, limit, last_step)
         state, settled = state._replace(x=state.x[:length]), state.status == OK
-        # On the edge, steps can settle just because the value has rounded to its target.
-        met = settled & (NOISE * abs(state.multipliers) @ target.size < 1)
-        tried = path._replace(state=select(met, state, path.state._replace(steps=state.steps)), exact=False)
+        tried = path._replace(state=select(met(state), state, path.state._replace(steps=state.steps)), exact=False)
 
         # The way left and the way gone, at the multipliers' prices.
         values = equations.values(state.x)
@@ -121,7 +129,7 @@ def _by_penalties(
         state = state._replace(status=select(settled & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
         return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
 
-    first = _Path(_rolled(start), distance / (STIFFEN * cost(start.x)), 0.0, True)
+    first = _Path(_rolled(start), distance / (STIFFEN * cost(start.x)), 0.0, xp is not np)
     return while_loop(lambda path: _unfinished(path.state, effort.steps), advance, first).state
 
 
