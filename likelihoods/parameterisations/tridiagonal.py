@@ -85,7 +85,8 @@ def _by_multipliers(masses: Array, augmented: Solve) -> Solve:
 
     def solve(rows: Array) -> Array:
         steps = augmented(rows - (rows @ masses)[:, None])
-        return steps - steps.sum(axis=1, keepdims=True) * masses  # round-off must not change the total mass
+        # Round-off must not change the total mass. XLA fuses a product better than it does a sum.
+        return steps - (steps @ np.ones(len(masses)))[:, None] * masses
 
     return solve
 
