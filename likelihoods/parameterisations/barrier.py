@@ -23,11 +23,11 @@ class Barrier(Likelihood):
     maximum: Array
 
     @classmethod
-    def at(cls, likelihood: Likelihood, x: Array, counts: Array, pull: Array) -> Self:
-        """On the face of `x`. `pull` is the size of the constraints' terms in the Lagrangian's gradient."""
+    def at(cls, likelihood: Likelihood, x: Array, counts: Array, gradient: Array) -> Self:
+        """On the face of `x`. `gradient` is the size of the constraints' terms in the Lagrangian's gradient."""
         assert likelihood.bounds is not None
         face, bounds = likelihood.face(x), likelihood.bounds
-        return cls(face, bounds, counts, DAMPING * (bounds.price + pull / 10) * bounds.distance(x), face.maximum)
+        return cls(face, bounds, counts, DAMPING * (bounds.price + gradient / 10) * bounds.distance(x), face.maximum)
 
     @property
     def concave(self) -> bool:
@@ -41,18 +41,20 @@ class Barrier(Likelihood):
         def added() -> Array:
             xp = namespace(x, self.counts, self.maximum)
             growth = divide(self.limits.distance(x), self.limits.distance(self.maximum))
-            return self.counts @ xp.log(xp.where(self.counts > 0, growth, 1.0)) - self._toll() @ (x - self.maximum)
+            return self.counts @ xp.log(xp.where(self.counts > 0, growth, 1.0)) - self._linear_term() @ (
+                x - self.maximum
+            )
 
         return append(self.likelihood.terms(x), when(self.counts.any(), added, np.float64(0)))
 
-    def _toll(self) -> Array:
-        """A linear term that vanishes with the counts. Without it, an entry that costs nothing would run away."""
+    def _linear_term(self) -> Array:
+        """It vanishes with the counts. Without it, an entry that costs nothing would run away."""
         return self.limits.side * divide(self.counts, self.limits.distance(self.limits.interior))
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         gap = x - self.limits.at
         gradient, *information = self.likelihood.expand(x, divide(divide(self.counts + self.damping, gap), gap))
-        return Expansion(gradient + divide(self.counts, gap) - self._toll(), *information)
+        return Expansion(gradient + divide(self.counts, gap) - self._linear_term(), *information)
 
     def moved(self, x: Array, step: Array) -> Array:
         # Where the information is slight a step is a difference of large terms, whose round-off can leave the simplex.

@@ -17,15 +17,15 @@ from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate
 from likelihoods.tolerances import LAST_STEP_FACE, OPTIMALITY, RANK, ROUND_OFF
 
-FALL = 0.1
+REDUCTION = 0.1
 MAX_STAGES, PATIENCE = 40, 6
-"""After `PATIENCE` stages a face is tried even if an entry is in doubt, as one with no price to pay always is."""
+"""After `PATIENCE` stages a face is tried even if an entry is in doubt, as one with no multiplier always is."""
 ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, LAST_STEP_FACE)
 ON_LOOSE_FACE = Effort(10, LAST_STEP_FACE)
 """For the face of a `loose` estimate, where steps jam if one of its entries has to reach a bound."""
 
 Solve = Callable[[Likelihood, Array, Iterate, Effort], Iterate]
-"""From a likelihood, the share of the way from the target to the interior point to aim at, a start, and an effort."""
+"""From a likelihood, a relaxation (the share of the way from the target to the interior), a start, and an effort."""
 
 
 class _Path(NamedTuple):
@@ -43,15 +43,15 @@ def within_bounds(
     likelihood: Likelihood,
     equations: Equations,
     solve: Solve,
-    stands: Callable[[Iterate, Array], Array],
+    accepts: Callable[[Iterate, Array], Array],
     start: Iterate,
     effort: Effort,
     total: Array = np.inf,
 ) -> Iterate:
     """What `solve` would give if the likelihood's `bounds` were no obstacle to it.
 
-    `stands` says whether a solve is the answer: one that ended `INFEASIBLE`, on a face or not, or one that is as likely
-    as any can be. The first pseudo-counts add up to at most `total`.
+    `accepts` says whether a solve is the answer: one that ended `INFEASIBLE`, on a face or not, or one that is as
+    likely as any can be. The first pseudo-counts add up to at most `total`.
     """
     if (bounds := likelihood.bounds) is None:
         return solve(likelihood, 0.0, start, effort)
@@ -63,7 +63,7 @@ def within_bounds(
     first_share = xp.minimum(1.0, divide(total, counts.sum()))
 
     def advance(path: _Path) -> _Path:
-        latest, share = path.latest, first_share * FALL ** (path.stages + 1) * ~path.on_face
+        latest, share = path.latest, first_share * REDUCTION ** (path.stages + 1) * ~path.on_face
         own = select(path.on_face, select(path.stages == 0, effort, ON_FACE), on_path)
         plain = latest.x is likelihood.maximum and not likelihood.loose
         stage = likelihood if plain else barrier_at(likelihood, equations, latest, share * counts)
@@ -71,24 +71,24 @@ def within_bounds(
         own = own._replace(steps=own.steps * ~path.done)
         solved = solve(stage, share, Iterate(stage.maximum, latest.multipliers, latest.basis), own)
         solved = solved._replace(steps=solved.steps + latest.steps)
-        settled, refuted = solved.status == OK, solved.status == INFEASIBLE
-        done = cond(settled & path.on_face, lambda: _optimal(likelihood, equations, solved), lambda: np.False_)
+        converged, infeasible = solved.status == OK, solved.status == INFEASIBLE
+        done = cond(converged & path.on_face, lambda: _optimal(likelihood, equations, solved), lambda: np.False_)
         # Entries that all but tie can fail that check, or stall the steps, with nothing to gain.
         late = path.on_face & ~done & (path.stages >= PATIENCE) & (solved.status != INFEASIBLE)
-        left = first_share * FALL**path.stages * counts.sum()
-        closed = when(late, lambda: _no_gap(likelihood, equations, solved, path.inside, left), np.False_)
+        left = first_share * REDUCTION**path.stages * counts.sum()
+        closed = when(late, lambda: _gap_closed(likelihood, equations, solved, path.inside, left), np.False_)
         solved = solved._replace(status=select(closed, OK, solved.status))
-        done |= when(closed | refuted, lambda: stands(solved, path.on_face), np.False_)
+        done |= when(closed | infeasible, lambda: accepts(solved, path.on_face), np.False_)
 
-        moved = settled & ~path.on_face
-        kept = divide(bounds.distance(solved.x), bounds.distance(path.inside.x))
+        moved = converged & ~path.on_face
+        ratio = divide(bounds.distance(solved.x), bounds.distance(path.inside.x))
         stages = path.stages + ~path.on_face
-        clear = ~((kept > 0.25) & (kept < 0.75)).any() | (stages >= PATIENCE)
+        identified = ~((ratio > 0.25) & (ratio < 0.75)).any() | (stages >= PATIENCE)
         inside = select(moved, solved, path.inside)._replace(steps=solved.steps)
-        on_face = inside._replace(x=xp.where((bounds.side != 0) & (kept < 0.5), bounds.at, solved.x))
+        on_face = inside._replace(x=xp.where((bounds.side != 0) & (ratio < 0.5), bounds.at, solved.x))
         stuck = ~done & ~path.on_face & ((solved.status == UNCONVERGED) | (stages >= MAX_STAGES))
-        following = select(moved & clear, on_face, inside)._replace(status=UNCONVERGED)
-        return _Path(select(done, solved, following), inside, stages, moved & clear, done | stuck)
+        following = select(moved & identified, on_face, inside)._replace(status=UNCONVERGED)
+        return _Path(select(done, solved, following), inside, stages, moved & identified, done | stuck)
 
     inside = start._replace(x=likelihood.maximum + first_share * (bounds.interior - likelihood.maximum))
     first = _Path(start, inside, xp.zeros((), int), xp.ones((), bool), xp.zeros((), bool))
@@ -114,7 +114,7 @@ def reaches_edge(likelihood: Likelihood, row: Array) -> Array:
     loss = everywhere.from_edge(row)
     losing = bounds.side * loss < -RANK * abs(loss).max()
     x = likelihood.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
-    return at_supremum(likelihood, row, x) & _possible(likelihood, x)
+    return at_supremum(likelihood, row, x) & _finite(likelihood, x)
 
 
 def at_supremum(likelihood: Likelihood, row: Array, x: Array) -> Array:
@@ -127,9 +127,8 @@ def at_supremum(likelihood: Likelihood, row: Array, x: Array) -> Array:
 def can_gain(likelihood: Likelihood, x: Array, gradient: Array, round_off: Array) -> Array:
     """Whether moving some entry of `x` off its bound would raise a function with that `gradient`."""
     assert likelihood.bounds is not None
-    return (
-        (likelihood.bounds.side * likelihood.reduced(x, gradient) > round_off) & (likelihood.bounds.distance(x) == 0)
-    ).any()
+    bounds = likelihood.bounds
+    return ((bounds.side * likelihood.reduced(x, gradient) > round_off) & (bounds.distance(x) == 0)).any()
 
 
 def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> Array:
@@ -137,22 +136,20 @@ def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> A
     assert likelihood.bounds is not None
     jacobian = equations.linearise(solved.x)[1]
     gradient = likelihood.expand(solved.x).gradient
-    round_off = OPTIMALITY * (likelihood.bounds.price + abs(gradient)) + ROUND_OFF * abs(solved.multipliers) @ abs(
-        jacobian
-    )
+    round_off = OPTIMALITY * (likelihood.bounds.price + abs(gradient))
+    round_off += ROUND_OFF * abs(solved.multipliers) @ abs(jacobian)
     optimal = ~can_gain(likelihood, solved.x, gradient + solved.multipliers @ jacobian, round_off)
-    return optimal & _possible(likelihood, solved.x) if likelihood.loose else optimal
+    return optimal & _finite(likelihood, solved.x) if likelihood.loose else optimal
 
 
-def _possible(likelihood: Likelihood, x: Array) -> Array:
+def _finite(likelihood: Likelihood, x: Array) -> Array:
     """Whether `x` has any likelihood, which on a face of a loose likelihood it need not."""
     return abs(likelihood.terms(x).sum()) < np.inf
 
 
-def _no_gap(likelihood: Likelihood, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:
+def _gap_closed(likelihood: Likelihood, equations: Equations, solved: Iterate, inside: Iterate, counts: Array) -> Array:
     """Whether `solved` is the maximum, by the duality gap from a point on the path with `counts` in all."""
     terms, moved = likelihood.terms(solved.x), equations.values(inside.x) - equations.values(solved.x)
     gap = (likelihood.terms(inside.x) - terms).sum() + inside.multipliers @ moved + counts
-    return abs(gap) + counts < select(solved.status == OK, OPTIMALITY, RANK) * (
-        1 + (likelihood.terms(likelihood.maximum) - terms).sum()
-    )
+    scale = 1 + (likelihood.terms(likelihood.maximum) - terms).sum()
+    return abs(gap) + counts < select(solved.status == OK, OPTIMALITY, RANK) * scale

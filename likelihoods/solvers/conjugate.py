@@ -9,46 +9,47 @@ MAX_STEPS = 500
 
 
 class _Search(NamedTuple):
-    step: Array
+    solution: Array
     direction: Array
-    pushed: Array
+    approximate: Array
     """The preconditioner's matrix times `direction`, which so needs no product with that matrix."""
     residual: Array
-    energy: Array
-    steps: Array
+    square: Array
+    """The residual's squared norm, in the metric of the preconditioner."""
+    steps: Array | int
 
 
 def conjugate_gradients(
-    respond: Callable[[Array], tuple[Array, Array]],
+    precondition: Callable[[Array], tuple[Array, Array]],
     product: Callable[[Array, Array], Array],
-    force: Array,
+    rhs: Array,
     tolerance: Callable[[Array], Number],
 ) -> Array:
-    """Solve information × step = force, among the steps that keep some constraints' values.
+    """Solve information × step = rhs by projected conjugate gradients, among steps that keep some constraints' values.
 
-    `respond` is the preconditioner: it solves that with a stand-in, and also returns the part of the force that the
-    constraints do not take up. `product` multiplies a direction by the information, given its product with the
-    stand-in. `tolerance` gives the relative error to aim for from the first response's energy.
+    `precondition` solves that approximately, and also returns the right-hand side less the constraints' part of it.
+    `product` multiplies a direction by the information, given its product with the preconditioner's matrix.
+    `tolerance` gives the relative error to aim for from the first residual's squared norm.
     """
 
     def iterate(state: _Search) -> _Search:
-        image = product(state.direction, state.pushed)
-        bending = state.direction @ image
+        image = product(state.direction, state.approximate)
+        curvature = state.direction @ image
         # Where the problem is not concave, go uphill once more and stop.
-        length = select(bending > 0, state.energy / bending, 1.0)
-        response, residual = respond(state.residual - length * image)
-        energy = select(bending > 0, response @ residual, 0.0)
-        carry = energy / state.energy
+        length = select(curvature > 0, state.square / curvature, 1.0)
+        preconditioned, residual = precondition(state.residual - length * image)
+        square = select(curvature > 0, preconditioned @ residual, 0.0)
+        ratio = square / state.square
         return _Search(
-            state.step + length * state.direction,
-            response + carry * state.direction,
-            residual + carry * state.pushed,
+            state.solution + length * state.direction,
+            preconditioned + ratio * state.direction,
+            residual + ratio * state.approximate,
             residual,
-            energy,
+            square,
             state.steps + 1,
         )
 
-    direction, residual = respond(force)
+    direction, residual = precondition(rhs)
     start = _Search(0 * direction, direction, residual, residual, direction @ residual, 0)
-    enough = tolerance(start.energy) ** 2 * abs(start.energy)
-    return while_loop(lambda state: (state.energy > enough) & (state.steps < MAX_STEPS), iterate, start).step
+    enough = tolerance(start.square) ** 2 * abs(start.square)
+    return while_loop(lambda state: (state.square > enough) & (state.steps < MAX_STEPS), iterate, start).solution

@@ -33,14 +33,14 @@ def with_slight_weights(likelihood: Likelihood, equations: Equations, solved: It
     The derivative in such a weight is the limit from above. Each then has a mass of its count over its price, which
     is what the Lagrangian loses for each unit of mass there. If it would lose nothing, there is no such limit.
     """
-    still, held = lax.stop_gradient((likelihood, equations))
-    if (counts := still.weightless_events()) is None:
+    constant, constraints = lax.stop_gradient((likelihood, equations))
+    if (counts := constant.weightless_events()) is None:
         return likelihood, solved
 
-    def price(x: Array, pull: Array) -> Array:
-        return -still.reduced(x, still.expand(x).gradient + pull)
+    def price(x: Array, from_constraints: Array) -> Array:
+        return -constant.reduced(x, constant.expand(x).gradient + from_constraints)
 
-    free, bound = price(still.maximum, 0.0), price(solved.x, solved.multipliers @ held.linearise(solved.x)[1])
+    free, bound = price(constant.maximum, 0.0), price(solved.x, solved.multipliers @ constraints.linearise(solved.x)[1])
     counts = counts * (bound * free > 1e-3 * free**2)
     seeded = solved._replace(x=solved.x + divide(counts, bound))
     return likelihood.with_events(counts, likelihood.maximum + divide(counts, free)), lax.stop_gradient(seeded)
@@ -72,26 +72,26 @@ def _solution_jvp(primals: tuple[Posed, Iterate], tangents: tuple[Posed, Iterate
         (likelihood, equations, targets), (step, change) = problem, changes(offset)
         return likelihood.terms(x + step).sum() + (multipliers + change) @ (equations.values(x + step) - targets)
 
-    def solve(load: Array) -> Array:
-        gradient = -likelihood.varying_part(load[:length])
-        return jnp.concatenate(here.with_gradient(gradient).step(load[length:], curvature, DERIVATIVE_SOLVE))
+    def solve(rhs: Array) -> Array:
+        gradient = -likelihood.varying_part(rhs[:length])
+        return jnp.concatenate(here.with_gradient(gradient).step(rhs[length:], curvature, DERIVATIVE_SOLVE))
 
-    def invert(product: Callable[[Array], Array], load: Array) -> Array:
+    def invert(product: Callable[[Array], Array], rhs: Array) -> Array:
         # A barrier's damping costs a solve some digits, which a second one, of the residual, wins back.
-        found = solve(load)
-        return found + solve(load - product(found)) if isinstance(likelihood, Barrier) else found
+        found = solve(rhs)
+        return found + solve(rhs - product(found)) if isinstance(likelihood, Barrier) else found
 
     conditions = jax.grad(lagrangian)
-    _, drift = jax.jvp(partial(conditions, zero), (problem,), (tangents[0],))
+    _, perturbation = jax.jvp(partial(conditions, zero), (problem,), (tangents[0],))
     _, hessian = jax.linearize(lambda offset: conditions(offset, problem), zero)
-    return (x, multipliers), changes(lax.custom_linear_solve(hessian, -drift, invert, symmetric=True))
+    return (x, multipliers), changes(lax.custom_linear_solve(hessian, -perturbation, invert, symmetric=True))
 
 
 def differentiable_root(function: Callable[[Array], Array], root: Array) -> Array:
     """A known `root` of an elementwise `function`, as a function of whatever that closes over."""
 
-    def tangent_solve(slope: Callable[[Array], Array], load: Array) -> Array:
-        rate = slope(jnp.ones_like(load))
-        return load / (rate + (rate == 0))
+    def tangent_solve(slope: Callable[[Array], Array], rhs: Array) -> Array:
+        rate = slope(jnp.ones_like(rhs))
+        return rhs / (rate + (rate == 0))
 
     return lax.custom_root(function, lax.stop_gradient(root), lambda _, known: known, tangent_solve)

@@ -1,4 +1,4 @@
-"""Constraints that may be missed at a price: x gains one entry for each, which makes up the shortfall."""
+"""Constraints with a quadratic penalty: x gains a slack variable for each, which makes up its residual."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from likelihoods.solvers.equations import Equations
 
 @pytree
 class Slack(Likelihood):
-    """A normal log likelihood for the shortfalls. A `variance` of zero keeps one where it is."""
+    """A normal log likelihood for the slack variables. A `variance` of zero keeps one where it is."""
 
     maximum: Array
     variance: Array
