@@ -25,6 +25,12 @@ LAST_STEP_CURVED = 1e-7
 """The same under curved constraints, whose steps are solved only to `INEXACT_STEP`."""
 LAST_STEP_FACE = 1e-6
 """The same where the KKT conditions are checked next, which takes a margin below `OPTIMALITY`."""
+STATIONARY = 1e-8
+"""A Newton step this small changes the information too little to be worth finding it again."""
+STALLED = 1e-6
+"""Steps this small that no longer shrink are round-off."""
+FLAT = 1e-14
+"""A step that would gain less than this share of a log likelihood is the last, however long it is."""
 PERTURBATION = 1e-5
 """A change in a constraint's value whose square is within `FEASIBILITY`."""
 OPTIMISER_RESIDUAL, OPTIMISER_TARGET = 1e-8, 1e-10

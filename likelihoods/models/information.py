@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, fixed, namespace, traced, while_loop
+from likelihoods.arrays import Array, divide, fixed, namespace, while_loop
 from likelihoods.models.domains import Domain
 from likelihoods.parameterisations.likelihood import Curvature
 from likelihoods.solvers.conjugate import conjugate_gradients
@@ -13,8 +13,32 @@ from likelihoods.solvers.dense import inverse_root
 Solve = Callable[[Array], Array]
 
 
+def definite_solve(information: Array, spread: Array | None = None) -> tuple[Solve, Curvature]:
+    """By factorisation. Where the information is not definite a ridge makes it so, and comes as the surplus.
+
+    The ridge is a multiple of `spread`, which is by default the diagonal.
+    """
+    xp = namespace(information)
+
+    def whitening(matrix: Array, ridge: Array) -> Array:
+        return inverse_root(matrix + ridge * fixed(added)).reshape(matrix.shape)
+
+    def indefinite(ridge: Array) -> Array:
+        return ~xp.isfinite(whitening(fixed(information), ridge / 2).sum()) & (ridge < 1e30)
+
+    def solve(rows: Array) -> Array:
+        return rows.dot(root.T).dot(root) if xp is np else rows @ root.T @ root
+
+    if xp is np and np.isfinite((root := inverse_root(information)).sum()):
+        return solve, None
+    added = xp.diag(abs(information.diagonal())) if spread is None else spread
+    ridge = while_loop(indefinite, lambda ridge: xp.maximum(4 * ridge, 1e-3), xp.zeros(()))
+    root = whitening(information, ridge)
+    return solve, lambda step: ridge * (added @ step)
+
+
 def dense_solve(domain: Domain, x: Array, free: Array, information: Array) -> tuple[Solve, Curvature]:
-    """By factorisation. Where the information is not definite a ridge makes it so, and comes as the surplus."""
+    """`definite_solve`, for the entries that are `free`."""
     xp = namespace(x, free, information)
 
     def on_face(matrix: Array) -> Array:
@@ -26,21 +50,8 @@ def dense_solve(domain: Domain, x: Array, free: Array, information: Array) -> tu
     # Each simplex leaves the direction of x itself without curvature. No load has a part along it, so any will do.
     along = divide(size * x, xp.sqrt(domain.totals(size * x * x) + 1e-300)) * (domain.group < domain.groups)
     reduced += xp.outer(along, along) * (domain.group == domain.group[:, None]) + xp.diag(1.0 * (size == 0))
-    spread = on_face(xp.diag(size))
-
-    def whitening(reduced: Array, ridge: Array) -> Array:
-        return inverse_root(reduced + ridge * fixed(spread)).reshape(reduced.shape)
-
-    def indefinite(ridge: Array) -> Array:
-        return ~xp.isfinite(whitening(fixed(reduced), ridge / 2).sum()) & (ridge < 1e30)
-
-    ridge = while_loop(indefinite, lambda ridge: xp.maximum(4 * ridge, 1e-3), xp.zeros(()))
-    root = whitening(reduced, ridge)
-
-    def solve(loads: Array) -> Array:
-        return domain.tangent(x, (domain.reduced(x, loads) * free) @ root.T @ root * free)
-
-    return solve, (lambda step: ridge * size * step) if traced(ridge) or ridge else None
+    solve, surplus = definite_solve(reduced, on_face(xp.diag(size)))
+    return (lambda loads: domain.tangent(x, solve(domain.reduced(x, loads) * free) * free)), surplus
 
 
 def iterative_solve(

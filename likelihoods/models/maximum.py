@@ -6,20 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, fixed, namespace, pytree, select, traced
+from likelihoods.arrays import Array, any_true, cond, divide, fixed, largest, namespace, pytree, select, traced, while_loop
 from likelihoods.models.domains import Domain
-from likelihoods.models.information import probed_diagonal, random_signs
+from likelihoods.models.information import definite_solve, probed_diagonal, random_signs
 from likelihoods.models.parameters import LogLikelihood, Parameters
 from likelihoods.parameterisations.likelihood import Bounds, Expansion
 from likelihoods.solvers.constrained import with_equalities
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.implicit import differentiable
-from likelihoods.solvers.newton import OK, UNCONVERGED, Effort, Iterate, newton
+from likelihoods.solvers.newton import OK, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.solvers.targets import Target
 from likelihoods.status import Status, require, worst
+from likelihoods.tolerances import FLAT, ROUND_OFF, STALLED, STATIONARY
 
-APPROACH = Effort(200, 4e-4)
+APPROACH, STANDARD = Effort(200, 4e-4), Effort(200, 1e-4)
+ROUNDS = 5
+RUNNING = 1e-4
+"""Steps that gain nothing are round-off if they are shorter than this, and otherwise on their way to infinity."""
 STRIDE = 4.0
 """How many times further than elsewhere one step of the approach may go."""
 LEAP = 20.0
@@ -29,6 +33,7 @@ SPENT = 1e-7
 INFLATED = 1e10
 """A variance this many times the one that the other parameters would leave is not told from an infinite one."""
 PROBES = 16
+_NONE = np.zeros(0)
 
 
 @pytree
@@ -70,45 +75,169 @@ class _Approach(Parameters):
         return -namespace(size).maximum(size / STRIDE, size.clip(max=0.5))
 
 
+@pytree
+class _Standardised(Parameters):
+    """The same for a few parameters on a scale of one, whose x is one more than those with no bound."""
+
+    def parameters(self, x: Array) -> Array:
+        return x - self.origin
+
+    def terms(self, x: Array) -> Array:
+        return self.log_likelihood.value(x - self.origin)[None]
+
+    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
+        gradient, information = self.log_likelihood.derivatives(x - self.origin)
+        if self.domain.unbounded < len(x):  # Coleman and Li's scaling, without which steps would jam against a bound
+            information = information - namespace(x).diag(divide(gradient * (self.domain.bounded & (gradient < 0)), x))
+        return Expansion(gradient, *definite_solve(information))
+
+
 class Found(NamedTuple):
-    likelihood: Parameters
+    """How a search ended."""
+
     steps: Array
-    status: Array
+    converged: Array
     unbounded: Array
     """The entries in which the likelihood rises for ever."""
     undetermined: Array
 
+    def status(self, names: Callable[[Array], str], remedy: str = "Drop or fix it, or try another start") -> Array:
+        """Refuse all but a maximum. `names` gives those of some marked entries."""
 
-def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: Callable[[Array], str]) -> Found:
+        def unbounded() -> str:
+            running = names(self.unbounded)
+            return (
+                f"the log likelihood has no maximum: it is monotone in {running}, so the estimate is infinite or on an "
+                f"edge, and the search ends as {running} runs away. {remedy}"
+            )
+
+        def undetermined() -> str:
+            return (
+                f"the log likelihood does not determine {names(self.undetermined)}: it is flat in some direction, or "
+                f"level at a point that is no maximum. {remedy}"
+            )
+
+        if namespace(self.converged) is np and self.converged and not any_true(self.unbounded | self.undetermined):
+            return Status.OK
+        failure = "Newton's method did not converge: the likelihood may have no maximum, or the start may be too far"
+        return worst(
+            require(~self.unbounded.any(), Status.UNIDENTIFIED, unbounded),
+            require(~(self.undetermined.any() & self.converged), Status.UNIDENTIFIED, undetermined),
+            require(self.converged, Status.UNCONVERGED, lambda: failure),
+        )
+
+
+class Maximum(NamedTuple):
+    likelihood: Parameters
+    steps: Array
+    status: Array
+
+
+def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: Callable[[Array], str]) -> Maximum:
     """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on."""
-    found = _search(log_likelihood, domain, fixed(start))
+    likelihood, found = _search(log_likelihood, domain, fixed(start))
+    return Maximum(likelihood, found.steps, found.status(names))
 
-    def unbounded() -> str:
-        return (
-            f"the log likelihood has no maximum from this start: it keeps rising as {names(found.unbounded)} runs away"
-        )
 
-    def undetermined() -> str:
-        return (
-            f"the log likelihood does not determine {names(found.undetermined)}: it is flat in some direction, or "
-            "level at a point that is no maximum. Fix or drop a parameter, or move the start"
-        )
+class _Look(NamedTuple):
+    """The Newton step from `x`, and the entries that are `flat` there, or `running` away with nothing to gain."""
 
-    status = worst(
-        require(~found.unbounded.any(), Status.UNIDENTIFIED, unbounded),
-        require(~found.undetermined.any() | (found.status != OK), Status.UNIDENTIFIED, undetermined),
-        require(found.status == OK, Status.UNCONVERGED, lambda: "the maximum was not found: try another start"),
+    x: Array
+    value: Array
+    step: Array
+    size: Array
+    flat: Array
+    running: Array
+    steps: Array = 0
+    rounds: Array = 0
+
+
+@compiled_if_traced
+def standard_maximum(
+    log_likelihood: LogLikelihood, domain: Domain, start: Array, weight: Array
+) -> tuple[Array, Array, Found]:
+    """The maximum inside the domain, for a few parameters on a scale of one whose derivatives keep their digits.
+
+    There is one just if Newton's steps shrink, so none of `maximum`'s probes are needed. `weight` is that of one row.
+    The maximum has no derivative, and comes with the nearby point at which the information was last found.
+    """
+    origin, size = 1.0 * ~domain.bounded, len(start)
+    x = start + origin
+    negligible = FLAT * (weight + abs(value := log_likelihood.value(x - origin)))
+    likelihood = _Standardised(log_likelihood, domain, origin, None, x, None, negligible=negligible)
+    xp, none = namespace(negligible), np.zeros(size, bool)
+
+    def look(x: Array, last: _Look) -> _Look:
+        (gradient, solve, surplus), value = likelihood.expand(x), likelihood.terms(x)[0]
+        covariance, curvature = solve(np.eye(size)), log_likelihood.derivatives(x - origin)[1].diagonal()
+        step, inflation = gradient.dot(covariance), covariance.diagonal() * curvature
+        flat, moving = ~((curvature > 0) & (inflation < 1 / ROUND_OFF)), abs(likelihood.relative_step(x, step))
+        if surplus is not None:
+            flat |= surplus(np.ones(size)).any() & (inflation > inflation.max() / 20)
+
+        def running() -> Array:
+            # Further out a slope vanishes in round-off, so only a gain shows that it was not running after all.
+            length = abs(step / xp.where(domain.bounded, x, 1.0))
+            own = (length > largest(length) / 20) & (moving > STALLED)
+            return select(last.running.any() & (value - last.value < 100 * negligible), last.running, own)
+
+        doubt = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNNING) | any_true(last.running))
+        return _Look(x, value, step, largest(moving), flat, cond(doubt, running, lambda: none))
+
+    def advance(last: _Look) -> _Look:
+        near = _unconstrained(likelihood, last.x, STANDARD)
+        rounds = select(near.status == OK, last.rounds + 1, ROUNDS)
+        return look(near.x, last)._replace(steps=last.steps + near.steps, rounds=rounds)
+
+    # An outlier can hide a slope for a few steps, so one search that ends where the likelihood is level proves nothing.
+    first = _Look(x, value, 0 * x, xp.asarray(np.inf), none, none)
+    first = look(x, first) if xp is np else first
+    last = while_loop(lambda last: (last.size > STATIONARY) & (last.rounds < ROUNDS), advance, first)
+    settled = last.size < RUNNING
+    unbounded = (last.running | last.flat & settled) & ~any_true(first.flat)
+    found = Found(last.steps, settled | any_true(last.running), unbounded, last.flat | last.running)
+    return last.x + last.step * (last.size < STALLED) - origin, last.x - origin, found
+
+
+def implicit_maximum(log_likelihood: LogLikelihood, domain: Domain, known: Array) -> Array:
+    """A `known` maximum inside the domain, as a function of whatever the log likelihood depends on."""
+    likelihood = Parameters(log_likelihood, domain, known, np.ones(len(known)), known, None)
+    x = namespace(known).where(domain.bounded, known, 1.0)
+    return likelihood.parameters(_implicit(replace(likelihood, maximum=x)))
+
+
+def centred(
+    log_likelihood: LogLikelihood, domain: Domain, parameters: Array, *, ceiling: Array = np.inf, closed: bool = False
+) -> Parameters:
+    """The likelihood at `parameters`, in whose units an unbounded entry has ten standard errors, given the others.
+
+    No unit is above `ceiling`. If the domain is `closed`, constraints may drive entries onto their bounds.
+    """
+    point, still = fixed(parameters), fixed(log_likelihood)
+    curvature = _curvature(still, domain, point)
+    xp = namespace(parameters, curvature)
+    unit = xp.where(domain.bounded, 1.0, xp.minimum(10 * _error(curvature) + 1e-3 * abs(point), ceiling))
+    x = xp.where(domain.bounded, parameters, 1 + (parameters - point) / unit)
+    negligible = FLAT * (1 + abs(still.value(point)))
+    likelihood = Parameters(log_likelihood, domain, point, unit, x, curvature * unit**2, negligible=negligible)
+    if not closed:
+        return likelihood
+    return replace(likelihood, bounds=_bounds(fixed(likelihood), point, np.zeros(len(x), bool)), loose=True)
+
+
+def _unconstrained(likelihood: Parameters, x: Array, effort: Effort) -> Iterate:
+    return newton(
+        likelihood, _no_equations(x), Target(_NONE, _NONE, _NONE), Iterate(x, _NONE, np.zeros((0, 0))), effort
     )
-    return found._replace(status=status)
 
 
-def centred(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Parameters:
-    """The likelihood at `parameters`, in whose units an unbounded entry has ten standard errors, given the others."""
-    xp, point = namespace(parameters), fixed(parameters)
-    curvature = _curvature(fixed(log_likelihood), domain, point)
-    unit = xp.where(domain.bounded, 1.0, 10 * _error(curvature) + 1e-3 * abs(point))
-    x = namespace(parameters, unit).where(domain.bounded, parameters, 1 + (parameters - point) / unit)
-    return Parameters(log_likelihood, domain, point, unit, x, curvature * unit**2)
+def _no_equations(x: Array) -> LinearEquations:
+    return LinearEquations(np.zeros((0, len(x))))
+
+
+def _implicit(likelihood: Parameters) -> Array:
+    solved = Iterate(likelihood.maximum, _NONE, np.zeros((0, 0)))
+    return differentiable(likelihood, _no_equations(solved.x), _NONE, solved)[0]
 
 
 def _curvature(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Array:
@@ -124,16 +253,15 @@ def _error(curvature: Array) -> Array:
 
 
 @compiled_if_traced
-def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Found:
+def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tuple[Parameters, Found]:
     bounded, still, xp = domain.unbounded < len(start), fixed(log_likelihood), namespace(start)
-    zero, none = np.zeros(0), LinearEquations(np.zeros((0, len(start))))
     first_curvature = _curvature(still, domain, start)
     error = _error(first_curvature)
     unit = xp.where(domain.bounded, 1.0, xp.minimum(1 + abs(start), 1e3 * error))
     x = xp.where(domain.bounded, start, 1.0)
     limits = Bounds(0 * x, 1.0 * domain.bounded, x, 0 * x) if bounded else None
     approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits)
-    near = newton(approach, none, Target(zero, zero, zero), Iterate(x, zero, np.zeros((0, 0))), APPROACH)
+    near = _unconstrained(approach, x, APPROACH)
 
     _, _, spent = approach.relaxed(near.x)
     point = approach.parameters(near.x)
@@ -141,7 +269,9 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Foun
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), loose=True)
-    solved = with_equalities(likelihood, none, zero, np.zeros(0, bool), likelihood.maximum).solved
+    solved = with_equalities(
+        replace(likelihood, negligible=None), _no_equations(x), _NONE, np.zeros(0, bool), likelihood.maximum
+    ).solved
     likelihood = likelihood.face(select(solved.status == OK, solved.x, likelihood.maximum))
     if bounded:
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, likelihood.maximum == 0))
@@ -154,10 +284,8 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> Foun
 
     if traced(solved.x):
         likelihood = replace(likelihood, log_likelihood=log_likelihood)
-        likelihood = replace(
-            likelihood, maximum=differentiable(likelihood, none, zero, solved._replace(x=likelihood.maximum))[0]
-        )
-    return Found(likelihood, near.steps + solved.steps, select(settled, OK, UNCONVERGED), unbounded, flat)
+        likelihood = replace(likelihood, maximum=_implicit(likelihood))
+    return likelihood, Found(near.steps + solved.steps, settled, unbounded, flat)
 
 
 def _bounds(likelihood: Parameters, start: Array, low: Array) -> Bounds:

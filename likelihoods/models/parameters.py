@@ -11,7 +11,7 @@ from likelihoods.arrays import STATIC, Array, divide, fixed, namespace, pytree, 
 from likelihoods.curves.curve import Curve
 from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
-from likelihoods.models.information import dense_solve, iterative_solve, probed_diagonal
+from likelihoods.models.information import definite_solve, dense_solve, iterative_solve, probed_diagonal
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.tolerances import ITERATIVE_SOLVE
 
@@ -44,6 +44,7 @@ class Parameters(Likelihood):
     """Roughly, the information of each entry of x that has no bound."""
     bounds: Bounds | None = field(default=None, kw_only=True)
     loose: bool = field(default=False, kw_only=True, metadata=STATIC)
+    negligible: Array | None = field(default=None, kw_only=True)
 
     @property
     def concave(self) -> bool:
@@ -87,7 +88,10 @@ class Parameters(Likelihood):
         added = extra(gradient := gradient * unit)
         if not callable(information):
             matrix = information * unit * unit[:, None] + xp.diag(added)
-            return Expansion(gradient, *dense_solve(self.domain, x, free, matrix))
+            whole = self.bounds is None and not self.domain.groups
+            return Expansion(
+                gradient, *(definite_solve(matrix) if whole else dense_solve(self.domain, x, free, matrix))
+            )
 
         def product(step: Array) -> Array:
             return xp.where(free, unit * information(unit * step), 0.0) + added * step

@@ -33,6 +33,10 @@ class Barrier(Likelihood):
     def concave(self) -> bool:
         return self.likelihood.concave
 
+    @property
+    def negligible(self) -> Array | None:  # type: ignore[override]
+        return self.likelihood.negligible
+
     def steadied(self) -> Likelihood:
         steadied = self.likelihood.steadied()
         return replace(self, likelihood=steadied, maximum=steadied.maximum)

@@ -57,6 +57,8 @@ class Likelihood(ABC):
     bounds: Bounds | None = None
     loose: bool = False
     """Whether `maximum` may have entries off their `bounds`, which a constraint can then drive onto them."""
+    negligible: Array | None = None
+    """If it may level off as entries run away, the gain at which steps end though they do not shrink."""
 
     def face(self, x: Array) -> "Likelihood":
         """The same, in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""

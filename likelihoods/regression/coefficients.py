@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, traced
 from likelihoods.data.columns import numbers
 from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.results import Interval
@@ -48,6 +48,8 @@ class Coefficients(HasStatus, Tabular):
     def _check_answered(self) -> None:
         """Refuse a fit that came out of a transformation as a batch, or as a failure."""
         self._check_single()
+        if traced(self.status):
+            return
         status = Status(int(self.status))
         require(status == Status.OK, status, lambda: f"the fit is {status.name}: a plain call would say why")
 

@@ -1,7 +1,8 @@
 """Cox's proportional hazards model."""
 
 from dataclasses import field, replace
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,10 +19,17 @@ from likelihoods.forms.partial import Draws, check_ties
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import max_by, sum_by
 from likelihoods.inference.results import Interval, TestResult
-from likelihoods.regression.ascent import Ascent, ascend, covariance_at, reached
+from likelihoods.models.maximum import standard_maximum
 from likelihoods.regression.cox_model import CoxModel
 from likelihoods.regression.design import Design
-from likelihoods.regression.implicit import differentiable_maximum, for_search
+from likelihoods.regression.likelihood import (
+    Point,
+    RegressionLikelihood,
+    covariance_at,
+    differentiable_maximum,
+    for_search,
+    quoted,
+)
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
@@ -42,8 +50,6 @@ SEPARATED = (
 @pytree
 class CoxFit(Regression):
     """The result of `cox`."""
-
-    concave: ClassVar[bool] = True
 
     model: CoxModel
     design: Design
@@ -169,9 +175,10 @@ def cox(
 
     with np.errstate(all="ignore"):
         among = " within the risk sets" + " of each stratum" * (groups is not None)
-        ascent, determined = _maximise(*for_search((model, design)), among)
-        status = worst(some, finite, design.status, determined, reached(ascent, design.names, SEPARATED))
-        parameters, point = differentiable_maximum(model, ascent.parameters, ascent.point)
+        parameters, point, steps, status = maximise(*for_search((model, design)), among)
+        status = worst(some, finite, design.status, status)
+        if traced(model):
+            point = model.expand(parameters := differentiable_maximum(model, parameters))
         covariance = model_covariance = covariance_at(point)
         if robust := bool(robust) or clusters is not None:
             influence, enough = _by_cluster(covariance @ model.score_residuals(parameters), clusters, weights)
@@ -183,7 +190,7 @@ def cox(
         nan_unless_ok(status, parameters / design.scale),
         nan_unless_ok(status, covariance / units),
         nan_unless_ok(status, point.value),
-        ascent.steps,
+        steps,
         status,
         model,
         nan_unless_ok(status, parameters),
@@ -206,20 +213,20 @@ def _model(data: CensoredData, sets: RiskSets, design: Design, offset: Array, ti
     return CoxModel(design.columns, offset, data.weights, data.weights * data.event, sets, Draws.of(sets, ties))
 
 
-def _maximise(model: CoxModel, design: Design, among: str) -> tuple[Ascent, Array]:
-    """The search, and whether the coefficients are determined."""
-    events = model.sets.events.sum()
+def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, Point, Array, Array]:
+    """The maximum of the partial likelihood, the expansion there, the number of steps and the status."""
+    likelihood, size, events = RegressionLikelihood(model), len(design.names), model.sets.events.sum()
     quick = len(model.weights) >= ROUGH_FROM and not traced(model.columns, model.observed, model.offset, model.sets.own)
-    if quick and (start := model.rough_maximum(design.correlation)) is not None:
-        ascent = ascend(model, start, concave=True)
-        if ascent.status == Status.OK and (covariance_at(ascent.point).diagonal() * events < CLEARLY_DETERMINED).all():
-            return ascent, Status.OK
-    # Whether the coefficients are determined does not depend on the offset, which could only hide it.
-    zero = np.zeros(len(design.names))
-    point = replace(model, offset=0.0).expand(zero)
-    varies = point.information.diagonal() > ROUND_OFF * events
-    determined = design.independent(point.information * varies * varies[:, None], among)
-    return ascend(model, zero, None if np.ndim(model.offset) else point, concave=True), determined
+    start, determined = model.rough_maximum(design.correlation) if quick else None, Status.OK
+    if start is None or not (covariance_at(likelihood.expand(start)).diagonal() * events < CLEARLY_DETERMINED).all():
+        # Whether the coefficients are determined does not depend on the offset, which could only hide it.
+        start = np.zeros(size)
+        information = (replace(model, offset=0.0) if np.ndim(model.offset) else likelihood).expand(start).information
+        varies = information.diagonal() > ROUND_OFF * events
+        determined = design.independent(information * varies * varies[:, None], among)
+    parameters, near, found = standard_maximum(likelihood, model.domain(size), start, model.weights.max())
+    status = worst(determined, found.status(partial(quoted, design.names), SEPARATED))
+    return parameters, likelihood.expand(near), found.steps, status
 
 
 def _checked_offset(offset: ArrayLike | None, rows: int) -> tuple[Array, Array]:

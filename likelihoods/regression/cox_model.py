@@ -11,7 +11,7 @@ from likelihoods.arrays import Array, cond, namespace, pytree, traced
 from likelihoods.forms.partial import Denominators, Draws
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import pick, sum_by
-from likelihoods.regression.ascent import Point
+from likelihoods.regression.likelihood import Point, RegressionModel
 from likelihoods.regression.products import combination, gram_of, total_of
 
 WIDEST = 200.0
@@ -23,7 +23,7 @@ FINEST, ROUGHEST, ROUGH_STEPS = 1e-7, 1e-2, 20
 
 
 @pytree
-class CoxModel:
+class CoxModel(RegressionModel):
     """Rows are in input order, and the log risk is `parameters @ columns + offset`."""
 
     columns: Array

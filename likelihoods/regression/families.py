@@ -1,8 +1,7 @@
 """What a parametric family provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,9 @@ import numpy as np
 from likelihoods.arrays import Array, namespace
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
-from likelihoods.regression.ascent import Ascent, Model, Point, ascend
+from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
-from likelihoods.regression.spells import Rows
-from likelihoods.status import Status
+from likelihoods.regression.likelihood import Point, RegressionModel
 
 INTERCEPT = "Intercept"
 
@@ -23,15 +21,14 @@ class Solution(NamedTuple):
 
     family: "Family"
     """The one that predicts."""
-    model: Model
+    model: RegressionModel
     parameters: Array
     point: Point
     steps: Array
     status: Array
-    fitted: Array
-    """The estimates for the design's columns, from which the family predicts."""
+    origin: Array
     unit: Array
-    """The change in each of them for a change of one in its parameter."""
+    """The family predicts from `origin + unit * model.coefficients(parameters)`, for the design's columns."""
 
 
 class Family(ABC):
@@ -45,8 +42,8 @@ class Family(ABC):
     def solve(self, rows: Rows, design: Design) -> Solution: ...
 
     @abstractmethod
-    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> Model:
-        """The model of a solution that has `fitted` and `unit`, in the same parameters, for other input."""
+    def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> RegressionModel:
+        """The model of a solution that has `origin` and `unit`, in the same parameters, for other input."""
 
     @abstractmethod
     def names(self, covariates: tuple[str, ...]) -> tuple[str, ...]: ...
@@ -76,50 +73,3 @@ def design_for(rows: Rows, covariates: Any, formula: str | None) -> Design:
 
 def with_intercept(columns: Array) -> Array:
     return namespace(columns).concatenate([np.ones((1, columns.shape[1])), columns])
-
-
-@dataclass(frozen=True)
-class Mapped:
-    """A log likelihood over `weight`, in other coordinates. Its information is exact where its gradient is zero."""
-
-    expansion: Callable[[Array], Point]
-    mapping: Callable[[Array], tuple[Array, Array]]
-    """The old coordinates and their Jacobian."""
-    weight: Array = 1.0
-
-    def expand(self, parameters: Array) -> Point:
-        old, jacobian = self.mapping(parameters)
-        value, gradient, information = self.expansion(old)
-        shrunk = jacobian / self.weight
-        return Point(value / self.weight, gradient @ shrunk, jacobian.T @ information @ shrunk)
-
-
-def ascend_in_units(model: Model, start: Array, unit: Array, weight: Array) -> Ascent:
-    """`ascend`, for parameters whose scale is `unit` and a likelihood whose rows each weigh about `weight`."""
-    jacobian = namespace(unit).diag(unit)
-    found = ascend(Mapped(model.expand, lambda moved: (start + unit * moved, jacobian), weight), np.zeros(len(unit)))
-    value, gradient, information = (weight * part for part in found.point)
-    point = Point(value, gradient / unit, information / unit / unit[:, None])
-    return found._replace(parameters=start + unit * found.parameters, point=point)
-
-
-def persist(model: Model, found: Ascent, weights: Array) -> Ascent:
-    """Go on to a maximum that is known to exist, since a search that stalls is then only in the wrong units."""
-    for _ in range(8):
-        unit = natural_unit(model.expand(found.parameters), weights.sum(), 1.0)
-        again = ascend_in_units(model, found.parameters, unit, typical_weight(weights))
-        found = again._replace(steps=found.steps + again.steps)
-        if found.status == Status.OK and (natural_unit(found.point, weights.sum(), 1.0) > unit / 20).all():
-            return found
-    return found._replace(status=Status.UNCONVERGED)
-
-
-def natural_unit(point: Point, total: Array, otherwise: Array) -> Array:
-    """The change in each parameter that one of `total` subjects could detect, where the information tells."""
-    with np.errstate(all="ignore"):
-        unit = (total / abs(point.information.diagonal())) ** 0.5
-    return np.where(np.isfinite(unit) & (unit > 0), unit, otherwise)
-
-
-def typical_weight(weights: Array) -> Array:
-    return weights.sum() / (weights != 0).sum()

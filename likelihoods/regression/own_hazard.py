@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -15,22 +16,18 @@ from likelihoods.data.columns import numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.continuous import hazard_between
+from likelihoods.models.maximum import maximum
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Snapshot, bounded_jit
-from likelihoods.regression.ascent import Ascent, Point, covariance_at
+from likelihoods.regression.contributions import Contributions, Rows, Terms
 from likelihoods.regression.covariates import Encoding, encode
 from likelihoods.regression.design import Design
-from likelihoods.regression.families import Family, Solution, ascend_in_units, natural_unit, typical_weight
-from likelihoods.regression.laws import log_chance
-from likelihoods.regression.spells import Rows, Spells, Terms
+from likelihoods.regression.distributions import log_chance
+from likelihoods.regression.families import Family, Solution
+from likelihoods.regression.likelihood import Point, RegressionLikelihood, RegressionModel, quoted
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.roots import first_reaching
-from likelihoods.status import ConvergenceError, Status, UnidentifiedError, refuse_traced
-
-ROUNDS = 12
-"""Searches, each in the units that the information gives where the last one ended."""
-SPIKE = 1e-13
-"""A peak that is this narrow, relative to its place, is as narrow as round-off lets it become."""
+from likelihoods.status import Status, refuse_traced, require, worst
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +44,10 @@ class _Cumulative(HoldsFunctions):
 
 
 @pytree
-class _OwnModel:
-    spells: Spells
+class _OwnModel(RegressionModel):
+    standardised: ClassVar[bool] = False
+
+    contributions: Contributions
     cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
@@ -66,7 +65,7 @@ class _OwnModel:
         def within(left: Array, right: Array, x: Array) -> Array:
             return hazard_between(lambda time: cumulative(time, x), left, right)
 
-        (exits, entries, windows), value = self.spells, jnp.zeros(())
+        (exits, entries, windows), value = self.contributions, jnp.zeros(())
         if exits:
             rate = jax.vmap(jax.grad(cumulative))(exits.time, exits.columns.T)
             value += exits.weights @ (jnp.log(jnp.where(exits.event, rate, 1)) - hazard(exits, exits.time))
@@ -114,18 +113,19 @@ class OwnHazard(Family):
             raise ValueError(f"cumulative_hazard reads past the end of its parameters or covariates: {error.get()}")
         return Rows.of(data, -np.inf if at_zero > 0 else 0.0), design
 
-    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> "_InUnits":
-        return _InUnits(_OwnModel(rows.spells(design.columns), self._fitted), fitted, unit)
+    def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> _OwnModel:
+        return _OwnModel(rows.contributions(design.columns), self._fitted)
 
     def solve(self, rows: Rows, design: Design) -> Solution:
-        start = np.array(self.start)
-        snapshot = Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0])
-        model = _OwnModel(rows.spells(design.columns), snapshot)
-        found, unit = self._search(model, start, rows.weights)
-        origin, (value, gradient, information) = found.parameters, found.point
-        point = Point(value, gradient * unit, information * unit * unit[:, None])
-        scaled, family = _InUnits(model, origin, unit), replace(self, snapshot=snapshot)
-        return Solution(family, scaled, np.zeros(len(unit)), point, found.steps, Status.OK, origin, unit)
+        start, weights = np.array(self.start), rows.weights
+        family = replace(self, snapshot=Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0]))
+        model = _OwnModel(rows.contributions(design.columns), family.snapshot)
+        likelihood = RegressionLikelihood(model, weight=weights.sum() / (weights != 0).sum())
+        value, _, information = likelihood.expand(start)
+        valid = require(abs(value + information.sum()) < np.inf, Status.INVALID, lambda: _BAD_START)
+        found, steps, status = maximum(likelihood, model.domain(len(start)), start, partial(quoted, self.labels))
+        parameters, status = found.parameters(found.maximum), worst(rows.status, valid, status)
+        return Solution(family, model, parameters, model.expand(parameters), steps, status, 0.0, 1.0)
 
     @property
     def _fitted(self) -> Snapshot:
@@ -156,57 +156,6 @@ class OwnHazard(Family):
         except TypeError:
             needed = "(t, parameters, x) with covariates" if covariates else "(t, parameters) without covariates"
             raise ValueError(f"cumulative_hazard must take {needed}") from None
-
-    def _search(self, model: _OwnModel, parameters: Array, weights: Array) -> tuple[Ascent, Array]:
-        """The maximum, and the parameters' units there."""
-        point, total, steps = model.expand(parameters), weights.sum(), 0
-        if not np.isfinite(point.value + point.information.sum()):
-            raise ValueError(
-                "the log likelihood or its derivatives are not finite at start: give a start at which the "
-                "cumulative hazard is finite, not negative, and rising at each event"
-            )
-        unit = natural_unit(point, total, abs(parameters) + (parameters == 0))
-        for _ in range(ROUNDS):
-            found = ascend_in_units(model, parameters, unit, typical_weight(weights))
-            last, parameters, steps = unit, found.parameters, steps + found.steps
-            unit = natural_unit(found.point, total, unit)
-            if (unit < SPIKE * abs(parameters)).any():
-                raise UnidentifiedError(f"the likelihood has no maximum: it rises to a spike near {parameters}")
-            if found.status == Status.OK and (abs(np.log(unit / last)) < 3).all():
-                loose = _not_peaked(model, found, typical_weight(weights))
-                if not loose.any():
-                    return found._replace(steps=steps), unit
-                break
-            if found.status == Status.UNIDENTIFIED and (abs(np.log(unit / last)) < 3).all():
-                loose = abs(found.step) > 0.05 * abs(found.step).max()
-                break
-        else:
-            raise ConvergenceError(
-                f"Newton's method did not converge, and stopped at {parameters}. The likelihood may have no maximum, "
-                "or have it on an edge: try another start, and give positive parameters as logarithms"
-            )
-        names = " and ".join(repr(name) for name, own in zip(self.labels, loose, strict=True) if own)
-        raise UnidentifiedError(f"the likelihood has no maximum: it is monotone or flat in {names}, near {parameters}")
-
-
-@pytree
-class _InUnits:
-    model: _OwnModel
-    origin: Array
-    unit: Array
-
-    def expand(self, parameters: Array) -> Point:
-        value, gradient, information = self.model.expand(self.origin + self.unit * parameters)
-        return Point(value, gradient * self.unit, information * self.unit * self.unit[:, None])
-
-
-def _not_peaked(model: _OwnModel, found: Ascent, weight: Array) -> Array:
-    """For each parameter, whether the profile fails to fall on both sides as the information says it does."""
-    covariance, reach = covariance_at(found.point) * weight, 1e-3
-    paths = reach * covariance / covariance.diagonal()[:, None] ** 0.5
-    values = np.array([[model.expand(found.parameters + side * path).value for path in paths] for side in (-1, 1)])
-    falls = 2 * (found.point.value - values) / weight / reach**2
-    return ~((falls > 0.2) & (falls < 5)).all(axis=0)
 
 
 def _raw_design(covariates: Any, formula: str | None, length: int) -> Design:
@@ -265,3 +214,9 @@ def own_hazard(cumulative_hazard: Callable[..., Array], start: ArrayLike | Mappi
         raise ValueError("start must have a finite number for each parameter")
     labels = start if isinstance(start, Mapping) else (f"p{index}" for index in range(len(values)))
     return OwnHazard(_Cumulative(cumulative_hazard), tuple(values.tolist()), tuple(map(str, labels)))
+
+
+_BAD_START = (
+    "the log likelihood or its derivatives are not finite at start: give a start at which the cumulative hazard is "
+    "finite, not negative, and rising at each event"
+)

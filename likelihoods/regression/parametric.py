@@ -1,30 +1,36 @@
 """Parametric regression under every censoring scheme, and its predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, check_size, fixed, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, append, as_floats, check_size, join, namespace, pytree, traced
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.sample import of_scheme
+from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.results import Interval
-from likelihoods.regression.ascent import Model, covariance_at
+from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
-from likelihoods.regression.families import Family, Mapped, with_intercept
-from likelihoods.regression.implicit import differentiable_maximum, for_search
-from likelihoods.regression.log_time import FAMILIES, LOG_SCALE, LogTime, Tied, bounded
+from likelihoods.regression.families import Family, with_intercept
+from likelihoods.regression.likelihood import (
+    Combination,
+    RegressionModel,
+    covariance_at,
+    differentiable_maximum,
+    for_search,
+)
+from likelihoods.regression.log_time import FAMILIES
 from likelihoods.regression.log_time_model import LogTimeModel
 from likelihoods.regression.own_hazard import OwnHazard
 from likelihoods.regression.results import Regression
-from likelihoods.regression.spells import Rows
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
+from likelihoods.status import Status, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, named
 
 
@@ -39,16 +45,17 @@ class ParametricFit(Regression):
     design: Design
     fitted: Array
     """The estimates for the design's standardised columns."""
+    origin: Array
     unit: Array
-    """The change in each of those for a change of one in its parameter."""
+    """`fitted` is `origin + unit * model.coefficients(parameters)`."""
     rows: Rows
 
     @property
     def weights(self) -> Array:
         return self.rows.weights
 
-    def _reweighted(self, weights: Array) -> Model:
-        return self.family.model(self.rows.reweighted(weights), self.design, fixed(self.fitted), self.unit)
+    def _reweighted(self, weights: Array) -> RegressionModel:
+        return self.family.model(self.rows.reweighted(weights), self.design, self.origin, self.unit)
 
     @property
     def coef(self) -> Array:
@@ -84,46 +91,59 @@ class ParametricFit(Regression):
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one estimate or for `"scale"`, or by default for each estimate."""
-        if name is None:
-            each = [self.interval(row, level) for row in range(len(self.names))]
-            low, high = np.transpose([(one.low, one.high) for one in each])
-            return Interval(self.estimates, low, high, level, Status.OK, names=self.names)
-        natural = name == "scale" and name not in self.names
-        if not self._free_scale or not (natural or name in (LOG_SCALE, len(self.names) - 1)):
-            return super().interval(name, level)
-        # The best coefficients can grow with the scale, so the profile searches in coordinates that do not.
-        log = Regression.interval(replace(self, model=Tied(cast(LogTimeModel, self.model), bounded)), LOG_SCALE, level)
-        return log.transformed(np.exp) if natural else log
+        return self._or_scale(super().interval, name, level)
 
     def wald_interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """`interval` as the estimate ± z standard errors, which for `"scale"` are those of its logarithm."""
-        if name != "scale" or name in self.names or not self._free_scale:
-            return super().wald_interval(name, level)
-        return super().wald_interval(LOG_SCALE, level).transformed(np.exp)
+        return self._or_scale(super().wald_interval, name, level)
 
     def survival_interval(self, t: float, covariates: Any = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one subject's S(t), in a family that is linear in log time."""
-        model, x, location = self._subject("survival_interval", covariates, t)
+        model, x, location = self._subject("survival_interval", covariates)
         time = number("t", t)
-        require(0 < time < np.inf, Status.INVALID, lambda: f"t must be positive and finite, not {time:g}")
-        z = (np.log(time) - location) / self.scale
-        # The error at t is the first coordinate, which the intercept then follows.
-        ends = z + self._anchored(model, x, z, level, moves_time=False)
+        valid = require((time > 0) & (time < np.inf), Status.INVALID, lambda: f"t must be positive and finite, not {t}")
+        xp = namespace(time, location)
+        log_time = (xp.log(time) - location) / self.unit[0]
+        error = self._prediction(
+            "survival", append(-x, log_time) if self._free_scale else -x, 0.0 if self._free_scale else log_time
+        )
         with np.errstate(all="ignore"):
-            estimate, high, low = np.exp(-model.law.hazard(ends).cumulative)
-        return Interval(estimate, low, high, level, Status.OK)
+            interval = el_interval(self, error, level).transformed(
+                lambda z: namespace(z).exp(-model.distribution.hazard(z).cumulative), falling=True
+            )
+        return replace(interval, status=worst(interval.status, valid))
 
     def quantile_interval(self, q: float, covariates: Any = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one subject's `quantile`, in a family that is linear in log time."""
-        model, x, location = self._subject("quantile_interval", covariates, q)
-        z = model.law.inverse(-np.log1p(-probability("q", q)[0]))
+        model, x, location = self._subject("quantile_interval", covariates)
+        chance, valid = probability("q", q)
+        error = model.distribution.inverse(-namespace(chance).log1p(-chance))
+        log_time = self._prediction("quantile", append(x, 0.0)[: len(self.names)], error, self._free_scale)
         with np.errstate(all="ignore"):
-            estimate, low, high = np.exp(location + self.scale * (z + self._anchored(model, x, z, level, True)))
-        return Interval(estimate, low, high, level, Status.OK)
+            interval = el_interval(self, log_time, level).transformed(lambda y: _exp(location + self.unit[0] * y))
+        return replace(interval, status=worst(interval.status, valid))
+
+    def _or_scale(self, interval: Callable[..., Interval], name: str | int | None, level: float) -> Interval:
+        if name != "scale" or name in self.names or not self._free_scale:
+            return interval(name, level)
+        with np.errstate(over="ignore"):
+            return interval(len(self.names) - 1, level).transformed(_exp)
+
+    def _prediction(self, name: str, row: Array, intercept: Array, scaled: bool = False) -> Combination:
+        def value(estimates: dict[str, Array]) -> Array:
+            moved = join([each[None] for each in estimates.values()]) - self._origin
+            xp, basis = namespace(moved, self.basis), self.basis
+            own = xp.linalg.solve(basis, moved)
+            scale = xp.exp(own[-1] * self._free_scale)
+            parameters = append(own[:-1], 1.0) / scale if self._free_scale else own
+            return (row @ parameters + intercept) * scale**scaled
+
+        value.__name__ = name
+        return Combination("parameter", value, row, intercept, 0.0, scaled)
 
     @property
     def _free_scale(self) -> bool:
-        return isinstance(self.family, LogTime) and self.family.free_scale
+        return self.model.free_scale
 
     def _covariates(self) -> Sequence[str]:
         return () if isinstance(self.family, OwnHazard) else self.design.names
@@ -139,34 +159,15 @@ class ParametricFit(Regression):
         values = values.reshape(at.shape if len(values) == 1 else (len(values), *at.shape))
         return nan_unless_ok(worst(self.status, status), namespace(values).where(at == at, values, np.nan)[()])
 
-    def _subject(self, verb: str, covariates: Any, at: float) -> tuple[LogTimeModel, Array, Array]:
-        """The model, and one subject's columns and linear predictor."""
-        refuse_traced(verb, self.parameters, covariates, at)
+    def _subject(self, function: str, covariates: Any) -> tuple[LogTimeModel, Array, Array]:
+        """The model, and one subject's columns and linear predictor at the origin of its parameters."""
+        self._check_answered()
         if not isinstance(self.model, LogTimeModel):
-            raise ValueError(f"{verb} needs one of the families {', '.join(FAMILIES)}")
+            raise ValueError(f"{function} needs one of the families {', '.join(FAMILIES)}")
         columns = with_intercept(self.design.standardise(covariates))
         if columns.shape[1] != 1:
-            raise ValueError(f"{verb} takes one subject's covariates, not {columns.shape[1]} subjects'")
-        return self.model, columns[:, 0], self.fitted[: len(columns)] @ columns[:, 0]
-
-    def _anchored(self, model: LogTimeModel, x: Array, z: Array, level: float, moves_time: bool) -> Array:
-        """How far the log time at which subject `x` has the error `z` can move, or else the error at that time."""
-        first, last = np.eye(len(self.names))[[0, -1]]
-        slopes = np.concatenate([[0], x[1:], np.zeros(model.free_scale * 1)])
-
-        def mapping(parameters: Array) -> tuple[Array, Array]:
-            """The parameters, from coordinates that have that change in place of the intercept."""
-            scale, change = np.exp(parameters[-1] * model.free_scale), parameters[0]
-            slope, error = (1.0, z) if moves_time else (-scale, z + change)
-            intercept = z + change * moves_time - scale * error - slopes @ parameters
-            gradient = slope * first - slopes - scale * error * last * model.free_scale
-            return np.append(intercept, parameters[1:]), np.vstack([gradient, np.eye(len(first))[1:]])
-
-        anchored: Model = Tied(model, mapping) if model.free_scale else Mapped(model.expand, mapping)
-        ends = Regression.interval(
-            replace(self, model=anchored, estimates=0 * first, basis=np.eye(len(first))), 0, level
-        )
-        return np.array([0, ends.low, ends.high])
+            raise ValueError(f"{function} takes one subject's covariates, not {columns.shape[1]} subjects'")
+        return self.model, columns[:, 0], self.origin[: len(columns)] @ columns[:, 0]
 
     def _table(self) -> Table:
         summary = named(self, *["scale"] * self._free_scale, "log_likelihood")
@@ -200,31 +201,35 @@ def parametric(
     (sample := _one_hazard(data, cause)).check_aligned(covariates=covariates)
     rows, design = chosen.read(sample, covariates, formula)
     found = chosen.solve(*for_search((rows, design)))
+    family, model, parameters, point, steps, status, origin, unit = found
     if traced(rows, design):
-        model = found.family.model(rows, design, found.fitted, found.unit)
-        parameters, point = differentiable_maximum(model, found.parameters, found.point)
-        fitted = found.fitted + found.unit * (parameters - found.parameters)
-        found = found._replace(model=model, parameters=parameters, point=point, fitted=fitted)
-    to_raw = chosen.to_raw_columns(design, len(found.fitted))
-    basis = to_raw * found.unit
-    numbers = to_raw @ found.fitted, basis @ covariance_at(found.point) @ basis.T, found.point.value
-    estimates, covariance, log_likelihood = (nan_unless_ok(found.status, value) for value in numbers)
+        model = family.model(rows, design, origin, unit)
+        point = model.expand(parameters := differentiable_maximum(model, parameters))
+    fitted, to_raw = origin + unit * model.coefficients(parameters), family.to_raw_columns(design, len(parameters))
+    slopes = (basis := to_raw * unit) @ model.jacobian(parameters)
+    numbers = to_raw @ fitted, slopes @ covariance_at(point) @ slopes.T, point.value
+    estimates, covariance, log_likelihood = (nan_unless_ok(status, value) for value in numbers)
     return ParametricFit(
         names=chosen.names(design.names),
         estimates=estimates,
         covariance=covariance,
         log_likelihood=log_likelihood,
-        steps=found.steps,
-        status=found.status,
-        model=found.model,
-        parameters=found.parameters,
+        steps=steps,
+        status=status,
+        model=model,
+        parameters=parameters,
         basis=basis,
-        family=found.family,
+        family=family,
         design=design,
-        fitted=found.fitted,
-        unit=found.unit,
+        fitted=fitted,
+        origin=origin,
+        unit=unit,
         rows=rows,
     )
+
+
+def _exp(values: Array) -> Array:
+    return namespace(values).exp(values)
 
 
 def _family(family: str | Family) -> Family:

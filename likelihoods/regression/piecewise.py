@@ -1,6 +1,7 @@
 """The proportional-hazards family whose baseline is constant between given times."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,22 +13,14 @@ from likelihoods.data.columns import check_rows, numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_before, earliest_tie
-from likelihoods.regression.ascent import Point, covariance_at, reached
+from likelihoods.models.maximum import standard_maximum
+from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
-from likelihoods.regression.families import (
-    INTERCEPT,
-    Family,
-    Solution,
-    ascend_in_units,
-    design_for,
-    persist,
-    typical_weight,
-    with_intercept,
-)
-from likelihoods.regression.laws import log_chance
+from likelihoods.regression.distributions import log_chance
+from likelihoods.regression.existence import require_maximum
+from likelihoods.regression.families import INTERCEPT, Family, Solution, design_for, with_intercept
+from likelihoods.regression.likelihood import Point, RegressionLikelihood, RegressionModel, quoted
 from likelihoods.regression.log_time_model import FURTHEST
-from likelihoods.regression.recession import recession, refuse_recession
-from likelihoods.regression.spells import Rows
 from likelihoods.status import Status, refuse_traced, require, worst
 
 
@@ -59,7 +52,7 @@ class _Exposure:
 
 
 @pytree
-class _PiecewiseModel:
+class _PiecewiseModel(RegressionModel):
     events: Array
     """Σ δ log h is minus this times the parameters."""
     survived: _Exposure
@@ -97,12 +90,12 @@ class PiecewiseExponential(Family):
         rows = Rows.of(data)
         return rows, design_for(rows, covariates, formula)
 
-    def model(self, rows: Rows, design: Design, fitted: Array, unit: Array) -> _PiecewiseModel:
+    def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> _PiecewiseModel:
         return self._model(rows, with_intercept(design.columns))[0]
 
     def solve(self, rows: Rows, design: Design) -> Solution:
-        columns, weight = with_intercept(design.columns), typical_weight(rows.weights)
-        refuse_recession(rows.spells(columns), design.names, free_scale=False)
+        columns = with_intercept(design.columns)
+        require_maximum(rows.contributions(columns), design.names, free_scale=False)
         model, events, exposure = self._model(rows, columns)
         status = worst(
             require((events > 0).all(), Status.UNIDENTIFIED, lambda: self._empty(events, "has no events")),
@@ -111,19 +104,11 @@ class PiecewiseExponential(Family):
         xp = namespace(events, exposure)
         means = xp.log(exposure / events)
         start = xp.concatenate([means[:1], np.zeros(len(design.names)), means[1:] - means[0]])
-        unit = np.ones(len(start))
-        found = ascend_in_units(model, start, unit, weight)
-        certain = not traced(found) and found.status != Status.OK and self._has_maximum(model, rows)
-        found = persist(model, found, rows.weights) if certain else found
-        status = worst(status, reached(found, self.names(design.names), _TOO_FINE))
-        determined = (
-            (covariance_at(found.point).diagonal().max() * weight < 1e9) | (found.status != Status.OK) | certain
-        )
-        ridge = require(
-            determined, Status.UNIDENTIFIED, lambda: f"the likelihood has no maximum of its own. {_TOO_FINE}"
-        )
-        status = worst(rows.status, design.status, status, ridge)
-        return Solution(self, model, found.parameters, found.point, found.steps, status, found.parameters, unit)
+        likelihood, names = RegressionLikelihood(model), self.names(design.names)
+        parameters, near, found = standard_maximum(likelihood, model.domain(len(start)), start, rows.weights.max())
+        status = worst(rows.status, design.status, status, found.status(partial(quoted, names), _TOO_FINE))
+        with np.errstate(all="ignore"):
+            return Solution(self, model, parameters, likelihood.expand(near), found.steps, status, 0.0, 1.0)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)
@@ -159,7 +144,7 @@ class PiecewiseExponential(Family):
         events = (piece == np.arange(len(self.pieces))[:, None]) @ exact
         model = _PiecewiseModel(xp.concatenate([columns @ exact, events[1:]]), survived, None)
         exposure = survived.time @ rows.weights
-        if not (terms := rows.spells(columns).windows):
+        if not (terms := rows.contributions(columns).windows):
             return model, events, exposure
         time = self._time_in_pieces(xp.where(terms.closed, terms.left, 0), terms.time)
         # A window that only touches a piece, by round-off, is no evidence of an event there.
@@ -167,18 +152,6 @@ class PiecewiseExponential(Family):
         events = events + (time * reaching / time.sum(0)) @ terms.weights
         windows = _Exposure(terms.columns, terms.weights, time)
         return replace(model, windows=windows), events, exposure + time @ terms.weights / 2
-
-    def _has_maximum(self, model: _PiecewiseModel, rows: Rows) -> bool:
-        """Whether that is certain. With no windows, this is a Poisson regression on each subject's pieces."""
-        if model.windows is not None:
-            return False
-
-        def slopes(piece: Array, subject: Array) -> Array:
-            return np.vstack([model.survived.columns[:, subject], np.eye(len(self.pieces))[1:, piece]])
-
-        events = (rows.weights * rows.exact).nonzero()[0]
-        level = slopes(count_before(np.array(self.breaks), rows.left[events]), events)
-        return recession(level, slopes(*model.survived.time.nonzero())) is None
 
     def _empty(self, totals: Array, lack: str) -> str:
         piece = self.pieces[totals.argmin()]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, join, largest, namespace, select, traced, when, while_loop
+from likelihoods.arrays import Array, cond, divide, join, largest, namespace, select, traced, when, while_loop
 from likelihoods.parameterisations import Independent, Likelihood
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.slack import Slack, Slackened
@@ -148,7 +148,7 @@ def _iterate(
 ) -> Iterate:
     """The Newton loop."""
     convex = equations.linear and likelihood.concave
-    trusted = TO_BOUNDARY if convex else 0.3 if equations.linear else 0.01
+    trusted = TO_BOUNDARY if convex else 0.3 if equations.linear and likelihood.negligible is None else 0.01
 
     def advance(state: Iterate) -> Iterate:
         x, multipliers, basis, steps, _ = state
@@ -161,8 +161,15 @@ def _iterate(
         step, change = here.step(shift, equations.curvature(x, multipliers), INEXACT_STEP)
         relative_step = likelihood.relative_step(x, step)
         size, updated = largest(abs(relative_step)), multipliers + change.dot(here.basis)
+        left = size
+        if likelihood.negligible is not None:  # nuisance parameters may be running away, with nothing left to gain
+            left = cond(
+                abs(step.dot(here.gradient)) < likelihood.negligible,
+                lambda: largest(abs(likelihood.relative_step(x, here.normal_step(shift)))),
+                lambda: size,
+            )
         # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
-        status = select((size < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
+        status = select((left < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
         steps = select(size < np.inf, steps + 1, limit)
 
         def damped() -> tuple[Array, Array, Array]:
@@ -190,6 +197,7 @@ def _line_search(
         penalty += 2 * divide((-gradient @ step).clip(min=0), distance + RANK)
     # Round-off hides the gain from moving a speck of mass.
     noise = NOISE * (abs(before).sum() + penalty * norm(abs(here.basis) @ abs(here.values)))
+    noise += 0.0 if likelihood.negligible is None else likelihood.negligible
 
     def too_long(length: Array) -> Array:
         trial = likelihood.moved(here.x, length * step)

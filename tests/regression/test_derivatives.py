@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import likelihoods as lk
-from likelihoods.regression.laws import LOGISTIC
+from likelihoods.regression.distributions import LOGISTIC
 
 RNG = np.random.default_rng(3)
 N = 30

@@ -11,7 +11,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, traced
 from likelihoods.data.ties import TIE_TOLERANCE
-from likelihoods.regression.spells import Spells
+from likelihoods.regression.contributions import Contributions
 from likelihoods.status import UnidentifiedError
 
 VANISHING_SCALE = (
@@ -20,11 +20,11 @@ VANISHING_SCALE = (
 )
 
 
-def refuse_recession(spells: Spells, names: Sequence[str], *, free_scale: bool) -> None:
+def require_maximum(contributions: Contributions, names: Sequence[str], *, free_scale: bool) -> None:
     """Raise if there is such a direction. The columns are a constant and then those of `names`."""
-    if traced(spells):
+    if traced(contributions):
         return
-    exits, windows = spells.exits, spells.windows
+    exits, windows = contributions.exits, contributions.windows
     size = len(names) + 1 + free_scale
 
     def slopes(columns: Array, time: Array, rows: Array) -> Array:
@@ -43,14 +43,14 @@ def refuse_recession(spells: Spells, names: Sequence[str], *, free_scale: bool) 
         rising.append(slopes(windows.columns, windows.time, slice(None)))
         rising.append(-slopes(windows.columns, windows.left, windows.closed))
     ends, coefficients = np.hstack(rising), slice(len(names) + 1)
-    if (direction := recession(level[coefficients], ends[coefficients])) is not None:
+    if (direction := rising_direction(level[coefficients], ends[coefficients])) is not None:
         share = abs(direction[1:]) / abs(direction).max()
         running = " and ".join(repr(name) for name, own in zip(names, share, strict=True) if own > 1e-3)
         raise UnidentifiedError(
             f"the likelihood has no maximum: it is monotone in {running or 'the intercept'}, so the estimate is "
             "infinite. That happens when a category has no events, or only left-censored ones: merge or drop it"
         )
-    if free_scale and recession(level, np.hstack([ends, np.eye(size)[:, -1:]])) is not None:
+    if free_scale and rising_direction(level, np.hstack([ends, np.eye(size)[:, -1:]])) is not None:
         raise UnidentifiedError(VANISHING_SCALE)
 
 
@@ -62,7 +62,7 @@ def _level_directions(slopes: Array) -> Array:
     return directions[spread <= TIE_TOLERANCE / 10 * count**0.5]
 
 
-def recession(level: Array, rising: Array) -> Array | None:
+def rising_direction(level: Array, rising: Array) -> Array | None:
     """A direction at right angles to `level`, along which none of `rising` falls and some rise."""
     basis = _level_directions(level)
     ends = basis @ rising

@@ -1,4 +1,4 @@
-"""The standard laws of the error in log time, with tails that keep their digits."""
+"""The standard distributions of the error in log time, with tails that keep their digits."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,7 +18,7 @@ class Hazard(NamedTuple):
     curvature: Array
 
 
-class Law(NamedTuple):
+class Distribution(NamedTuple):
     hazard: Callable[[Array], Hazard]
     log_cdf: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
@@ -87,6 +87,6 @@ def _normal_inverse(cumulative: Array) -> Array:
     return xp.where(cumulative < 1, ndtri(-xp.expm1(-cumulative)), -ndtri(xp.exp(-cumulative)))
 
 
-EXTREME = Law(_extreme, _extreme_log_cdf, _extreme_inverse)
-LOGISTIC = Law(_logistic, _logistic_log_cdf, _logistic_inverse)
-NORMAL = Law(_normal, _normal_log_cdf, _normal_inverse)
+EXTREME = Distribution(_extreme, _extreme_log_cdf, _extreme_inverse)
+LOGISTIC = Distribution(_logistic, _logistic_log_cdf, _logistic_inverse)
+NORMAL = Distribution(_normal, _normal_log_cdf, _normal_inverse)

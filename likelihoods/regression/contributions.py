@@ -29,7 +29,7 @@ class Terms:
     """For windows, whether the event is known to be later than some time past the origin."""
 
 
-class Spells(NamedTuple):
+class Contributions(NamedTuple):
     """Σ over exits of δ log h + log S, less Σ over entries of log S, plus Σ over windows of log(S(left) − S(time))."""
 
     exits: Terms | None
@@ -93,7 +93,7 @@ class Rows:
         """The rows that have terms. A traced weight of zero keeps its own, so that it has a derivative."""
         return self.usable if traced(self.weights) else self.weights != 0
 
-    def spells(self, columns: Array) -> Spells:
+    def contributions(self, columns: Array) -> Contributions:
         """The terms, for subjects who have `columns`."""
         bounded = (self.right < np.inf) & ~self.exact
         exits, entries, windows = self._terms(~bounded, columns, self.left, event=self.exact), None, None
@@ -103,7 +103,7 @@ class Rows:
             closed = bounded & (self.left > self.origin)
             left = namespace(closed).where(closed, self.left, self.right)
             windows = self._terms(bounded, columns, self.right, left=left, closed=closed)
-        return Spells(exits, entries, windows)
+        return Contributions(exits, entries, windows)
 
     def _terms(self, kept: Array, columns: Array, time: Array, **others: Array) -> Terms | None:
         fields, kept = {"weights": self.weights, "time": time, **others}, kept & self.counted

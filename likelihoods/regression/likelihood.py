@@ -1,0 +1,190 @@
+"""A regression's log likelihood, as the solver takes it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Self
+
+import jax
+import numpy as np
+
+from likelihoods.arrays import STATIC, Array, T, append, fixed, join, namespace, pytree, traced
+from likelihoods.curves.curve import Curve, parameters_alone
+from likelihoods.functionals.parameters import Parameter
+from likelihoods.models.domains import Domain
+from likelihoods.models.maximum import centred, implicit_maximum
+from likelihoods.models.parameters import LogLikelihood, Parameters
+from likelihoods.solvers.dense import inverse_root
+from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
+
+
+class Point(NamedTuple):
+    """A log likelihood to second order."""
+
+    value: Array
+    gradient: Array
+    information: Array
+
+
+class RegressionModel(ABC):
+    """A log likelihood of a few parameters, whose value and derivatives come from one pass over the rows."""
+
+    standardised: ClassVar[bool] = True
+    """Whether the parameters are on a scale of about one."""
+
+    @property
+    def free_scale(self) -> bool:
+        """Whether the parameters are β/σ and then 1/σ, in place of the coefficients β themselves."""
+        return False
+
+    @property
+    def bounds_scale(self) -> bool:
+        """Whether the likelihood is sure to vanish as σ goes to infinity."""
+        return True
+
+    @abstractmethod
+    def expand(self, parameters: Array) -> Point: ...
+
+    def log_likelihood(self, parameters: Array) -> Array:
+        """The value of `expand`, for traced input."""
+        return self.expand(parameters).value
+
+    def coefficients(self, parameters: Array) -> Array:
+        """β, and then log σ if that is free."""
+        if not self.free_scale:
+            return parameters
+        return append(parameters[:-1] / parameters[-1], -namespace(parameters).log(parameters[-1]))
+
+    def jacobian(self, parameters: Array) -> Array:
+        """That of `coefficients`."""
+        identity = np.eye(len(parameters))
+        if not self.free_scale:
+            return identity
+        return (identity - append(parameters[:-1] / parameters[-1], 2.0)[:, None] * identity[-1]) / parameters[-1]
+
+    def domain(self, size: int) -> Domain:
+        return Domain(np.arange(size) >= size - self.free_scale, np.zeros(size, int), 0, size - self.free_scale)
+
+
+@pytree
+class RegressionLikelihood(LogLikelihood):
+    """That of `model` over `weight`, whose estimates are `origin + basis @ model.coefficients(parameters)`."""
+
+    model: RegressionModel
+    origin: Array = 0.0
+    basis: Array = None
+    names: tuple[str, ...] = field(default=(), metadata=STATIC)
+    weight: Array = None
+
+    def expand(self, parameters: Array) -> Point:
+        """The first and the latest are kept: searches start from one point, and a line search ends at the next step."""
+        if namespace(parameters) is not np:
+            return self._expanded(parameters)
+        kept, key = vars(self).setdefault("_kept", []), parameters.tobytes()
+        for at, point in kept:
+            if at == key:
+                return point
+        point = self._expanded(parameters)
+        if namespace(*point) is np:
+            kept[1:] = [(key, point)]
+        return point
+
+    def _expanded(self, parameters: Array) -> Point:
+        point = self.model.expand(parameters)
+        return point if self.weight is None else Point(*(part / self.weight for part in point))
+
+    def value(self, parameters: Array) -> Array:
+        if namespace(parameters) is np:
+            return self.expand(parameters).value
+        return self.model.log_likelihood(parameters) / (1.0 if self.weight is None else self.weight)
+
+    def derivatives(self, parameters: Array) -> tuple[Array, Array]:
+        return self.expand(parameters)[1:]
+
+    def curve(self, parameters: Array) -> Curve:
+        estimates = self.origin + self.basis @ self.model.coefficients(parameters)
+        return parameters_alone(dict(zip(self.names, estimates, strict=True)))
+
+    @np.errstate(all="ignore")
+    def about(self, maximum: Array) -> Parameters:
+        """The likelihood whose maximum is at those parameters."""
+        model = self.model
+        ceiling = np.e + abs(fixed(maximum)) if model.standardised else np.inf
+        return centred(self, model.domain(len(maximum)), maximum, ceiling=ceiling, closed=not model.bounds_scale)
+
+
+def covariance_at(point: Point) -> Array:
+    """The inverse of the information."""
+    whitening = inverse_root(point.information).reshape(point.information.shape)
+    return whitening.T @ whitening
+
+
+def quoted(names: Sequence[str], marked: Array) -> str:
+    return " and ".join(repr(name) for name, own in zip(names, marked, strict=True) if own)
+
+
+def for_search(tree: T) -> T:
+    """`tree` with no derivative. Outside `jit` and `vmap` that leaves NumPy arrays, so the search compiles nothing."""
+    if not traced(tree):
+        return tree
+    return jax.tree.map(lambda leaf: leaf if traced(leaf) else np.asarray(leaf)[()], fixed(tree))
+
+
+def differentiable_maximum(model: RegressionModel, parameters: Array) -> Array:
+    """The known maximum of `model`, as a function of whatever that depends on."""
+    return implicit_maximum(RegressionLikelihood(model), model.domain(len(parameters)), parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class Combination(Parameter):
+    """A function of the estimates that is `row @ parameters + intercept`, perhaps times σ, plus `offset`."""
+
+    row: Array
+    intercept: Array = 0.0
+    offset: Array = 0.0
+    scaled: bool = False
+    logarithm: bool = False
+    """Whether the logarithm is taken before `offset` is added."""
+
+    __repr__ = Parameter.__repr__
+
+
+@pytree
+class CombinationEquations(Equations):
+    """Ratios, or their logarithms. Either way the level sets are flat."""
+
+    ratios: RatioEquations
+    logarithm: Array
+
+    @classmethod
+    def of(cls, combinations: list[Combination], likelihood: Parameters) -> tuple[Self | LinearEquations, Array]:
+        """The equations in the vector of `likelihood`, which compile nothing, and what is added to them."""
+        rows = join([each.row[None] for each in combinations], axis=0)
+        intercepts, offsets = (
+            join([np.ones(1) * getattr(each, name) for each in combinations]) for name in ("intercept", "offset")
+        )
+        rows, intercepts = rows * likelihood.unit, intercepts + rows @ likelihood.parameters(np.zeros(rows.shape[1]))
+        scaled = np.array([each.scaled for each in combinations], float)
+        if not scaled.any():
+            return LinearEquations(rows), intercepts + offsets
+        ratios = RatioEquations(rows, scaled[:, None] * np.eye(rows.shape[1])[-1], 1 - scaled, intercepts)
+        return cls(ratios, np.array([each.logarithm for each in combinations])), offsets
+
+    def values(self, x: Array) -> Array:
+        values = self.ratios.values(x)
+        xp = namespace(values, self.logarithm)
+        return xp.where(self.logarithm, xp.log(self._divisors(values)), values)
+
+    def linearise(self, x: Array) -> tuple[Array, Array]:
+        values, jacobian = self.ratios.linearise(x)
+        return self.values(x), jacobian / self._divisors(values)[:, None]
+
+    def flattened(self, targets: Array, reference: Array) -> tuple[LinearEquations, Array]:
+        xp = namespace(targets, self.logarithm)
+        return self.ratios.flattened(xp.where(self.logarithm, xp.exp(targets * self.logarithm), targets), reference)
+
+    def stretch(self, x: Array, reference: Array) -> Array:
+        return self.ratios.stretch(x, reference) * self._divisors(self.ratios.values(x))
+
+    def _divisors(self, values: Array) -> Array:
+        return namespace(values, self.logarithm).where(self.logarithm, values, 1.0)
