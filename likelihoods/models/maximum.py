@@ -6,10 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, any_true, cond, divide, fixed, largest, namespace, pytree, select, traced, while_loop
+from likelihoods.arrays import (
+    Array,
+    any_true,
+    cond,
+    divide,
+    fixed,
+    largest,
+    namespace,
+    pytree,
+    select,
+    traced,
+    while_loop,
+)
 from likelihoods.models.domains import Domain
 from likelihoods.models.information import definite_solve, probed_diagonal, random_signs
 from likelihoods.models.parameters import LogLikelihood, Parameters
+from likelihoods.models.protocol import Maximum
 from likelihoods.parameterisations.likelihood import Bounds, Expansion
 from likelihoods.solvers.constrained import with_equalities
 from likelihoods.solvers.equations import LinearEquations
@@ -127,12 +140,6 @@ class Found(NamedTuple):
         )
 
 
-class Maximum(NamedTuple):
-    likelihood: Parameters
-    steps: Array
-    status: Array
-
-
 def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: Callable[[Array], str]) -> Maximum:
     """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on."""
     likelihood, found = _search(log_likelihood, domain, fixed(start))
@@ -176,13 +183,13 @@ def standard_maximum(
             flat |= surplus(np.ones(size)).any() & (inflation > inflation.max() / 20)
 
         def running() -> Array:
-            # Further out a slope vanishes in round-off, so only a gain shows that it was not running after all.
             length = abs(step / xp.where(domain.bounded, x, 1.0))
-            own = (length > largest(length) / 20) & (moving > STALLED)
-            return select(last.running.any() & (value - last.value < 100 * negligible), last.running, own)
+            own = (length > largest(length) / 20) & (largest(moving) > xp.maximum(RUNNING, last.size / 4))
+            # Further out a slope vanishes in round-off, so only a gain shows that it was not running after all.
+            return select(any_true(last.running) & (value - last.value < 100 * negligible), last.running, own)
 
-        doubt = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNNING) | any_true(last.running))
-        return _Look(x, value, step, largest(moving), flat, cond(doubt, running, lambda: none))
+        level = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNNING) | any_true(last.running))
+        return _Look(x, value, step, largest(moving), flat, cond(level, running, lambda: none))
 
     def advance(last: _Look) -> _Look:
         near = _unconstrained(likelihood, last.x, STANDARD)

@@ -54,12 +54,12 @@ class Rows:
     """Zero for a row that says nothing."""
     usable: Array
     """The rows that would have a term if they had weight."""
-    origin: float = field(metadata=STATIC)
+    origin: Array
     may_be_bounded: bool = field(metadata=STATIC)
     status: Array
 
     @classmethod
-    def of(cls, data: CensoredData | IntervalData, origin: float = 0.0, *, logarithm: bool = False) -> Self:
+    def of(cls, data: CensoredData | IntervalData, origin: Array = 0.0, *, logarithm: bool = False) -> Self:
         """Check `data` for a model that starts at `origin`, and may take the `logarithm` of time."""
         idle = data.weights == 0
         remedy = f"this family needs times that are {'positive' if logarithm else 'not negative'}; shift or drop it"

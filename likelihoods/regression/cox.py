@@ -17,7 +17,7 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import earliest_tie
 from likelihoods.forms.partial import Draws, check_ties
 from likelihoods.forms.risk_sets import RiskSets
-from likelihoods.groups import max_by, sum_by
+from likelihoods.groups import max_by, pick, sum_by
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.models.maximum import standard_maximum
 from likelihoods.regression.cox_model import CoxModel
@@ -99,18 +99,24 @@ class CoxFit(Regression):
         >>> fit.curve([0]).survival([1, 2, 3]).round(3)
         array([0.869, 0.698, 0.527])
         """
-        sets, code = self.model.sets, self.stratum_code(stratum)
+        table, points = self._points(self.stratum_code(stratum))
         log_risk = self.parameters @ self.subject(covariates) + number("offset", offset)
         with np.errstate(all="ignore"):
             jumps = self.model.hazard(self.parameters, log_risk)
-        xp, (start, stop) = namespace(jumps, sets.time), sets.starts[code : code + 2]
+        curve = exponential_curve(table, nan_unless_ok(self.status, pick(jumps, points)))
+        return replace(curve, levels=nan_unless_ok(self.status, curve.levels))
+
+    def _points(self, code: int) -> tuple[EventTable, Array]:
+        """The times of one stratum's curves, and the position of each among all strata's, or past them if spare."""
+        self._check_single()
+        sets, last = self.model.sets, self.last_time[code]
+        xp, (start, stop) = namespace(sets.time, sets.starts, last), sets.starts[code : code + 2]
         points = start + np.arange(stop - start if xp is np else len(sets.time))
         time = xp.asarray(sets.time)[points]
-        time = xp.where((points < stop) & (time <= self.last_time[code]), time, self.last_time[code])
-        hazard = xp.where(points < stop, xp.asarray(jumps)[points], 0)
-        table = EventTable(time, None, None, self.last_time[code], self.open_ended[code])
-        curve = exponential_curve(table, nan_unless_ok(self.status, hazard))
-        return replace(curve, levels=nan_unless_ok(self.status, curve.levels))
+        time = xp.where((points < stop) & (time <= last), time, last)
+        return EventTable(time, None, None, last, self.open_ended[code]), xp.where(
+            points < stop, points, len(sets.time)
+        )
 
     def subject(self, covariates: Any) -> Array:
         """One subject's covariates, on the scale of `parameters`."""

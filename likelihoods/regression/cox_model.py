@@ -80,9 +80,13 @@ class CoxModel(RegressionModel):
         return total_of(self.columns, self.observed - expected)
 
     def log_baseline(self, parameters: Array) -> Array:
-        """The logarithm of the hazard's jump at each time, for a log risk of zero: Breslow's, or Efron's."""
+        """The logarithm of the hazard's jump at each time, for a log risk of zero: Breslow's, or Efron's.
+
+        It is zero at a time with no event.
+        """
         risks = Denominators.of(self.sets, self.draws, self.log_risk(parameters), self.weights)
-        return namespace(risks.mass).log(self.draws.by_time(1 / risks.mass)) - risks.peak
+        xp, seen = namespace(risks.mass), self.sets.events > 0
+        return xp.log(xp.where(seen, self.draws.by_time(1 / risks.mass), 1.0)) - xp.where(seen, risks.peak, 0.0)
 
     def hazard(self, parameters: Array, log_risk: Array) -> Array:
         """The same jumps for a subject with `log_risk`, which have a derivative even where they are zero."""

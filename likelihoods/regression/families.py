@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,8 +19,6 @@ INTERCEPT = "Intercept"
 class Solution(NamedTuple):
     """A maximum of `model`, which is at `parameters` and has the expansion `point`."""
 
-    family: "Family"
-    """The one that predicts."""
     model: RegressionModel
     parameters: Array
     point: Point
@@ -55,6 +53,10 @@ class Family(ABC):
     @abstractmethod
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:
         """The first times at which H reaches each of a vector of values."""
+
+    def given(self, model: RegressionModel) -> Self:
+        """The family as it was when it made `model`."""
+        return self
 
     def to_raw_columns(self, design: Design, size: int) -> Array:
         """The matrix from fitted values to the user's estimates, if the first are an intercept and the slopes."""

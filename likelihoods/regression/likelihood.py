@@ -17,6 +17,9 @@ from likelihoods.models.parameters import LogLikelihood, Parameters
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
 
+ENDLESS = 1e3
+"""With late entry, a profile that has not fallen at this many times the fitted scale is taken never to."""
+
 
 class Point(NamedTuple):
     """A log likelihood to second order."""
@@ -39,8 +42,13 @@ class RegressionModel(ABC):
 
     @property
     def bounds_scale(self) -> bool:
-        """Whether the likelihood is sure to vanish as σ goes to infinity."""
+        """Whether the likelihood vanishes where 1/σ is zero."""
         return True
+
+    @property
+    def late_entry(self) -> bool:
+        """Whether delayed entry lets the coefficients make up for a σ that goes to infinity."""
+        return False
 
     @abstractmethod
     def expand(self, parameters: Array) -> Point: ...
@@ -132,7 +140,7 @@ def for_search(tree: T) -> T:
 
 def differentiable_maximum(model: RegressionModel, parameters: Array) -> Array:
     """The known maximum of `model`, as a function of whatever that depends on."""
-    return implicit_maximum(RegressionLikelihood(model), model.domain(len(parameters)), parameters)
+    return implicit_maximum(RegressionLikelihood(model), model.domain(len(parameters)), fixed(parameters))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +163,13 @@ class CombinationEquations(Equations):
 
     ratios: RatioEquations
     logarithm: Array
+    least: Array
+    """The 1/σ below which the last is as good as infinite."""
 
     @classmethod
-    def of(cls, combinations: list[Combination], likelihood: Parameters) -> tuple[Self | LinearEquations, Array]:
+    def of(
+        cls, combinations: list[Combination], likelihood: Parameters, model: RegressionModel
+    ) -> tuple[Self | LinearEquations, Array]:
         """The equations in the vector of `likelihood`, which compile nothing, and what is added to them."""
         rows = join([each.row[None] for each in combinations], axis=0)
         intercepts, offsets = (
@@ -165,10 +177,12 @@ class CombinationEquations(Equations):
         )
         rows, intercepts = rows * likelihood.unit, intercepts + rows @ likelihood.parameters(np.zeros(rows.shape[1]))
         scaled = np.array([each.scaled for each in combinations], float)
-        if not scaled.any():
+        # With late entry every one of them grows with σ, up a valley that is too curved to follow far.
+        least = 1 / ENDLESS if model.late_entry else scaled[-1] * (not model.bounds_scale) / ENDLESS**2
+        if not (scaled.any() or least):
             return LinearEquations(rows), intercepts + offsets
         ratios = RatioEquations(rows, scaled[:, None] * np.eye(rows.shape[1])[-1], 1 - scaled, intercepts)
-        return cls(ratios, np.array([each.logarithm for each in combinations])), offsets
+        return cls(ratios, np.array([each.logarithm for each in combinations]), least), offsets
 
     def values(self, x: Array) -> Array:
         values = self.ratios.values(x)
@@ -185,6 +199,9 @@ class CombinationEquations(Equations):
 
     def stretch(self, x: Array, reference: Array) -> Array:
         return self.ratios.stretch(x, reference) * self._divisors(self.ratios.values(x))
+
+    def diverged(self, x: Array) -> Array:
+        return x[-1] < self.least
 
     def _divisors(self, values: Array) -> Array:
         return namespace(values, self.logarithm).where(self.logarithm, values, 1.0)

@@ -77,7 +77,7 @@ class LogTime(Family):
         # Profiles start from the maximum, with the fitted scale as their unit.
         model = model.standardised(coefficients, scale)
         origin, unit = append(coefficients, xp.log(scale))[:size], append(scale * np.ones(len(start)), 1.0)[:size]
-        return Solution(self, model, standard, model.expand(standard), found.steps, status, origin, unit)
+        return Solution(model, standard, model.expand(standard), found.steps, status, origin, unit)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         (location, scale), xp = self._location(fitted, columns), namespace(fitted, columns, time)

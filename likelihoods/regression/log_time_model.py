@@ -72,11 +72,14 @@ class LogTimeModel(RegressionModel):
 
     @property
     def bounds_scale(self) -> bool:
-        """An exact time or a closed window does that, though with late entry the intercept may make up for it."""
         exits, _, windows = self.contributions
         if windows is None or not self.free_scale or traced(windows):
             return windows is None or not self.free_scale
         return bool(windows.weights @ windows.closed or (exits and exits.weights @ exits.event))
+
+    @property
+    def late_entry(self) -> bool:
+        return self.free_scale and self.contributions.entries is not None
 
     def expand(self, parameters: Array) -> Point:
         arrays = (array for terms in self.contributions if terms for array in (terms.time, terms.weights))

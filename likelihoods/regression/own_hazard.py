@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, pytree, traced
+from likelihoods.arrays import Array, namespace, pytree, traced
 from likelihoods.data.columns import numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -96,7 +96,7 @@ class OwnHazard(Family):
     start: tuple[float, ...]
     labels: tuple[str, ...]
     snapshot: Snapshot | None = field(default=None, repr=False)
-    """In a fit's family, the function as it was then, from which the fit predicts."""
+    """The function as it was at a fit, from which that predicts."""
 
     def names(self, covariates: tuple[str, ...]) -> tuple[str, ...]:
         return self.labels
@@ -107,25 +107,29 @@ class OwnHazard(Family):
     def read(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> tuple[Rows, Design]:
         design, start = _raw_design(covariates, formula, len(data.weights)), np.array(self.start)
         self._check_arguments(len(design.names))
-        error, at_zero = self._tried(jnp.asarray(start), jnp.asarray(design.columns[:, 0]))
-        refuse_traced("parametric with own_hazard", *vars(data).values(), design.columns, at_zero)
-        if error.get():
+        with jax.ensure_compile_time_eval():
+            error, at_zero = self._tried(start, np.zeros(len(design.names)) if traced(design) else design.columns[:, 0])
+        if not traced(error) and error.get():
             raise ValueError(f"cumulative_hazard reads past the end of its parameters or covariates: {error.get()}")
-        return Rows.of(data, -np.inf if at_zero > 0 else 0.0), design
+        return Rows.of(data, namespace(at_zero).where(at_zero > 0, -np.inf, 0.0)[()]), design
 
     def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> _OwnModel:
         return _OwnModel(rows.contributions(design.columns), self._fitted)
 
     def solve(self, rows: Rows, design: Design) -> Solution:
         start, weights = np.array(self.start), rows.weights
-        family = replace(self, snapshot=Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0]))
-        model = _OwnModel(rows.contributions(design.columns), family.snapshot)
+        snapshot = Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0])
+        model = _OwnModel(rows.contributions(design.columns), snapshot)
         likelihood = RegressionLikelihood(model, weight=weights.sum() / (weights != 0).sum())
         value, _, information = likelihood.expand(start)
         valid = require(abs(value + information.sum()) < np.inf, Status.INVALID, lambda: _BAD_START)
+        found: Any
         found, steps, status = maximum(likelihood, model.domain(len(start)), start, partial(quoted, self.labels))
         parameters, status = found.parameters(found.maximum), worst(rows.status, valid, status)
-        return Solution(family, model, parameters, model.expand(parameters), steps, status, 0.0, 1.0)
+        return Solution(model, parameters, model.expand(parameters), steps, status, 0.0, 1.0)
+
+    def given(self, model: Any) -> Self:
+        return replace(self, snapshot=model.cumulative)
 
     @property
     def _fitted(self) -> Snapshot:
@@ -145,7 +149,9 @@ class OwnHazard(Family):
         from jax.experimental import checkify
 
         try:
-            return checkify.checkify(self.cumulative, checkify.index_checks)(jnp.zeros(()), start, x)
+            return checkify.checkify(self.cumulative, checkify.index_checks)(
+                jnp.zeros(()), jnp.asarray(start), jnp.asarray(x)
+            )
         except TypeError as error:
             error.add_note("cumulative_hazard must use `jax.numpy`, and is given its parameters as one array, in order")
             raise

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, check_size, join, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, append, as_floats, check_size, namespace, pytree, traced
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
@@ -17,6 +17,7 @@ from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.results import Interval
 from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
+from likelihoods.regression.distributions import Distribution
 from likelihoods.regression.families import Family, with_intercept
 from likelihoods.regression.likelihood import (
     Combination,
@@ -55,7 +56,7 @@ class ParametricFit(Regression):
         return self.rows.weights
 
     def _reweighted(self, weights: Array) -> RegressionModel:
-        return self.family.model(self.rows.reweighted(weights), self.design, self.origin, self.unit)
+        return self.family.given(self.model).model(self.rows.reweighted(weights), self.design, self.origin, self.unit)
 
     @property
     def coef(self) -> Array:
@@ -87,7 +88,7 @@ class ParametricFit(Regression):
         status = require(inside, Status.INVALID, lambda: f"q must be between 0 and 1, as 0.5 is, not {chance}")
         columns, cumulative = self.design.standardise(covariates), -namespace(chance).log1p(-chance.ravel())
         with np.errstate(all="ignore"):
-            return self._shaped(self.family.inverse(self.fitted, columns, cumulative), chance, status)
+            return self._shaped(self.family.given(self.model).inverse(self.fitted, columns, cumulative), chance, status)
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one estimate or for `"scale"`, or by default for each estimate."""
@@ -99,47 +100,48 @@ class ParametricFit(Regression):
 
     def survival_interval(self, t: float, covariates: Any = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one subject's S(t), in a family that is linear in log time."""
-        model, x, location = self._subject("survival_interval", covariates)
+        distribution, x, location = self._subject("survival_interval", covariates)
         time = number("t", t)
         valid = require((time > 0) & (time < np.inf), Status.INVALID, lambda: f"t must be positive and finite, not {t}")
-        xp = namespace(time, location)
-        log_time = (xp.log(time) - location) / self.unit[0]
-        error = self._prediction(
-            "survival", append(-x, log_time) if self._free_scale else -x, 0.0 if self._free_scale else log_time
-        )
+        y = (namespace(time).log(time) - location) / self.unit[0]
+
+        def error(estimates: dict[str, Array]) -> Array:
+            return append(-x, y) @ self._standardised(estimates)
+
+        row, intercept = (append(-x, y), 0.0) if self._free_scale else (-x, y)
         with np.errstate(all="ignore"):
-            interval = el_interval(self, error, level).transformed(
-                lambda z: namespace(z).exp(-model.distribution.hazard(z).cumulative), falling=True
-            )
-        return replace(interval, status=worst(interval.status, valid))
+            ends = el_interval(self, Combination("parameter", error, row, intercept), level)
+            ends = ends.transformed(lambda z: _exp(-distribution.hazard(z).cumulative), falling=True)
+        return replace(ends, status=worst(ends.status, valid))
 
     def quantile_interval(self, q: float, covariates: Any = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one subject's `quantile`, in a family that is linear in log time."""
-        model, x, location = self._subject("quantile_interval", covariates)
+        distribution, x, location = self._subject("quantile_interval", covariates)
         chance, valid = probability("q", q)
-        error = model.distribution.inverse(-namespace(chance).log1p(-chance))
-        log_time = self._prediction("quantile", append(x, 0.0)[: len(self.names)], error, self._free_scale)
+        z, row = distribution.inverse(-namespace(chance).log1p(-chance)), append(x, 0.0)
+
+        def log_time(estimates: dict[str, Array]) -> Array:
+            parameters = self._standardised(estimates)
+            return (row @ parameters + z) / parameters[-1]
+
         with np.errstate(all="ignore"):
-            interval = el_interval(self, log_time, level).transformed(lambda y: _exp(location + self.unit[0] * y))
-        return replace(interval, status=worst(interval.status, valid))
+            ends = el_interval(
+                self, Combination("parameter", log_time, row[: len(self.names)], z, 0.0, self._free_scale), level
+            )
+            ends = ends.transformed(lambda y: _exp(location + self.unit[0] * y))
+        return replace(ends, status=worst(ends.status, valid))
+
+    def _standardised(self, estimates: dict[str, Array]) -> Array:
+        """β/σ and 1/σ in the units of `model`, for other `estimates`."""
+        xp, count = namespace(*estimates.values(), self.basis), len(self.design.names) + 1
+        moved = xp.linalg.solve(self.basis, xp.array(list(estimates.values())) - self._origin)
+        return append(moved[:count], 1.0) * xp.exp(-moved[count:].sum())
 
     def _or_scale(self, interval: Callable[..., Interval], name: str | int | None, level: float) -> Interval:
         if name != "scale" or name in self.names or not self._free_scale:
             return interval(name, level)
         with np.errstate(over="ignore"):
             return interval(len(self.names) - 1, level).transformed(_exp)
-
-    def _prediction(self, name: str, row: Array, intercept: Array, scaled: bool = False) -> Combination:
-        def value(estimates: dict[str, Array]) -> Array:
-            moved = join([each[None] for each in estimates.values()]) - self._origin
-            xp, basis = namespace(moved, self.basis), self.basis
-            own = xp.linalg.solve(basis, moved)
-            scale = xp.exp(own[-1] * self._free_scale)
-            parameters = append(own[:-1], 1.0) / scale if self._free_scale else own
-            return (row @ parameters + intercept) * scale**scaled
-
-        value.__name__ = name
-        return Combination("parameter", value, row, intercept, 0.0, scaled)
 
     @property
     def _free_scale(self) -> bool:
@@ -153,21 +155,24 @@ class ParametricFit(Regression):
         time, columns = as_floats(t), self.design.standardise(covariates)
         check_size("a prediction for each subject at each time", columns.shape[1], time.size)
         with np.errstate(all="ignore"):
-            return [self._shaped(each, time) for each in self.family.hazards(self.fitted, columns, time.ravel())]
+            return [
+                self._shaped(each, time)
+                for each in self.family.given(self.model).hazards(self.fitted, columns, time.ravel())
+            ]
 
     def _shaped(self, values: Array, at: Array, status: Array = Status.OK) -> Array:
         values = values.reshape(at.shape if len(values) == 1 else (len(values), *at.shape))
         return nan_unless_ok(worst(self.status, status), namespace(values).where(at == at, values, np.nan)[()])
 
-    def _subject(self, function: str, covariates: Any) -> tuple[LogTimeModel, Array, Array]:
-        """The model, and one subject's columns and linear predictor at the origin of its parameters."""
+    def _subject(self, function: str, covariates: Any) -> tuple[Distribution, Array, Array]:
+        """The error's distribution, and one subject's columns and linear predictor at the origin of its parameters."""
         self._check_answered()
         if not isinstance(self.model, LogTimeModel):
             raise ValueError(f"{function} needs one of the families {', '.join(FAMILIES)}")
         columns = with_intercept(self.design.standardise(covariates))
         if columns.shape[1] != 1:
             raise ValueError(f"{function} takes one subject's covariates, not {columns.shape[1]} subjects'")
-        return self.model, columns[:, 0], self.origin[: len(columns)] @ columns[:, 0]
+        return self.model.distribution, columns[:, 0], self.origin[: len(columns)] @ columns[:, 0]
 
     def _table(self) -> Table:
         summary = named(self, *["scale"] * self._free_scale, "log_likelihood")
@@ -200,12 +205,11 @@ def parametric(
     chosen = _family(family)
     (sample := _one_hazard(data, cause)).check_aligned(covariates=covariates)
     rows, design = chosen.read(sample, covariates, formula)
-    found = chosen.solve(*for_search((rows, design)))
-    family, model, parameters, point, steps, status, origin, unit = found
-    if traced(rows, design):
-        model = family.model(rows, design, origin, unit)
+    model, parameters, point, steps, status, origin, unit = chosen.solve(*for_search((rows, design)))
+    if traced(rows, design, model):
+        model = chosen.given(model).model(rows, design, origin, unit)
         point = model.expand(parameters := differentiable_maximum(model, parameters))
-    fitted, to_raw = origin + unit * model.coefficients(parameters), family.to_raw_columns(design, len(parameters))
+    fitted, to_raw = origin + unit * model.coefficients(parameters), chosen.to_raw_columns(design, len(parameters))
     slopes = (basis := to_raw * unit) @ model.jacobian(parameters)
     numbers = to_raw @ fitted, slopes @ covariance_at(point) @ slopes.T, point.value
     estimates, covariance, log_likelihood = (nan_unless_ok(status, value) for value in numbers)
@@ -219,7 +223,7 @@ def parametric(
         model=model,
         parameters=parameters,
         basis=basis,
-        family=family,
+        family=chosen,
         design=design,
         fitted=fitted,
         origin=origin,

@@ -108,7 +108,7 @@ class PiecewiseExponential(Family):
         parameters, near, found = standard_maximum(likelihood, model.domain(len(start)), start, rows.weights.max())
         status = worst(rows.status, design.status, status, found.status(partial(quoted, names), _TOO_FINE))
         with np.errstate(all="ignore"):
-            return Solution(self, model, parameters, likelihood.expand(near), found.steps, status, 0.0, 1.0)
+            return Solution(model, parameters, likelihood.expand(near), found.steps, status, 0.0, 1.0)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)

@@ -2,23 +2,25 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, fixed, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
+from likelihoods.curves.curve import parameters_alone
 from likelihoods.data.columns import numbers
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter
+from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.influence import Reweighable
-from likelihoods.inference.intervals import el_interval, normal_quantile
+from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.results import Interval, TestResult
-from likelihoods.inference.schemes import Specified
 from likelihoods.inference.tests import el_test
-from likelihoods.models.specified import ModelLikelihood, OwnModel
+from likelihoods.models.problem import Problem, require_curves
+from likelihoods.models.protocol import Maximum, Model
 from likelihoods.regression.coefficients import Coefficients
 from likelihoods.regression.likelihood import (
     Combination,
@@ -28,13 +30,12 @@ from likelihoods.regression.likelihood import (
     differentiable_maximum,
 )
 from likelihoods.solvers.dense import inverse_root
-from likelihoods.solvers.equations import Equations
 from likelihoods.status import Status, nan_unless_ok, require, worst
 from likelihoods.tolerances import ROUND_OFF
 
 
 @pytree
-class Regression(Coefficients, OwnModel, Reweighable):
+class Regression(Coefficients, Model, Reweighable):
     """The maximum of `model`, at `parameters`. The estimates change by `basis` times its `coefficients`."""
 
     scheme: ClassVar[str] = "a regression's"
@@ -85,15 +86,28 @@ class Regression(Coefficients, OwnModel, Reweighable):
         row = self._positions([name])[0]
         return Interval(ends[0][row], ends[1][row], ends[2][row], level, status)
 
-    def specified(self, functionals: Sequence[Functional]) -> Specified:
-        """The fit's own, which the functions for any model take."""
+    def maximum(self) -> Maximum:
         self._check_answered()
-        self.refuse_curves(functionals, "use `coefficient`, or for a Cox fit a `subject`")
         if getattr(self, "robust", False):
             raise ValueError(
                 "the likelihood ratio does not hold for a robust fit: use its `wald_test` or `wald_interval`"
             )
-        return _Fitted(self._likelihood(self.model).about(self.parameters), self.status, 0, False, fit=self)
+        return Maximum(self._likelihood(self.model).about(self.parameters), 0, self.status)
+
+    def problem(self, functionals: Sequence[Functional]) -> Problem:
+        """Single coefficients and other `Combination`s have equations in closed form, which compile nothing."""
+        known: list[Any] = [
+            self._coefficient(self.names.index(each.which))
+            if type(each) is Parameter and each.which in self.names
+            else each
+            for each in functionals
+        ]
+        if not (known and all(isinstance(each, Combination) for each in known)):
+            return super().problem(functionals)
+        likelihood: Any = self.maximum().likelihood
+        equations, offsets = CombinationEquations.of(known, likelihood, self.model)
+        estimates = (parameters_alone(dict(zip(self.names, self.estimates, strict=True))),)
+        return Problem(functionals, likelihood, estimates, equations, offsets, (1,) * len(known), 0, self.status)
 
     def _likelihood(self, model: RegressionModel) -> RegressionLikelihood:
         return RegressionLikelihood(model, self._origin, self.basis, self.names)
@@ -108,18 +122,6 @@ class Regression(Coefficients, OwnModel, Reweighable):
         if scaled and row == len(self.names) - 1:
             return Combination("coefficient", name, np.zeros(len(self.names)), 1.0, offset, True, logarithm=True)
         return Combination("coefficient", name, self.basis[row], 0.0, offset, scaled)
-
-    def _equations(self, functionals: Sequence[Functional], likelihood: Any) -> tuple[Equations, Array] | None:
-        """Those of single coefficients and other `Combination`s, and what is added to them. Others take autodiff."""
-        known: list[Any] = [
-            self._coefficient(self.names.index(each.which))
-            if type(each) is Parameter and each.which in self.names
-            else each
-            for each in functionals
-        ]
-        if known and all(isinstance(each, Combination) for each in known):
-            return CombinationEquations.of(known, likelihood)
-        return None
 
     def _hypothesised(self, names: Sequence[Any], value: ArrayLike, form: Callable[[int], Any]) -> tuple[Any, Array]:
         """The `form` of the position of each of `names`, and its value."""
@@ -144,8 +146,8 @@ class Regression(Coefficients, OwnModel, Reweighable):
 
     def _estimate_at(self, functional: Functional, weights: Array) -> Array:
         self._check_single()
-        self.refuse_curves([functional], "use `coefficient`")
-        moved = differentiable_maximum(self._reweighted(weights), fixed(self.parameters))
+        require_curves([functional], [parameters_alone({})])
+        moved = differentiable_maximum(self._reweighted(weights), self.parameters)
         return functional.evaluate([self._likelihood(self.model).curve(moved)])
 
     def _wald_columns(self) -> dict[str, Array]:
@@ -156,11 +158,3 @@ class Regression(Coefficients, OwnModel, Reweighable):
             pvalue = chi_square_tail((self.estimates / error) ** 2, 1)
         limits = {"low": self.estimates - width, "high": self.estimates + width}
         return {"name": list(self.names), "coef": self.estimates, "standard_error": error, **limits, "pvalue": pvalue}
-
-
-@dataclass(eq=False)
-class _Fitted(ModelLikelihood):
-    fit: Regression = field(kw_only=True)
-
-    def equations(self, functionals: Sequence[Functional]) -> tuple[Equations, Array] | None:
-        return self.fit._equations(functionals, self.parameters)

@@ -8,17 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, join
+from likelihoods.arrays import Array, fixed, join, namespace, traced
 from likelihoods.data.columns import number
-from likelihoods.data.tables import EventTable
 from likelihoods.forms.partial import Draws
 from likelihoods.functionals.base import Functional
 from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Maximum, Model
-from likelihoods.regression.ascent import ascend, reached
-from likelihoods.regression.cox import SEPARATED, CoxFit
+from likelihoods.regression.cox import CoxFit, maximise
 from likelihoods.regression.joint import CoxHazards, Predicted
-from likelihoods.status import Status, refuse_traced, require
+from likelihoods.regression.likelihood import differentiable_maximum, for_search
+from likelihoods.status import Status, require, worst
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +31,7 @@ class Subject(Model):
     columns: Array
     stratum: int
     offset: Array
+    status: Array
 
     def maximum(self) -> Maximum:
         return _Subjects([self]).maximum()
@@ -61,11 +61,9 @@ def subject(fit: CoxFit, covariates: Any = None, *, stratum: Any = None, offset:
         raise ValueError(f"fit must be the result of `cox`, not a {type(fit).__name__}")
     if fit.robust:
         raise ValueError("the likelihood ratio does not hold for a robust fit: refit without `robust` and `cluster`")
-    made = Subject(fit, fit.subject(covariates), fit.stratum_code(stratum), number("offset", offset))
-    refuse_traced("a subject of a Cox fit", fit.parameters, made.columns, made.offset)
-    if not np.isfinite(made.offset):
-        raise ValueError(f"offset must be finite, not {made.offset}")
-    return made
+    shift = number("offset", offset)
+    finite = require(abs(shift) < np.inf, Status.INVALID, lambda: f"offset must be finite, not {shift}")
+    return Subject(fit, fit.subject(covariates), fit.stratum_code(stratum), shift, finite)
 
 
 class _Checked(Problem):
@@ -109,23 +107,20 @@ class _Subjects(Model):
         return _Checked(**vars(problem)) if self.checked else problem
 
     def maximum(self) -> Maximum:
-        return Maximum(self._joint)
+        return self._joint
 
     @cached_property
-    def _joint(self) -> CoxHazards:
+    def _joint(self) -> Maximum:
         subjects, fit = self.subjects, self.subjects[0].fit
         model = replace(fit.model, draws=Draws.of(fit.model.sets, "breslow"))
-        ascent = ascend(model, fit.parameters)
-        reached(ascent, fit.names, SEPARATED)
-        log_risk = model.log_risk(ascent.parameters)
-        # The baseline belongs to the greatest risk, so that none overflows.
-        log_baseline = model.log_baseline(ascent.parameters) + log_risk.max()
-        curves = []
-        for each in subjects:
-            start, stop = model.sets.starts[each.stratum : each.stratum + 2].tolist()
-            ends = fit.last_time[each.stratum], fit.open_ended[each.stratum]
-            table = EventTable(model.sets.time[start:stop], None, None, *ends)
-            curves.append(Predicted(table, each.columns, each.offset - log_risk.max(), start))
-        best = join([log_baseline, ascent.parameters])
-        model = replace(model, offset=model.offset - log_risk.max())
-        return CoxHazards(model, tuple(curves), best, np.ones(len(best)), fit.design.scale, fit.names)
+        with np.errstate(all="ignore"):
+            parameters, _, _, status = maximise(*for_search((model, fit.design)))
+            if traced(model):
+                parameters = differentiable_maximum(model, parameters)
+            # The baseline belongs to the greatest risk, so that none overflows.
+            highest = fixed(model.log_risk(parameters).max())
+            model = replace(model, offset=model.offset - highest)
+            best = join([model.log_baseline(parameters), parameters])
+        curves = tuple(Predicted(*fit._points(each.stratum), each.columns, each.offset - highest) for each in subjects)
+        joint = CoxHazards(model, curves, best, namespace(best).ones(len(best)), fit.design.scale, fit.names)
+        return Maximum(joint, 0, worst(fit.status, status, *(each.status for each in subjects)))

@@ -150,7 +150,7 @@ class _LevelSearch(NamedTuple):
                 rows = join([centred[:-1], rows], axis=0)
             followed = LinearEquations(rows)
         best = self.best if stage is likelihood else append(self.best, 0.0)
-        target = Level(side, self.cutoff, best, self.error, offset, targets)
+        target = Level(side, self.cutoff, best, self.error, offset, targets, equations.diverged)
         solved = newton(stage, followed, target, first._replace(basis=basis), effort)
 
         at_edge = solved._replace(multipliers=edge, status=INFEASIBLE)

@@ -39,6 +39,10 @@ class Equations(ABC):
         """How much faster than `values` the `flattened` equations change at a solution `x`."""
         return 1.0
 
+    def diverged(self, x: Array) -> Array:
+        """Whether the last value is as good as infinite at `x`, if that is known."""
+        return False
+
     def hessian_product(self, x: Array, multipliers: Array, direction: Array) -> Array:
         return jax.jvp(jax.grad(lambda x: multipliers @ self.values(x)), (x,), (direction,))[1]
 

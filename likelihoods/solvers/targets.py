@@ -1,5 +1,6 @@
 """What Newton steps aim for: given values of the constraints, or a given likelihood ratio."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,8 @@ class Level(NamedTuple):
     """What the function adds to the value of the equation."""
     targets: Array | None = None
     """One for each equation, if any are held."""
+    diverged: Callable[[Array], Array] = lambda x: False
+    """Whether the function is as good as infinite at x."""
 
     def shift(self, likelihood: Likelihood, here: System) -> Array:
         # To second order the statistic after the step is a constant plus the square of the new multiplier.
@@ -101,6 +104,10 @@ class Level(NamedTuple):
             within &= abs(self._unmet(here)).max() < 1e-3
         still = (error < 1e-6 * self.error) & (length * error < resolution)
         # Next to a pole, the slope outgrows the value before x runs out of digits.
-        unbounded = (RANK * error > value + self.error) | (VANISHING * value > self.error)
+        unbounded = RANK * error > value + self.error
+        if likelihood.negligible is not None:  # a profile may level off, or lose its curvature and keep its slope
+            span, slope = (value + self.error) / error, here.multipliers[-1] * error - here.drift[-1]
+            unbounded = (span < 1e-4) & (span * abs(slope) < RANK)
+        unbounded |= (VANISHING * value > self.error) | self.diverged(here.x)
         proof = append(divide(multipliers[:-1], abs(multipliers[-1])), select(unbounded, np.inf, 0.0))
         return within & here.basis[-1].any() & (still | unbounded), proof
