@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, namespace, pytree, traced
+from likelihoods.arrays import Array, pytree, traced
 from likelihoods.data.columns import numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -25,6 +25,7 @@ from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import log_chance
 from likelihoods.regression.families import Family, Solution
 from likelihoods.regression.likelihood import Point, RegressionLikelihood, RegressionModel, quoted
+from likelihoods.solvers.equations import _call
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.roots import first_reaching
 from likelihoods.status import Status, refuse_traced, require, worst
@@ -51,8 +52,7 @@ class _OwnModel(RegressionModel):
     cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
-        parts = _expand(replace(self, cumulative=self.cumulative.anonymous), parameters)
-        return Point(*(parts if traced(parts) else (np.asarray(part)[()] for part in parts)))
+        return Point(*_call(_expand, replace(self, cumulative=self.cumulative.anonymous), parameters))
 
     def log_likelihood(self, parameters: Array) -> Array:
         def cumulative(time: Array, x: Array) -> Array:
@@ -107,19 +107,16 @@ class OwnHazard(Family):
     def read(self, data: CensoredData | IntervalData, covariates: Any, formula: str | None) -> tuple[Rows, Design]:
         design, start = _raw_design(covariates, formula, len(data.weights)), np.array(self.start)
         self._check_arguments(len(design.names))
-        with jax.ensure_compile_time_eval():
-            error, at_zero = self._tried(start, np.zeros(len(design.names)) if traced(design) else design.columns[:, 0])
-        if not traced(error) and error.get():
-            raise ValueError(f"cumulative_hazard reads past the end of its parameters or covariates: {error.get()}")
-        return Rows.of(data, namespace(at_zero).where(at_zero > 0, -np.inf, 0.0)[()]), design
+        snapshot, x = self._snapshot(design), design.columns[:, 0]
+        self._check_indexes(snapshot, len(x))
+        return Rows.of(data, _call(_origin, snapshot.anonymous, start, x)), design
 
     def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> _OwnModel:
         return _OwnModel(rows.contributions(design.columns), self._fitted)
 
     def solve(self, rows: Rows, design: Design) -> Solution:
         start, weights = np.array(self.start), rows.weights
-        snapshot = Snapshot.of(self.cumulative, np.zeros(()), start, design.columns[:, 0])
-        model = _OwnModel(rows.contributions(design.columns), snapshot)
+        model = _OwnModel(rows.contributions(design.columns), self._snapshot(design))
         likelihood = RegressionLikelihood(model, weight=weights.sum() / (weights != 0).sum())
         value, _, information = likelihood.expand(start)
         valid = require(abs(value + information.sum()) < np.inf, Status.INVALID, lambda: _BAD_START)
@@ -137,24 +134,25 @@ class OwnHazard(Family):
         return self.snapshot.anonymous
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
-        values = _hazards(self._fitted, fitted, columns, time)
-        return values if traced(values) else (np.asarray(values[0]), np.asarray(values[1]))
+        return _call(_hazards, self._fitted, fitted, columns, time)
 
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:
-        times = _inverse(self._fitted, fitted, columns, cumulative)
-        return times if traced(times) else np.asarray(times)
+        return _call(_inverse, self._fitted, fitted, columns, cumulative)
 
-    def _tried(self, start: Array, x: Array) -> tuple[Any, Array]:
-        """H(0), and any index past the end of an array, for which JAX would take the last entry."""
-        from jax.experimental import checkify
-
+    def _snapshot(self, design: Design) -> Snapshot:
         try:
-            return checkify.checkify(self.cumulative, checkify.index_checks)(
-                jnp.zeros(()), jnp.asarray(start), jnp.asarray(x)
-            )
+            return Snapshot.of(self.cumulative, np.zeros(()), np.array(self.start), np.zeros(len(design.names)))
         except TypeError as error:
             error.add_note("cumulative_hazard must use `jax.numpy`, and is given its parameters as one array, in order")
             raise
+
+    def _check_indexes(self, snapshot: Snapshot, covariates: int) -> None:
+        """Refuse an index past the end of an array, for which JAX would take the last entry."""
+        known = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype) if traced(leaf) else leaf, snapshot)
+        with jax.core.eval_context():
+            error = _index_error(known.anonymous, np.zeros(()), np.array(self.start), np.zeros(covariates)).get()
+        if error:
+            raise ValueError(f"cumulative_hazard reads past the end of its parameters or covariates: {error}")
 
     def _check_arguments(self, covariates: int) -> None:
         try:
@@ -177,6 +175,18 @@ def _raw_design(covariates: Any, formula: str | None, length: int) -> Design:
 
 def _on_grid(function: Callable[[Array, Array], Any], columns: Array, values: Array) -> Any:
     return jax.vmap(jax.vmap(function, (0, None)), (None, 1))(values, columns)
+
+
+def _index_error(cumulative: Snapshot, *arguments: Array) -> Any:
+    from jax.experimental import checkify
+
+    return checkify.checkify(cumulative.__call__, checkify.index_checks)(*arguments)[0]
+
+
+@bounded_jit
+def _origin(cumulative: Snapshot, parameters: Array, x: Array) -> Array:
+    """Where lifetimes start."""
+    return jnp.where(cumulative(jnp.zeros(()), parameters, x) > 0, -np.inf, 0.0)
 
 
 def _since_origin(cumulative: Snapshot, parameters: Array, time: Array, x: Array) -> Array:
