@@ -17,6 +17,7 @@ from likelihoods.arrays import (
     pytree,
     select,
     traced,
+    when,
     while_loop,
 )
 from likelihoods.models.domains import Domain
@@ -31,9 +32,10 @@ from likelihoods.solvers.newton import OK, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.solvers.targets import Target
 from likelihoods.status import Status, require, worst
-from likelihoods.tolerances import FLAT, ROUND_OFF, STALLED, STATIONARY
+from likelihoods.tolerances import FLAT, LAST_STEP_CURVED, LAST_STEP_LINEAR, ROUND_OFF, STALLED, STATIONARY
 
-APPROACH, STANDARD = Effort(200, 4e-4), Effort(200, 1e-4)
+APPROACH, STANDARD = Effort(200, 4e-4), Effort(200, LAST_STEP_LINEAR)
+POLISH = Effort(200, LAST_STEP_CURVED)
 ROUNDS = 5
 RUNNING = 1e-4
 """Steps that gain nothing are round-off if they are shorter than this, and otherwise on their way to infinity."""
@@ -267,7 +269,7 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tupl
     unit = xp.where(domain.bounded, 1.0, xp.minimum(1 + abs(start), 1e3 * error))
     x = xp.where(domain.bounded, start, 1.0)
     limits = Bounds(0 * x, 1.0 * domain.bounded, x, 0 * x) if bounded else None
-    approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits)
+    approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits, negligible=0.0)
     near = _unconstrained(approach, x, APPROACH)
 
     _, _, spent = approach.relaxed(near.x)
@@ -276,14 +278,17 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tupl
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), loose=True)
-    solved = with_equalities(
-        replace(likelihood, negligible=None), _no_equations(x), _NONE, np.zeros(0, bool), likelihood.maximum
-    ).solved
+        careful = replace(likelihood, negligible=0.0)
+        solved = with_equalities(careful, _no_equations(x), _NONE, np.zeros(0, bool), likelihood.maximum).solved
+    else:  # on a curved ridge, any slope that is left would pass for curvature along it
+        solved = _unconstrained(replace(likelihood, negligible=0.0), likelihood.maximum, POLISH)
     likelihood = likelihood.face(select(solved.status == OK, solved.x, likelihood.maximum))
     if bounded:
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, likelihood.maximum == 0))
     # Far out, a slope can vanish in round-off. The curvature has then vanished too, against that at the start.
-    level, flat = _examined(likelihood, first_curvature * likelihood.unit**2 * ~_peaked(likelihood))
+    before = first_curvature * likelihood.unit**2
+    faded = when((abs(before) > 10 * abs(likelihood.curvature)).any(), lambda: ~_peaked(likelihood), np.False_)
+    level, flat = _examined(likelihood, before * faded)
     settled = (solved.status == OK) & level & (abs(likelihood.terms(likelihood.maximum)[0]) < np.inf)
     growth = xp.log(divide(point, abs(start)) + ~domain.bounded)
     travel = abs(xp.where(domain.bounded, growth * ~(spent & settled), (point - start) / xp.maximum(unit, error)))

@@ -58,7 +58,10 @@ class Likelihood(ABC):
     loose: bool = False
     """Whether `maximum` may have entries off their `bounds`, which a constraint can then drive onto them."""
     negligible: Array | None = None
-    """If it may level off as entries run away, the gain at which steps end though they do not shrink."""
+    """If its curvature may change or vanish anywhere, the gain at which steps end though they do not shrink.
+
+    Nuisance parameters may then run away under a hypothesis, and the likelihood's limit there is the answer.
+    """
 
     def face(self, x: Array) -> "Likelihood":
         """The same, in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""

@@ -25,7 +25,7 @@ from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import log_chance
 from likelihoods.regression.families import Family, Solution
 from likelihoods.regression.likelihood import Point, RegressionLikelihood, RegressionModel, quoted
-from likelihoods.solvers.equations import _call
+from likelihoods.solvers.equations import call_compiled
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.roots import first_reaching
 from likelihoods.status import Status, refuse_traced, require, worst
@@ -52,7 +52,7 @@ class _OwnModel(RegressionModel):
     cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
-        return Point(*_call(_expand, replace(self, cumulative=self.cumulative.anonymous), parameters))
+        return Point(*call_compiled(_expand, replace(self, cumulative=self.cumulative.anonymous), parameters))
 
     def log_likelihood(self, parameters: Array) -> Array:
         def cumulative(time: Array, x: Array) -> Array:
@@ -109,7 +109,7 @@ class OwnHazard(Family):
         self._check_arguments(len(design.names))
         snapshot, x = self._snapshot(design), design.columns[:, 0]
         self._check_indexes(snapshot, len(x))
-        return Rows.of(data, _call(_origin, snapshot.anonymous, start, x)), design
+        return Rows.of(data, call_compiled(_origin, snapshot.anonymous, start, x)), design
 
     def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> _OwnModel:
         return _OwnModel(rows.contributions(design.columns), self._fitted)
@@ -134,10 +134,10 @@ class OwnHazard(Family):
         return self.snapshot.anonymous
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
-        return _call(_hazards, self._fitted, fitted, columns, time)
+        return call_compiled(_hazards, self._fitted, fitted, columns, time)
 
     def inverse(self, fitted: Array, columns: Array, cumulative: Array) -> Array:
-        return _call(_inverse, self._fitted, fitted, columns, cumulative)
+        return call_compiled(_inverse, self._fitted, fitted, columns, cumulative)
 
     def _snapshot(self, design: Design) -> Snapshot:
         try:

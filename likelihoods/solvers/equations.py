@@ -111,14 +111,14 @@ class SmoothEquations(Equations):
         return self.program(self.constants, x)[0] if traced(self, x) else self.linearise(x)[0]
 
     def linearise(self, x: Array) -> tuple[Array, Array]:
-        return _call(_linearise, self, x)
+        return call_compiled(_linearise, self, x)
 
     def curvature(self, x: Array, multipliers: Array) -> Curvature:
-        return lambda direction: _call(_hessian_product, self, x, multipliers, direction)
+        return lambda direction: call_compiled(_hessian_product, self, x, multipliers, direction)
 
     def hessian(self, x: Array, multipliers: Array) -> Array:
         """The matrix that `curvature` multiplies by."""
-        return _call(_hessian, self, x, multipliers)
+        return call_compiled(_hessian, self, x, multipliers)
 
 
 @bounded_jit
@@ -136,8 +136,8 @@ def _hessian(equations: SmoothEquations, x: Array, multipliers: Array) -> Array:
     return jax.lax.map(partial(equations.hessian_product, x, multipliers), np.eye(len(x)), batch_size=min(len(x), 16))
 
 
-def _call(compiled: Callable[..., Any], *arguments: Any) -> Any:
+def call_compiled(compiled: Callable[..., Any], *arguments: Any) -> Any:
     if traced(arguments):
         return compiled(*arguments)
     with jax.core.eval_context():  # inside an unrelated `jit`, the result would be traced
-        return jax.tree.map(np.asarray, compiled(*arguments))
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[()], compiled(*arguments))

@@ -163,8 +163,10 @@ def _iterate(
         relative_step = likelihood.relative_step(x, step)
         size, updated = largest(abs(relative_step)), multipliers + change.dot(here.basis)
         left = size
-        if likelihood.negligible is not None:  # nuisance parameters may be running away, with nothing left to gain
-            spent = abs(step.dot(here.gradient)) < likelihood.negligible
+        if likelihood.negligible is not None:
+            # Its units are only a guess. A step that gains much is not short, and one that gains nothing is not long.
+            gain = abs(step.dot(here.gradient))
+            size, spent = select((gain > trusted) & (size < trusted), 2 * trusted, size), gain < likelihood.negligible
             left = cond(spent | (size < last_step), partial(_unmet, likelihood, here, shift, target), lambda: size)
         # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
         status = select((left < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)

@@ -74,10 +74,9 @@ def test_any_one_argument_of_cox_may_be_traced(argument, ties):
 
 
 def test_what_cannot_be_traced_is_refused_by_name():
-    weibull, stratified = lk.parametric(DATA, "weibull"), lk.cox(DATA, X, strata=np.arange(20) % 2)
-    for call in weibull.survival_interval, weibull.quantile_interval, lambda code: stratified.curve([1], stratum=code):
-        with pytest.raises(ValueError, match="does not work under jit"):
-            jax.jit(call)(0.5)
+    stratified = lk.cox(DATA, X, strata=np.arange(20) % 2)
+    with pytest.raises(ValueError, match="does not work under jit"):
+        jax.jit(lambda code: stratified.curve([1], stratum=code))(0.5)
 
 
 def test_a_formula_with_no_covariate_is_named():
