@@ -4,10 +4,11 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import likelihoods as lk
-from benchmarks import jobs
+from benchmarks import device, jobs
 from benchmarks.__main__ import main
 from benchmarks.measurements import Measurement, Measurements
 from benchmarks.report import MARK, write_page
@@ -34,6 +35,17 @@ def test_a_job_runs_from_the_command_to_the_page(tmp_path):
     assert manual.startswith(method)
     assert "| `nelson_aalen` |" in generated
     assert "stale" not in generated
+
+
+def test_a_batch_is_checked_on_the_device(capsys):
+    assert device.main(["kaplan_meier", "--shape", "30", "4"])
+    assert re.search(r"`kaplan_meier` \| 30 \| 4 \|.* yes", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("wrong", [1.001, float("nan")])
+def test_a_wrong_answer_on_the_device_is_noticed(monkeypatch, wrong):
+    monkeypatch.setitem(device.BATCHES, "wrong", lambda *_: device.Batch(lambda: np.array([2, wrong]), lambda: [2, 1]))
+    assert not device._cold("wrong", [(1, 2)])[0]["right"]
 
 
 @pytest.mark.parametrize(("seconds", "verdict"), [(14, "yes"), (16, "**no**"), (float("nan"), "unmeasured")])
