@@ -74,6 +74,14 @@ class CoxFit(Regression):
         data = censored(time, event, entry=entry, weights=weights)
         return _model(data, _risk_sets(data, self.strata), self.design, self.model.offset, self.ties)
 
+    def _parameters_at(self, weights: Array) -> Array:
+        if traced(self) or not self.weights.all():
+            return super()._parameters_at(weights)
+        # The score residuals give the same derivative, in shapes that do not depend on the risk sets.
+        with np.errstate(all="ignore"):
+            dfbeta = covariance_at(self.model.expand(self.parameters)) @ self.model.score_residuals(self.parameters)
+        return self.parameters + dfbeta @ (weights / self.weights - 1)
+
     @property
     def hazard_ratio(self) -> Array:
         """exp(`coef`)."""

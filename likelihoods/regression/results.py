@@ -147,8 +147,10 @@ class Regression(Coefficients, Model, Reweighable):
     def _estimate_at(self, functional: Functional, weights: Array) -> Array:
         self._check_single()
         require_curves([functional], [parameters_alone({})])
-        moved = differentiable_maximum(self._reweighted(weights), self.parameters)
-        return functional.evaluate([self._likelihood(self.model).curve(moved)])
+        return functional.evaluate([self._likelihood(self.model).curve(self._parameters_at(weights))])
+
+    def _parameters_at(self, weights: Array) -> Array:
+        return differentiable_maximum(self._reweighted(weights), self.parameters)
 
     def _wald_columns(self) -> dict[str, Array]:
         """The estimates with 95% limits and p-values that need no refitting."""

@@ -101,6 +101,18 @@ def test_cox_gives_the_score_residuals_times_the_covariance():
     assert_allclose(found[:4], differences(lambda w: fitted(w).coef[1], WEIGHTS, np.eye(4, N)), atol=1e-8)
 
 
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_cox_with_positive_weights_compiles_nothing_for_a_new_sample_of_its_size(ties):
+    def fitted(weights, time=TIME):
+        return lk.cox(lk.censored(time, EVENT, entry=ENTRY, weights=weights), X, strata=STRATA, ties=ties)
+
+    lk.influence(fitted(None, TIME + np.arange(N)), lk.coefficient("x1"))
+    with compilations() as later:
+        found = lk.influence(fitted(WEIGHTS + 1), lk.coefficient("x1"))
+    assert not later
+    assert_allclose(found, differences(lambda w: fitted(w).coef[1], WEIGHTS + 1, np.eye(N)), atol=1e-8)
+
+
 @pytest.mark.parametrize("family", ["weibull", lk.piecewise_exponential([7])])
 def test_a_ratio_of_parametric_coefficients(family):
     def ratio(weights):
