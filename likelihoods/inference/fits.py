@@ -19,8 +19,8 @@ from likelihoods.inference.hypotheses import (
     specified,
     state,
 )
-from likelihoods.inference.multistart import best_solution
 from likelihoods.inference.ordering import ordered_maximum
+from likelihoods.inference.solving import best_solution
 from likelihoods.models.nonparametric.support import Support, on_events
 from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Model

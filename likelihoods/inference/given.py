@@ -13,7 +13,7 @@ from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
 from likelihoods.inference.fits import Outcome, require_met, signs_of, solver_targets
 from likelihoods.inference.hypotheses import state, unvalued
 from likelihoods.inference.inequalities import faint_covariance, inequality_pvalue
-from likelihoods.inference.multistart import best_solution
+from likelihoods.inference.solving import best_solution
 from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Limit, Model
 from likelihoods.parameterisations import Likelihood

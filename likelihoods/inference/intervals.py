@@ -12,9 +12,9 @@ from likelihoods.inference.arguments import Samples, model_of, normal_quantile
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_cutoff
 from likelihoods.inference.given import Restricted, refuse_with_given
 from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
-from likelihoods.inference.multistart import best_ends
 from likelihoods.inference.quantiles import quantile_ends, recognise
 from likelihoods.inference.results import Interval
+from likelihoods.inference.solving import best_ends
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.models.problem import Problem, require_curves
 from likelihoods.solvers.ends import End
@@ -79,10 +79,11 @@ def el_interval(
         status = worst(status, drawn, enough)
 
     if subject is None:
-        (low, high), converged, ends = best_ends(problem, cutoff, held)
-        if problem.provisional and not (converged and _suffice(problem, ends)):
-            problem = next(problems)
-            (low, high), converged, _ = best_ends(problem, cutoff)
+        ends = best_ends(problem, cutoff, held)
+        if problem.provisional and not (ends.converged and _suffice(problem, ends.maxima)):
+            ends = best_ends(problem := next(problems), cutoff)
+        low, high, converged, connected, _ = ends
+        is_global = np.bool_(problem.is_concave)
         moved = model.sample_count == 1 and namespace(low, high) is np and low < high
         defined = worst(defined, Status.OK if moved else problem.require_movable())
         solved = require(
@@ -92,11 +93,12 @@ def el_interval(
         )
     else:
         low, high, solved = quantile_ends(model, subject, cutoff)
+        connected, is_global = np.True_, np.bool_(model.profiles_quantiles(0))
     status = worst(status, defined, solved, model.require_evidence([functional]))
     estimate, low, high = (nan_unless_ok(status, value) for value in (estimate, low, high))
     if subject is None and any(map(np.ndim, functional.knots.times + functional.knots.bends)):  # a vector of one time
         estimate, low, high = (problem.shaped(namespace(value).ravel(value)) for value in (estimate, low, high))
-    return Interval(estimate, low, high, level, status, resampled=resampled)
+    return Interval(estimate, low, high, level, status, resampled=resampled, connected=connected, is_global=is_global)
 
 
 def _one_number(problem: Problem) -> Problem:

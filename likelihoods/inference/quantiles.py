@@ -12,7 +12,7 @@ from likelihoods.arrays import Array, T, append, fixed, join, namespace, select,
 from likelihoods.data.ties import anchored, latest_tie
 from likelihoods.functionals.base import Constraint, Functional, Operation, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
-from likelihoods.inference.multistart import best_solution
+from likelihoods.inference.solving import best_solution
 from likelihoods.models.nonparametric.quantile_profile import QuantileProfile, Statistics, TooFewPoints, settle
 from likelihoods.models.protocol import Model
 from likelihoods.solvers.ends import interval_ends

@@ -18,6 +18,7 @@ from likelihoods.remedies import option, worded
 from likelihoods.solvers.barrier_path import whole
 from likelihoods.solvers.equations import Equations, LinearEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
+from likelihoods.solvers.multistart import is_concave
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.solvers.system import covariance, independent_combinations, rank, variances
 from likelihoods.status import Status, require, worst
@@ -66,7 +67,7 @@ class Problem:
     @property
     def is_concave(self) -> bool:
         """Whether any local maximum under constraints on its values is global."""
-        return self.likelihood.concave and not isinstance(self.equations, SmoothEquations)
+        return is_concave(self.likelihood, self.equations)
 
     def suffices(self, curves: Sequence[Curve], multipliers: Array) -> bool:
         """Whether a maximum of a `provisional` problem is sure to be one of the whole."""
@@ -74,16 +75,15 @@ class Problem:
 
     def starting_point(self, start: Any) -> Array:
         """The vector for `maximize`'s `start`."""
-        if start is not None:
-            raise ValueError("a model has its own start: leave out `start`")
-        return self.likelihood.maximum
+        raise ValueError("a model has its own start: leave out `start`")
 
-    def starts(self, curves: tuple[Curve, ...], multipliers: Array, status: Array) -> list[Array]:
-        """Where else to start, after a search that ended so."""
+    def starts(self, targets: Array, signs: np.ndarray, active: Array) -> list[Array]:
+        """Where the search for a constrained maximum starts. The solver adds starts of its own where it needs them."""
+        return [self.likelihood.maximum]
+
+    def other_maxima(self, cutoff: Array) -> list[Array]:
+        """Local maxima whose statistic is below `cutoff`, about each of which an interval may have another piece."""
         return []
-
-    def in_hazards(self) -> Any:
-        return None
 
     def require_movable(self, idle: Array = np.False_) -> Array:
         """Refuse a value that only seems to be known exactly. The answer does not rest on those that are `idle`."""

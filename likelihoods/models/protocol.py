@@ -96,10 +96,6 @@ class Model(Source, ABC):
         """Any cheaper problems, whose answer stands if it `suffices`, and then `problem`."""
         yield self.problem(functionals)
 
-    def starts(self, problem: Problem) -> Array | None:
-        """Vectors of its likelihood, one to a row, from which every search starts too, such as other local maxima."""
-        return None
-
     def unconstrained_fit(self) -> Fit | None:
         """What `maximize` returns with no constraint, if the model has a quicker way to it."""
         return None

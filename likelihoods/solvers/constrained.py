@@ -22,6 +22,10 @@ class Subproblem(NamedTuple):
     residual: Array
     """How far each constraint's value is below its target, relative to the terms that it adds up."""
 
+    @classmethod
+    def blank(cls, x: Array, count: int) -> "Subproblem":
+        return cls(Iterate(x, np.zeros(count), np.zeros((count, count))), np.zeros(count))
+
 
 def with_equalities(
     likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Array
@@ -225,11 +229,10 @@ def with_inequalities(
         )
 
     zero = np.zeros(len(targets))
-    nothing = Subproblem(Iterate(start, zero, np.outer(zero, zero)), zero)
     search = while_loop(
         lambda search: ~search.finished & (search.rounds < 20 + 10 * len(targets)),
         revise,
-        _Search(nothing, active & (signs == 0), zero, 0, xp.zeros((), bool)),
+        _Search(Subproblem.blank(start, len(targets)), active & (signs == 0), zero, 0, xp.zeros((), bool)),
     )
     solved, residual = search.latest
     status = select(search.finished, solved.status, UNCONVERGED)

@@ -1,19 +1,21 @@
 """The ends of an interval, each by Newton steps whose target is the level."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, append, fixed, join, namespace, select, traced, when
+from likelihoods.arrays import Array, append, divide, fixed, join, namespace, select, traced, when
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import at_supremum, can_gain, whole, within_bounds
+from likelihoods.solvers.constrained import Subproblem
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.held import Held, holding, level_basis, meeting, shortfall
 from likelihoods.solvers.implicit import differentiable_root
+from likelihoods.solvers.multistart import multistart
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
+from likelihoods.solvers.probes import Outcome
 from likelihoods.solvers.structured import compiled_if_traced, with_derivatives
 from likelihoods.solvers.system import independent_combinations, variances
 from likelihoods.solvers.targets import Level
@@ -30,37 +32,48 @@ class End(NamedTuple):
 
 
 @compiled_if_traced
-def interval_ends(likelihood: Likelihood, equations: Equations, cutoff: Array, held: Held | None = None) -> End:
-    """The least and greatest values of the last equation whose statistic is at most `cutoff`, on a leading axis."""
-    end, sides = end_finder(likelihood, equations, cutoff, held), np.array([-1.0, 1.0])
-    if traced(likelihood):
-        return jax.vmap(end, (0, None))(sides, likelihood.maximum)
-    return End(*map(np.array, zip(*(end(side, likelihood.maximum) for side in sides), strict=True)))
+def interval_ends(
+    likelihood: Likelihood, equations: Equations, cutoff: Array, held: Held | None = None, start: Array | None = None
+) -> End:
+    """The least and greatest values of the last equation whose statistic is at most `cutoff`, on a leading axis.
 
-
-def end_finder(
-    likelihood: Likelihood, equations: Equations, cutoff: Array, held: Held | None = None
-) -> Callable[[Array, Array], End]:
-    """A function from a side, −1 or +1, and a start to that end of the interval of the last equation."""
+    The search for each begins at the maximum, or at another `start` within that contour.
+    """
     fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff = fixed((likelihood, equations, held, cutoff))
     search = _LevelSearch.of(fixed_likelihood, fixed_equations, fixed_cutoff, fixed_held and fixed_held.targets)
+    start, count = fixed_likelihood.maximum if start is None else fixed(start), len(search.jacobian)
+    blank = Subproblem.blank(start, count).solved
 
-    def end(side: Array, start: Array) -> End:
-        start = fixed(start)
-        if fixed_held is None:
-            solved = search.run(side, Iterate(start, np.zeros(1), np.zeros((1, 1))), None)
-            if not (likelihood.concave or isinstance(equations, LinearEquations)):
-                # An end on the wrong side of the estimate was reached across a pole, as in Fieller's problem.
-                gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(fixed_likelihood.maximum))[0]
-                pole = solved._replace(multipliers=np.full(1, np.inf), status=INFEASIBLE)
-                solved = select((solved.status == OK) & (gone < -1e-3 * search.error), pole, solved)
-        else:
+    def local_end(side: Array, start: Array) -> Iterate:
+        if fixed_held is not None:
 
             def run(first: Iterate, imposed: Array) -> Iterate:
                 x = select((start == fixed_likelihood.maximum).all(), first.x, start)
                 return search.run(side, first._replace(x=x), imposed)
 
-            solved = holding(fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff, run, side)
+            return holding(fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff, run, side)
+        solved = search.run(side, blank._replace(x=start), None)
+        if likelihood.concave or equations.linear:
+            return solved
+        # An end on the wrong side of its start was reached across a pole, as in Fieller's problem.
+        gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(start))[0]
+        pole = solved._replace(multipliers=np.full(1, np.inf), status=INFEASIBLE)
+        return select((solved.status == OK) & (gone < -1e-3 * search.error) & (start == blank.x).all(), pole, solved)
+
+    def judge(side: Array, solved: Iterate) -> Outcome:
+        """An end at the edge of the function's range is as good as any, and one at infinity cannot be beaten."""
+        unbounded, on_level = solved.multipliers[-1] == np.inf, solved.status == OK
+        loss = select(unbounded, -np.inf, -side * divide(fixed_equations.values(solved.x)[-1], search.error))
+        outwards = divide(side * (np.arange(count) == count - 1), search.error)
+        x, multipliers = select(on_level, solved[:2], (start, outwards))
+        final = unbounded | ((solved.status == INFEASIBLE) & equations.flat)
+        status = select(solved.status == UNCONVERGED, UNCONVERGED, OK)
+        return Outcome(loss, x, multipliers, fixed_cutoff, status, final)
+
+    def end(side: Array) -> End:
+        solved = multistart(
+            fixed_likelihood, fixed_equations, partial(local_end, side), partial(judge, side), blank, start
+        )
         varies = solved.basis.any() | likelihood.loose | (held is not None)
         values = equations.values(select(varies, solved.x, fixed_likelihood.maximum))
         # The level is out of reach when the function's whole range on this side lies within it.
@@ -86,7 +99,8 @@ def end_finder(
         otherwise = select(short & varies, limit, equations.values(likelihood.maximum)[-1])
         return End(select(solved.status == OK, differentiable_root(excess, value), otherwise), status, *solved[:2])
 
-    return end
+    sides = np.array([-1.0, 1.0])
+    return jax.vmap(end)(sides) if traced(likelihood) else End(*map(np.array, zip(*map(end, sides), strict=True)))
 
 
 class _LevelSearch(NamedTuple):

@@ -19,6 +19,8 @@ class Equations(ABC):
     """Several smooth functions of x."""
 
     linear = False
+    flat = True
+    """Whether its level sets are planes, so that Newton steps need no curvature."""
 
     @abstractmethod
     def values(self, x: Array) -> Array: ...
@@ -102,6 +104,7 @@ class SmoothEquations(Equations):
 
     program: Program = field(metadata=STATIC)
     constants: list[Any]
+    flat = False
 
     @classmethod
     def trace(cls, function: Callable[[Array], Array], x: Array) -> Self:

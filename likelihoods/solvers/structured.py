@@ -6,19 +6,24 @@ from typing import NamedTuple, ParamSpec
 
 import numpy as np
 
-from likelihoods.arrays import Array, T, fixed, largest, moving_as, namespace, select, traced
+from likelihoods.arrays import Array, T, divide, fixed, largest, moving_as, namespace, select, traced, when
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations import Likelihood
 from likelihoods.programs import bounded_jit
 from likelihoods.solvers.barrier_path import whole
-from likelihoods.solvers.constrained import with_equalities, with_inequalities
+from likelihoods.solvers.constrained import Subproblem, with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.implicit import differentiable, with_slight_weights
-from likelihoods.solvers.newton import OK, Iterate
-from likelihoods.solvers.system import independent_combinations, rank
+from likelihoods.solvers.multistart import multistart
+from likelihoods.solvers.newton import INFEASIBLE, OK, Iterate
+from likelihoods.solvers.probes import Outcome
+from likelihoods.solvers.system import independent_combinations, rank, variances
 from likelihoods.tolerances import ROUND_OFF
 
 P = ParamSpec("P")
+
+FAR = 10.0, 40.0
+"""The range of the contour that is probed after a failure, whose statistic is otherwise Wald's."""
 
 
 def compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
@@ -52,18 +57,24 @@ class Solution(NamedTuple):
 
 @compiled_if_traced
 def constrained_maximum(
-    likelihood: Likelihood, equations: Equations, targets: Array, signs: Array | None, active: Array, start: Array
+    likelihood: Likelihood,
+    equations: Equations,
+    targets: Array,
+    signs: Array | None,
+    active: Array,
+    start: Array,
+    others: Array | None = None,
 ) -> Solution:
-    """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives."""
+    """Maximise with each `active` value equal to its target, or on the side of it that `signs` gives.
+
+    The search begins at `start`, and again at each row of `others`.
+    """
     flat, targets = equations.flattened(targets, likelihood.maximum)
-    problem = likelihood, flat, targets
-    problem, first = fixed((problem, start)) if traced(start) else (problem, start)
+    problem = likelihood, flat, targets, signs, active, start, others
     if len(targets) == 0 and start is likelihood.maximum:
         solved, unmet = Iterate(start, targets, np.zeros((0, 0)), 0, OK), targets
-    elif signs is None:
-        solved, unmet = with_equalities(*problem, active, first)
     else:
-        solved, unmet = with_inequalities(*problem, signs, active, first)
+        solved, unmet = _best_subproblem(*(fixed(problem) if traced(start) else problem))
     independent = rank(solved.basis)
     x, multipliers, log_likelihood, statistic = with_derivatives(likelihood, flat, targets, solved)
     if likelihood.loose:  # another face may meet the constraints at no cost
@@ -75,8 +86,10 @@ def constrained_maximum(
     residual = largest(abs(unmet) * active)
     on_face = independent
     if likelihood.bounds and signs is None:  # some may have been redundant only on the face
-        everywhere = whole(problem[0])
-        independent = rank(independent_combinations(everywhere, problem[1].linearise(everywhere.maximum)[1], active)[0])
+        everywhere = whole(fixed(likelihood))
+        independent = rank(
+            independent_combinations(everywhere, fixed(flat).linearise(everywhere.maximum)[1], active)[0]
+        )
     return Solution(
         likelihood.curves(x),
         log_likelihood,
@@ -89,6 +102,36 @@ def constrained_maximum(
         on_face < independent,
         x,
     )
+
+
+def _best_subproblem(
+    likelihood: Likelihood,
+    equations: Equations,
+    targets: Array,
+    signs: Array | None,
+    active: Array,
+    start: Array,
+    others: Array | None,
+) -> Subproblem:
+    def search(x: Array) -> Subproblem:
+        if signs is None:
+            return with_equalities(likelihood, equations, targets, active, x)
+        return with_inequalities(likelihood, equations, targets, signs, active, x)
+
+    def judge(found: Subproblem) -> Outcome:
+        (x, multipliers, _, _, status), best = found.solved, likelihood.maximum
+        statistic = 2 * (likelihood.terms(best) - likelihood.terms(x)).sum()
+
+        def failed() -> Outcome:
+            values, jacobian = equations.linearise(best)
+            gaps = (targets - values) * active * (True if signs is None else signs * (targets - values) >= 0)
+            towards = divide(gaps, variances(likelihood, best, jacobian) + (gaps == 0))
+            proved = (status == INFEASIBLE) & equations.linear
+            return Outcome(np.inf, best, towards, (towards @ gaps).clip(*FAR), status, proved)
+
+        return when(status != OK, failed, Outcome(statistic, x, multipliers, statistic, status, np.False_))
+
+    return multistart(likelihood, equations, search, judge, Subproblem.blank(start, len(targets)), start, others)
 
 
 def with_derivatives(

@@ -1,7 +1,7 @@
 """Functionals of independent samples, in the coordinates in which they are linear."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise, starmap
 from typing import Any, Self
@@ -15,12 +15,11 @@ from likelihoods.data.ties import latest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.linear import Linear
 from likelihoods.models.nonparametric.movable import require_movable
-from likelihoods.models.nonparametric.schemes import RightCensored, Scheme, require_common_start
-from likelihoods.models.nonparametric.starts import random_starts, rival_starts
+from likelihoods.models.nonparametric.schemes import Scheme, require_common_start
 from likelihoods.models.nonparametric.support import Support, events_suffice, is_anywhere
 from likelihoods.models.problem import Problem, not_finite, require_smooth, smooth_equations
 from likelihoods.parameterisations import FORMS, Independent, Likelihood
-from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations, SmoothEquations
+from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.objectives import objective
 from likelihoods.status import Status, require, worst
@@ -73,28 +72,6 @@ class SampleProblem(Problem):
     def about(self, functionals: Sequence[Functional]) -> Self:
         return self.on(self.schemes, functionals, self.form, self.support)
 
-    def in_coordinate(self, coordinate: Coordinate) -> Likelihood:
-        return joint_likelihood(self.schemes, coordinate)
-
-    def starts(self, curves: tuple[Curve, ...], multipliers: Array, status: Array) -> list[Array]:
-        if not all(isinstance(each, RightCensored) for each in self.schemes):
-            return []
-        if isinstance(self.equations, SmoothEquations):
-            return rival_starts(self, curves, multipliers) if status == Status.OK else random_starts(self)
-        if self.likelihood.concave or status == Status.INFEASIBLE:
-            return []
-        definite = status == Status.OK and self.likelihood.expand(self.point(curves)).surplus is None
-        return [] if definite else random_starts(self)
-
-    def in_hazards(self) -> Self | None:
-        """The same problem in other coordinates, which suit a functional that drives hazards towards one."""
-        curved = isinstance(self.equations, SmoothEquations) and self.coordinate is Coordinate.MASS
-        if not (curved and all(isinstance(each, RightCensored) for each in self.schemes)):
-            return None
-        likelihood = joint_likelihood(self.schemes, Coordinate.HAZARD)
-        equations, _ = smooth_equations(self.functionals, likelihood)
-        return replace(self, coordinate=Coordinate.HAZARD, likelihood=likelihood, equations=equations)
-
     def blocks(self) -> list[slice]:
         """Where each sample lies in the vector."""
         parts = self.likelihood.parts if isinstance(self.likelihood, Independent) else [self.likelihood]
@@ -119,8 +96,6 @@ class SampleProblem(Problem):
         return True
 
     def starting_point(self, start: Any) -> Array:
-        if start is None:
-            return self.likelihood.maximum
         starts = [start] if len(self.schemes) == 1 else start
         if not isinstance(starts, list | tuple) or len(starts) != len(self.schemes):
             raise ValueError(f"start must be a list of {len(self.schemes)} starts, one for each sample")

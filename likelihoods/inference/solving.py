@@ -1,0 +1,77 @@
+"""Running the solver on a problem: for a constrained maximum, and for the ends of an interval."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, any_true, append, cond, join, namespace, select, traced
+from likelihoods.models.problem import Problem
+from likelihoods.parameterisations import Likelihood
+from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.ends import End, interval_ends
+from likelihoods.solvers.equations import LinearEquations, RatioEquations
+from likelihoods.solvers.held import Held
+from likelihoods.solvers.structured import Solution, constrained_maximum
+from likelihoods.status import Status
+
+
+def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: Array, start: object) -> Solution:
+    """The maximum with each `active` value equal to its target, or on the side of it that `signs` gives."""
+    first, *others = problem.starts(targets, signs, active) if start is None else [problem.starting_point(start)]
+    posed = problem.likelihood, problem.equations, targets, signs if any_true(signs) else None, active
+    return constrained_maximum(*posed, first, namespace(*others).stack(others) if others else None)
+
+
+class Ends(NamedTuple):
+    low: Array
+    high: Array
+    converged: Array
+    connected: Array
+    maxima: End | None
+    """The constrained maxima at the ends, where those are all that was solved for."""
+
+
+def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> Ends:
+    """The hull of the last equation's values whose statistic is at most `cutoff`, with the others `held`."""
+    likelihood, equations, everywhere = problem.likelihood, problem.equations, whole(problem.likelihood)
+    unlimited = cutoff == np.inf
+    limits = np.array([-np.inf, np.inf])
+    if isinstance(equations, RatioEquations):
+        # If the denominator may be zero, the ratio may be as large as it likes, of either sign.
+        row, zero = equations.denominators[-1], -equations.constants[-1]
+        both_signs = (everywhere.supremum(row) > zero) & (everywhere.supremum(-row) > -zero)
+        unlimited = unlimited | cond(
+            both_signs, lambda: _cost_of_pole(likelihood, equations, held) <= cutoff, lambda: np.False_
+        )
+    elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
+        row = equations.rows[-1]
+        limits = namespace(row, likelihood.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
+    level = select(unlimited, 1.0, cutoff)
+    ends = interval_ends(likelihood, equations, level, held)
+    values, converged, connected = ends.value, (ends.status == Status.OK).all(), np.True_
+    if others := problem.other_maxima(level):
+        pieces = [interval_ends(likelihood, equations, level, held, start) for start in others]
+        lows, highs = np.sort([values, *(piece.value for piece in pieces)], axis=0).T
+        values, connected = np.array([lows[0], highs[-1]]), (lows[1:] <= highs[:-1]).all()
+        converged &= all((piece.status == Status.OK).all() for piece in pieces)
+    low, high = select(unlimited, limits, values) + problem.offsets[-1]
+    return Ends(low, high, unlimited | converged, connected, None if traced(unlimited) or unlimited else ends)
+
+
+def _with_last(held: Held | None, value: Array) -> Held:
+    """`held`, and the last equation at `value`."""
+    targets, signs, active = held or Held(np.zeros(1), None, np.zeros(1, bool))
+    return Held(append(targets[:-1], value), signs, append(active[:-1], True))
+
+
+def _cost_of_pole(likelihood: Likelihood, equations: RatioEquations, held: Held | None) -> Array:
+    """The statistic for a denominator of zero in the last equation."""
+    numerators, denominators, constants, intercepts = vars(equations).values()
+    denominator = RatioEquations(
+        join([numerators[:-1], denominators[-1:]], axis=0),
+        join([denominators[:-1], 0 * denominators[-1:]], axis=0),
+        append(constants[:-1], 1.0),
+        append(intercepts[:-1], constants[-1]),
+    )
+    solution = constrained_maximum(likelihood, denominator, *_with_last(held, 0.0), likelihood.maximum)
+    return select(solution.status == Status.OK, solution.statistic, np.inf)

@@ -1,0 +1,75 @@
+"""One deterministic multistart, for problems whose maximum may be only local.
+
+A better maximum would lie within the contour of the likelihood on which the best so far lies. So that contour is
+probed, by `solvers.probes`, and the search starts again from the probes at which the Lagrangian is highest.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likelihoods.arrays import Array, T, join, namespace, select, when, while_loop
+from likelihoods.parameterisations import Likelihood
+from likelihoods.solvers.equations import Equations
+from likelihoods.solvers.probes import RESTARTS, Outcome, promising_starts
+from likelihoods.tolerances import OPTIMALITY
+
+ROUNDS = 3
+"""The most times that a contour is probed. A better maximum lies on another, so it is probed again."""
+
+
+class _State(NamedTuple):
+    best: Any
+    outcome: Outcome
+    starts: Array
+    """The probes, and then the other starts that were given."""
+    waiting: Array
+    searches: Array
+    rounds: Array
+    improved: Array
+
+
+def is_concave(likelihood: Likelihood, equations: Equations) -> bool:
+    """Whether a local maximum with those equations at given values is sure to be global."""
+    return likelihood.concave and equations.flat
+
+
+def multistart(
+    likelihood: Likelihood,
+    equations: Equations,
+    search: Callable[[Array], T],
+    judge: Callable[[T], Outcome],
+    nothing: T,
+    start: Array,
+    others: Array | None = None,
+) -> T:
+    """The best that `search` gives from `start`, any `others`, and the probes. `nothing` has the shape of a result."""
+    if others is None and is_concave(likelihood, equations):
+        return search(start)
+    others = np.zeros((0, len(start))) if others is None else others
+    xp, slots = namespace(start, likelihood.maximum, others), np.arange(RESTARTS + len(others))
+
+    def advance(state: _State) -> _State:
+        first, turn = state.searches == 0, state.waiting.argmax()
+        outcome = judge(found := search(select(first, start, state.starts[turn])))
+        better = first | _beats(outcome, state.outcome)
+        best, outcome = select(better, (found, outcome), (state.best, state.outcome))
+        waiting, improved = state.waiting & (first | (slots != turn)), state.improved | better
+
+        again = ~waiting.any() & improved & (state.rounds < ROUNDS) & ~outcome.final
+        none = state.starts[:RESTARTS], waiting[:RESTARTS]
+        probes, wanted = when(again, lambda: promising_starts(likelihood, equations, outcome), none)
+        queue = join([probes, others], axis=0), join([wanted, waiting[RESTARTS:]])
+        return _State(best, outcome, *queue, state.searches + 1, state.rounds + again, improved & ~again)
+
+    starts, zero = join([xp.zeros((RESTARTS, len(start))), others], axis=0), xp.zeros((), int)
+    blank = Outcome(np.inf, start, xp.zeros(len(equations.values(start))), 1.0, 0, np.False_)
+    first = _State(nothing, blank, starts, xp.asarray(slots >= RESTARTS), zero, zero, np.False_)
+    return while_loop(lambda state: (state.searches == 0) | state.waiting.any(), advance, first).best
+
+
+def _beats(new: Outcome, old: Outcome) -> Array:
+    """A tie goes to the earlier start, so that round-off cannot make a traced call choose differently."""
+    margin = select(abs(old.loss) < np.inf, 10 * OPTIMALITY * (1 + abs(old.loss)), 0.0)
+    return (new.status < old.status) | ((new.status == old.status) & (new.loss < old.loss - margin))
