@@ -44,6 +44,8 @@ INEXACT_STEP = 1e-6
 """The error of conjugate gradients in a Newton step, which the next step corrects."""
 ITERATIVE_SOLVE = 1e-10
 """Their error in a variance or any other solve that nothing corrects."""
+RESOLVED = 1e-10
+"""Their absolute error, in standard errors, at which a step to a maximum is exact, however small the gradient."""
 DERIVATIVE_SOLVE = 1e-12
 """Their error in an implicit derivative, which may be differentiated again."""
 RIDGE = 1e-14

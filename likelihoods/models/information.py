@@ -1,14 +1,19 @@
 """Solves with a model's information, among the steps that stay on a face of its domain."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from jax.tree_util import Partial
 
-from likelihoods.arrays import Array, divide, fixed, namespace, while_loop
+from likelihoods.arrays import Array, divide, fixed, namespace, pytree, while_loop
 from likelihoods.models.domains import Domain
 from likelihoods.parameterisations.likelihood import Curvature
+from likelihoods.programs import bounded_jit
 from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root
+from likelihoods.solvers.equations import call_compiled
 
 Solve = Callable[[Array], Array]
 
@@ -54,21 +59,60 @@ def dense_solve(domain: Domain, x: Array, free: Array, information: Array) -> tu
     return (lambda loads: domain.tangent(x, solve(domain.reduced(x, loads) * free) * free)), surplus
 
 
-def iterative_solve(
-    domain: Domain, x: Array, free: Array, product: Solve, diagonal: Array, tolerance: Callable[[Array], Array]
-) -> Solve:
-    """By conjugate gradients on the `product` with the information, whose `diagonal` is roughly known."""
+class Forcing(NamedTuple):
+    """The relative error of an iterative solve, which for a Newton step need only fall as the gradient does."""
+
+    least: float
+    most: float
+    absolute: float = 0.0
+    """An error that is small enough whatever the right-hand side, in standard errors."""
+
+    def __call__(self, square: Array) -> Array:
+        xp, norm = namespace(square), abs(square) ** 0.5
+        return xp.maximum((norm / 10).clip(self.least, self.most), divide(self.absolute, norm).clip(max=2))
+
+
+@pytree
+class MatrixFree:
+    """The information of the `free` entries of `x`, which is known by its `product` in the parameters' own units."""
+
+    product: Solve
+    domain: Domain
+    x: Array
+    free: Array
+    unit: Array
+    added: Array
+    """To its diagonal."""
+    curvature: Array
+    """Roughly, its diagonal at the entries with no bound."""
+    forcing: Forcing
+
+    def solve(self, rows: Array) -> Array:
+        # Once compiled, the products of a solve share all that depends on x alone, which is half of their cost.
+        one = partial(call_compiled, _compiled_solve) if isinstance(self.product, Partial) else _solve
+        steps = [one(self, row) for row in rows]
+        return namespace(*steps).array(steps).reshape(rows.shape)
+
+
+def _solve(information: MatrixFree, rhs: Array) -> Array:
+    """By conjugate gradients, with the diagonal as the preconditioner."""
+    domain, x, free, unit = information.domain, information.x, information.free, information.unit
+    xp = namespace(rhs, x, unit, information.added)
+
+    def product(step: Array) -> Array:
+        return xp.where(free, unit * information.product(unit * step), 0.0) + information.added * step
+
+    def precondition(residual: Array) -> tuple[Array, Array]:
+        residual = domain.reduced(x, residual) * free
+        return domain.tangent(x, residual * inverse), residual
+
+    own = probed_diagonal(product, domain.bounded & free, x, 1) if domain.unbounded < len(x) else 0.0
+    diagonal = xp.where(domain.bounded, xp.maximum(abs(own), information.added), abs(information.curvature))
     inverse = divide(free, diagonal + (diagonal == 0))
+    return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing)
 
-    def precondition(load: Array) -> tuple[Array, Array]:
-        load = domain.reduced(x, load) * free
-        return domain.tangent(x, load * inverse), load
 
-    def solve(loads: Array) -> Array:
-        steps = [conjugate_gradients(precondition, lambda step, _: product(step), load, tolerance) for load in loads]
-        return namespace(*steps).array(steps).reshape(loads.shape)
-
-    return solve
+_compiled_solve = bounded_jit(_solve)
 
 
 def probed_diagonal(product: Solve, entries: Array, unit: Array, probes: int) -> Array:
@@ -76,7 +120,7 @@ def probed_diagonal(product: Solve, entries: Array, unit: Array, probes: int) ->
 
     It is exact with a probe for each entry, and close where each entry has a term of its own, as a curve's jumps do.
     """
-    signs, turn = random_signs(len(entries)), (entries.cumsum() - 1) % max(probes, 1)
+    signs, turn = random_signs(len(entries)), (entries.cumsum() - 1) % probes if probes > 1 else 0
     probed = (entries & (turn == probe) for probe in range(probes))
     return sum(divide(product(own * signs * unit) * signs * own, unit) for own in probed)
 

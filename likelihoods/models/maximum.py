@@ -21,7 +21,7 @@ from likelihoods.arrays import (
     while_loop,
 )
 from likelihoods.models.domains import Domain
-from likelihoods.models.information import definite_solve, probed_diagonal, random_signs
+from likelihoods.models.information import Forcing, definite_solve, probed_diagonal, random_signs
 from likelihoods.models.parameters import LogLikelihood, Parameters
 from likelihoods.models.protocol import Maximum
 from likelihoods.parameterisations.likelihood import Bounds, Expansion
@@ -32,7 +32,7 @@ from likelihoods.solvers.newton import OK, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.solvers.targets import Target
 from likelihoods.status import Status, require, worst
-from likelihoods.tolerances import FLAT, LAST_STEP_CURVED, LAST_STEP_LINEAR, ROUND_OFF, STALLED, STATIONARY
+from likelihoods.tolerances import FLAT, LAST_STEP_CURVED, LAST_STEP_LINEAR, RESOLVED, ROUND_OFF, STALLED, STATIONARY
 
 APPROACH, STANDARD = Effort(200, 4e-4), Effort(200, LAST_STEP_LINEAR)
 POLISH = Effort(200, LAST_STEP_CURVED)
@@ -66,7 +66,7 @@ class _Approach(Parameters):
             slope = self.reduced(x, gradient) * self.domain.bounded
             return divide(namespace(slope).maximum(-slope, slope / STRIDE), abs(x))
 
-        expansion = self.expansion(x, wish, lambda energy: (abs(energy) ** 0.5 / 10).clip(1e-3, 0.1))
+        expansion = self.expansion(x, wish, Forcing(1e-4, 0.1, RESOLVED))
         step = expansion.solve(expansion.gradient[None])[0]
         spent = self.domain.bounded & (step < -0.3 * x) & (x * abs(self.reduced(x, expansion.gradient)) < SPENT)
         return expansion, step, spent
@@ -272,13 +272,13 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tupl
     approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits, negligible=0.0)
     near = _unconstrained(approach, x, APPROACH)
 
-    _, _, spent = approach.relaxed(near.x)
-    point = approach.parameters(near.x)
+    _, step, spent = approach.relaxed(near.x)
+    point = approach.parameters(select(near.status == OK, approach.moved(near.x, step * ~spent), near.x))
     likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), loose=True)
-        careful = replace(likelihood, negligible=0.0)
+        careful = replace(likelihood, negligible=0.0, forcing=likelihood.forcing._replace(absolute=RESOLVED))
         solved = with_equalities(careful, _no_equations(x), _NONE, np.zeros(0, bool), likelihood.maximum).solved
     else:  # on a curved ridge, any slope that is left would pass for curvature along it
         solved = _unconstrained(replace(likelihood, negligible=0.0), likelihood.maximum, POLISH)
@@ -326,7 +326,7 @@ def _examined(likelihood: Parameters, curvature: Array) -> tuple[Array, Array]:
     # The few entries with no bound must not be lost among a curve's many jumps.
     share = xp.where(bounded, bounded.sum(), (~bounded).sum()).clip(min=1) ** -0.5
     load = (random_signs(len(x)) + np.sin(np.arange(len(x))) / 2) * share * curvature**0.5
-    gradient, solve, surplus = likelihood.expansion(x, lambda _: curvature / INFLATED / 100, lambda _: 1e-3)
+    gradient, solve, surplus = likelihood.expansion(x, lambda _: curvature / INFLATED / 100, Forcing(1e-3, 1e-3))
     # On a bound, a slope that still shows at the scale of round-off is that of a logarithm.
     slope = abs(likelihood.reduced(x, gradient)) * xp.where(
         bounded, likelihood.just_inside(x), divide(1.0, curvature**0.5)

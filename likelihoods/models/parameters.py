@@ -11,7 +11,7 @@ from likelihoods.arrays import STATIC, Array, divide, fixed, namespace, pytree, 
 from likelihoods.curves.curve import Curve
 from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
-from likelihoods.models.information import definite_solve, dense_solve, iterative_solve, probed_diagonal
+from likelihoods.models.information import Forcing, MatrixFree, definite_solve, dense_solve
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.tolerances import ITERATIVE_SOLVE
 
@@ -24,7 +24,10 @@ class LogLikelihood(ABC):
 
     @abstractmethod
     def derivatives(self, parameters: Array) -> tuple[Array, Array | Callable[[Array], Array]]:
-        """The gradient, and the information: a matrix, or if that would be large, the product with it."""
+        """The gradient, and the information: a matrix, or if that would be large, the product with it.
+
+        Solves with a product are compiled if it is a `jax.tree_util.Partial`.
+        """
 
     @abstractmethod
     def curve(self, parameters: Array) -> Curve:
@@ -42,6 +45,7 @@ class Parameters(Likelihood):
     maximum: Array
     curvature: Array
     """Roughly, the information of each entry of x that has no bound."""
+    forcing: Forcing = field(default=Forcing(ITERATIVE_SOLVE, ITERATIVE_SOLVE), kw_only=True, metadata=STATIC)
     bounds: Bounds | None = field(default=None, kw_only=True)
     loose: bool = field(default=False, kw_only=True, metadata=STATIC)
     negligible: Array | None = field(default=None, kw_only=True)
@@ -79,10 +83,10 @@ class Parameters(Likelihood):
         return self.domain.normalised(x + on_bound * xp.where(self.domain.group < self.domain.groups, 3e-16, 1e-100))
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        return self.expansion(x, lambda _: 0 * x if extra is None else extra, lambda _: ITERATIVE_SOLVE)
+        return self.expansion(x, lambda _: 0 * x if extra is None else extra, self.forcing)
 
-    def expansion(self, x: Array, extra: Callable[[Array], Array], tolerance: Callable[[Array], Array]) -> Expansion:
-        """`expand`, with an `extra` that depends on the gradient, and a `tolerance` that does on a solve's energy."""
+    def expansion(self, x: Array, extra: Callable[[Array], Array], forcing: Forcing) -> Expansion:
+        """`expand`, with an `extra` that depends on the gradient."""
         gradient, information = self.log_likelihood.derivatives(self.parameters(self.just_inside(x)))
         xp, unit, free = namespace(gradient, x, self.unit), self.unit, self.free
         added = extra(gradient := gradient * unit)
@@ -92,13 +96,8 @@ class Parameters(Likelihood):
             return Expansion(
                 gradient, *(definite_solve(matrix) if whole else dense_solve(self.domain, x, free, matrix))
             )
-
-        def product(step: Array) -> Array:
-            return xp.where(free, unit * information(unit * step), 0.0) + added * step
-
-        own = probed_diagonal(product, self.domain.bounded & free, x, 1) if self.bounds else 0.0
-        diagonal = xp.where(self.domain.bounded, xp.maximum(abs(own), added), abs(self.curvature))
-        return Expansion(gradient, iterative_solve(self.domain, x, free, product, diagonal, tolerance))
+        operator = MatrixFree(information, self.domain, x, free, unit, added, self.curvature, forcing)
+        return Expansion(gradient, operator.solve)
 
     def relative_step(self, x: Array, step: Array) -> Array:
         # An entry with no bound may about double its distance from the estimate in one step.

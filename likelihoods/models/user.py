@@ -8,6 +8,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
 from likelihoods.arrays import STATIC, Array, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
@@ -145,6 +146,10 @@ def _number(name: str, function: Function, parameters: dict[str, Array]) -> Arra
     return jnp.asarray(result, float)
 
 
+def _information_product(log_likelihood: SmoothEquations, parameters: Array, direction: Array) -> Array:
+    return log_likelihood.curvature(parameters, -np.ones(1))(direction)
+
+
 @pytree
 class _Traced(LogLikelihood):
     log_likelihood: SmoothEquations
@@ -191,7 +196,7 @@ class _Traced(LogLikelihood):
         gradient = self.linearised(parameters)[1][0]
         if len(parameters) <= DENSE:
             return gradient, -self.log_likelihood.hessian(parameters, np.ones(1))
-        return gradient, self.log_likelihood.curvature(parameters, -np.ones(1))
+        return gradient, Partial(_information_product, self.log_likelihood, parameters)
 
     def curve(self, parameters: Array) -> Curve:
         if traced(self.constants, parameters):

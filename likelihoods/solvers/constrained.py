@@ -130,7 +130,7 @@ class _TargetSearch(NamedTuple):
 
     def _near_edge(self) -> Array:
         """Whether the target may need relaxing. With delayed entry a curve can meet any other aim by collapsing."""
-        if self.likelihood.concave or not self.equations.linear:
+        if self.likelihood.concave or not (self.equations.linear and len(self.targets)):
             return True
         (rows, offsets), everywhere, sides = self._centred(), whole(self.likelihood), 1.0 * self.imposed
         above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (sides, -sides))

@@ -116,7 +116,7 @@ class SmoothEquations(Equations):
     def linearise(self, x: Array) -> tuple[Array, Array]:
         return call_compiled(_linearise, self, x)
 
-    def curvature(self, x: Array, multipliers: Array) -> Curvature:
+    def curvature(self, x: Array, multipliers: Array) -> Callable[[Array], Array]:
         return lambda direction: call_compiled(_hessian_product, self, x, multipliers, direction)
 
     def hessian(self, x: Array, multipliers: Array) -> Array:
