@@ -79,6 +79,38 @@ def fresh_samples() -> dict[str, float]:
     return figures | {"a user's curved tests in built-in ones": ratio}
 
 
+def proportional_odds() -> dict[str, float]:
+    """A user's NPMLE with a jump at each event, warm, in gradients of its own log likelihood."""
+    return {f"gradients for proportional odds, n = {n:,}": _odds_in_gradients(n) for n in (10**4, 10**5, 10**6)}
+
+
+def _odds_in_gradients(n: int) -> float:
+    rng = np.random.default_rng(SEED)
+    x = rng.normal(size=(n, 5))
+    life, follow_up = np.exp(rng.logistic(size=n) - x @ np.linspace(-0.5, 0.5, 5)), rng.exponential(4, n)
+    time, event = np.minimum(life, follow_up), life <= follow_up
+    passed = np.searchsorted(np.sort(time[event]), time, side="right")
+
+    def log_likelihood(p):
+        risk = x @ p["beta"]
+        odds = jnp.append(0, p["jumps"].cumsum())[passed] * jnp.exp(risk)
+        return jnp.log(p["jumps"]).sum() + risk @ event - (1 + event) @ jnp.log1p(odds)
+
+    def seconds(job: Callable[[], object], calls: int) -> float:
+        start = process_time()
+        for _ in range(calls):
+            jax.block_until_ready(job())
+        return (process_time() - start) / calls
+
+    start = {"beta": jnp.zeros(5), "jumps": jnp.full(event.sum(), 1 / event.sum())}
+    gradient, domains = jax.jit(jax.grad(log_likelihood)), start | {"jumps": lk.positive(start["jumps"])}
+    ratios = [
+        seconds(lambda: lk.maximize(lk.model(log_likelihood, domains)), 1) / seconds(lambda: gradient(start), 20)
+        for _ in range(1 + max(1, 300_000 // n))
+    ]
+    return float(np.median(ratios[1:]))  # the first round compiles
+
+
 def many_calls() -> dict[str, float]:
     """Each call has new rows, a new size and a new function. The first thousand fill the caches."""
     peaks = []
@@ -120,5 +152,14 @@ def refusal() -> dict[str, float]:
 
 CHECKS = {
     check.__name__: check
-    for check in (start_up, fresh_lambdas, fresh_samples, many_calls, lbfgs_accuracy, memory_of_draws, refusal)
+    for check in (
+        start_up,
+        fresh_lambdas,
+        fresh_samples,
+        proportional_odds,
+        many_calls,
+        lbfgs_accuracy,
+        memory_of_draws,
+        refusal,
+    )
 }
