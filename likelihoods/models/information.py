@@ -1,13 +1,12 @@
 """Solves with a model's information, among the steps that stay on a face of its domain."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from jax.tree_util import Partial
 
-from likelihoods.arrays import Array, divide, fixed, namespace, pytree, while_loop
+from likelihoods.arrays import Array, Number, divide, fixed, namespace, pytree, repeat, while_loop
 from likelihoods.models.domains import Domain
 from likelihoods.parameterisations.likelihood import Curvature
 from likelihoods.programs import bounded_jit
@@ -16,6 +15,8 @@ from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import call_compiled
 
 Solve = Callable[[Array], Array]
+
+PROBES = 16
 
 
 def definite_solve(information: Array, spread: Array | None = None) -> tuple[Solve, Curvature]:
@@ -88,9 +89,7 @@ class MatrixFree:
     forcing: Forcing
 
     def solve(self, rows: Array) -> Array:
-        # Once compiled, the products of a solve share all that depends on x alone, which is half of their cost.
-        one = partial(call_compiled, _compiled_solve) if isinstance(self.product, Partial) else _solve
-        steps = [one(self, row) for row in rows]
+        steps = [_run(_solve, self.product, self, row) for row in rows]
         return namespace(*steps).array(steps).reshape(rows.shape)
 
 
@@ -106,23 +105,39 @@ def _solve(information: MatrixFree, rhs: Array) -> Array:
         residual = domain.reduced(x, residual) * free
         return domain.tangent(x, residual * inverse), residual
 
-    own = probed_diagonal(product, domain.bounded & free, x, 1) if domain.unbounded < len(x) else 0.0
+    own = _probed(product, domain.bounded & free, x) if domain.unbounded < len(x) else 0.0
     diagonal = xp.where(domain.bounded, xp.maximum(abs(own), information.added), abs(information.curvature))
     inverse = divide(free, diagonal + (diagonal == 0))
     return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing)
 
 
-_compiled_solve = bounded_jit(_solve)
+def unbounded_diagonal(product: Solve, domain: Domain) -> Array:
+    """The information's diagonal at the entries with no bound, which is exact for up to `PROBES` of them."""
+    return _run(_unbounded_diagonal, product, product, domain) if domain.unbounded else np.zeros(len(domain.bounded))
 
 
-def probed_diagonal(product: Solve, entries: Array, unit: Array, probes: int) -> Array:
-    """A matrix's diagonal at `entries`, from products with random multiples of `unit` on every so many.
+def _unbounded_diagonal(product: Solve, domain: Domain) -> Array:
+    entries, probes = ~domain.bounded, min(PROBES, domain.unbounded)
+    turn = (entries.cumsum() - 1) % probes
 
-    It is exact with a probe for each entry, and close where each entry has a term of its own, as a curve's jumps do.
+    def probe(index: int, diagonal: Array) -> Array:
+        return diagonal + _probed(product, entries & (turn == index), 1.0)
+
+    return repeat(probes, probe, np.zeros(len(entries)), product, entries)
+
+
+def _probed(product: Solve, entries: Array, unit: Number) -> Array:
+    """A matrix's diagonal at `entries`, from one product with random multiples of `unit`.
+
+    It is close where each entry has a term of its own, as a curve's jumps do.
     """
-    signs, turn = random_signs(len(entries)), (entries.cumsum() - 1) % probes if probes > 1 else 0
-    probed = (entries & (turn == probe) for probe in range(probes))
-    return sum(divide(product(own * signs * unit) * signs * own, unit) for own in probed)
+    signs = random_signs(len(entries)) * entries
+    return divide(product(signs * unit) * signs, unit)
+
+
+def _run(job: Callable[..., Array], product: Solve, *arguments: object) -> Array:
+    """Once compiled, a job's products share all that depends on the point alone, which is half of their cost."""
+    return call_compiled(bounded_jit(job), *arguments) if isinstance(product, Partial) else job(*arguments)
 
 
 def random_signs(size: int) -> np.ndarray:

@@ -21,7 +21,7 @@ from likelihoods.arrays import (
     while_loop,
 )
 from likelihoods.models.domains import Domain
-from likelihoods.models.information import Forcing, definite_solve, probed_diagonal, random_signs
+from likelihoods.models.information import PROBES, Forcing, definite_solve, random_signs, unbounded_diagonal
 from likelihoods.models.parameters import LogLikelihood, Parameters
 from likelihoods.models.protocol import Maximum
 from likelihoods.parameterisations.likelihood import Bounds, Expansion
@@ -47,7 +47,6 @@ SPENT = 1e-7
 """An entry on its way to zero is as good as there once the log likelihood has less than this to gain from it."""
 INFLATED = 1e10
 """A variance this many times the one that the other parameters would leave is not told from an infinite one."""
-PROBES = 16
 _NONE = np.zeros(0)
 
 
@@ -252,7 +251,7 @@ def _implicit(likelihood: Parameters) -> Array:
 def _curvature(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Array:
     information = log_likelihood.derivatives(parameters)[1]
     if callable(information):
-        return probed_diagonal(information, ~domain.bounded, 1.0, min(PROBES, domain.unbounded)) + 0 * parameters
+        return unbounded_diagonal(information, domain) + 0 * parameters
     return namespace(information).where(domain.bounded, 0.0, information.diagonal())
 
 
@@ -273,7 +272,8 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tupl
     near = _unconstrained(approach, x, APPROACH)
 
     _, step, spent = approach.relaxed(near.x)
-    point = approach.parameters(select(near.status == OK, approach.moved(near.x, step * ~spent), near.x))
+    short = largest(abs(approach.relative_step(near.x, step * ~spent))) < APPROACH.last_step
+    point = approach.parameters(select(short, approach.moved(near.x, step * ~spent), near.x))
     likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))
