@@ -158,7 +158,7 @@ def solve(model: Model, statement: Statement, start: Any = None) -> Outcome:
         is_global=np.bool_(problem.is_concave),
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
-    return Outcome(fit, statistic, solution.rank, problem, model.has_boundary and solution.held, solution.x)
+    return Outcome(fit, statistic, solution.rank, problem, model.has_boundary and solution.on_boundary, solution.x)
 
 
 def signs_of(constraints: Sequence[Constraint], problem: Problem) -> np.ndarray:

@@ -17,10 +17,10 @@ from likelihoods.inference.solving import best_solution
 from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Limit, Model
 from likelihoods.parameterisations import Likelihood
-from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.barrier_path import interior
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import LinearEquations
-from likelihoods.solvers.held import Held, shortfall
+from likelihoods.solvers.side_constraints import SideConstraints, relative_residual
 from likelihoods.solvers.structured import Solution, compiled_if_traced, constrained_maximum
 from likelihoods.solvers.system import covariance, independent_combinations, rank
 from likelihoods.status import worst
@@ -93,9 +93,9 @@ class Restricted:
         return np.arange(len(self.signs)) < self.count
 
     @property
-    def held(self) -> Held:
+    def held(self) -> SideConstraints:
         signs = self.signs * self.known
-        return Held(self.targets * self.known, signs if signs.any() else None, self.finite & self.known)
+        return SideConstraints(self.targets * self.known, signs if signs.any() else None, self.finite & self.known)
 
     def estimate(self) -> Array:
         return (self.problem.equations.values(self.best.x) + self.problem.offsets)[self.count :]
@@ -146,7 +146,7 @@ class Restricted:
         if self.held.signs is None:
             return statistic, pvalue, df
         # A hypothesis that puts the values on their given bounds leaves no doubt about which of those bind.
-        equal, gaps = self.signs == 0, shortfall(*fixed((outcome.problem.equations, self.targets, outcome.x)))
+        equal, gaps = self.signs == 0, relative_residual(*fixed((outcome.problem.equations, self.targets, outcome.x)))
         pinned = (self._rank(equal) == self._rank(equal | self.known)) & (abs(gaps[: self.count]) < 1e-9).all()
         limit = self.limit(pinned)
         return (
@@ -158,7 +158,7 @@ class Restricted:
 
 @compiled_if_traced
 def _rank(likelihood: Likelihood, jacobian: Array, rows: Array) -> Array:
-    return rank(independent_combinations(whole(likelihood), jacobian, rows)[0])
+    return rank(independent_combinations(interior(likelihood), jacobian, rows)[0])
 
 
 @compiled_if_traced

@@ -40,7 +40,7 @@ def faint_covariance(likelihood: Likelihood, jacobian: Array, opposed: Array, df
     seen = covariance(likelihood, likelihood.maximum, jacobian)
     if (bounds := likelihood.bounds) is None:
         return seen
-    spread = Barrier.at(likelihood, bounds.interior, bounds.price * bounds.distance(bounds.interior), 0.0)
+    spread = Barrier.at(likelihood, bounds.interior, bounds.multipliers * bounds.distance(bounds.interior), 0.0)
     still, merged = seen.diagonal() == 0, opposed & (rank(_basis(likelihood, jacobian)) < df)
     return seen + FAINT * covariance(spread, spread.maximum, jacobian) * (merged | (still[:, None] & still))
 

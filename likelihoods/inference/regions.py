@@ -94,7 +94,7 @@ def _inside(restricted: Restricted, cutoff: float) -> Restricted:
     likelihood, bounds = restricted.problem.likelihood, restricted.problem.likelihood.bounds
     if bounds is None:
         return restricted
-    counts = bounds.price * bounds.distance(bounds.interior)
+    counts = bounds.multipliers * bounds.distance(bounds.interior)
     share = min(1.0, divide(cutoff / 8, counts.sum()))  # the statistic there is about twice the counts
     x = likelihood.maximum + share * (bounds.interior - likelihood.maximum)
     inside = restricted.on(Barrier.at(likelihood, x, share * counts, 0.0))

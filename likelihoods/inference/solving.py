@@ -7,10 +7,10 @@ import numpy as np
 from likelihoods.arrays import Array, any_true, append, cond, join, namespace, select, traced
 from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
-from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.barrier_path import interior
 from likelihoods.solvers.ends import End, interval_ends
 from likelihoods.solvers.equations import LinearEquations, RatioEquations
-from likelihoods.solvers.held import Held
+from likelihoods.solvers.side_constraints import SideConstraints
 from likelihoods.solvers.structured import Solution, constrained_maximum
 from likelihoods.status import Status
 
@@ -31,9 +31,9 @@ class Ends(NamedTuple):
     """The constrained maxima at the ends, where those are all that was solved for."""
 
 
-def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> Ends:
+def best_ends(problem: Problem, cutoff: Array, held: SideConstraints | None = None) -> Ends:
     """The hull of the last equation's values whose statistic is at most `cutoff`, with the others `held`."""
-    likelihood, equations, everywhere = problem.likelihood, problem.equations, whole(problem.likelihood)
+    likelihood, equations, everywhere = problem.likelihood, problem.equations, interior(problem.likelihood)
     unlimited = cutoff == np.inf
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
@@ -58,13 +58,13 @@ def best_ends(problem: Problem, cutoff: Array, held: Held | None = None) -> Ends
     return Ends(low, high, unlimited | converged, connected, None if traced(unlimited) or unlimited else ends)
 
 
-def _with_last(held: Held | None, value: Array) -> Held:
+def _with_last(held: SideConstraints | None, value: Array) -> SideConstraints:
     """`held`, and the last equation at `value`."""
-    targets, signs, active = held or Held(np.zeros(1), None, np.zeros(1, bool))
-    return Held(append(targets[:-1], value), signs, append(active[:-1], True))
+    targets, signs, active = held or SideConstraints(np.zeros(1), None, np.zeros(1, bool))
+    return SideConstraints(append(targets[:-1], value), signs, append(active[:-1], True))
 
 
-def _cost_of_pole(likelihood: Likelihood, equations: RatioEquations, held: Held | None) -> Array:
+def _cost_of_pole(likelihood: Likelihood, equations: RatioEquations, held: SideConstraints | None) -> Array:
     """The statistic for a denominator of zero in the last equation."""
     numerators, denominators, constants, intercepts = vars(equations).values()
     denominator = RatioEquations(

@@ -124,7 +124,9 @@ def _nested_test(model: Model, given: list[Constraint], asked: list[Constraint])
     statistic, pvalue, df = restricted.test(outcome)
     status, multipliers = worst(outcome.fit.status, restricted.status), outcome.fit.multipliers
     if outcome.on_boundary is not False:
-        pvalue, limited = _on_boundary(pvalue, df, outcome.on_boundary & ~restricted.best.held & (statistic < np.inf))
+        pvalue, limited = _on_boundary(
+            pvalue, df, outcome.on_boundary & ~restricted.best.on_boundary & (statistic < np.inf)
+        )
         status = worst(status, limited)
     fit = replace(outcome.fit, multipliers=namespace(multipliers).roll(multipliers, -restricted.count))
     statistic, pvalue = (nan_unless_ok(restricted.status, each) for each in (statistic, pvalue))

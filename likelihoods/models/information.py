@@ -20,7 +20,7 @@ PROBES = 16
 
 
 def definite_solve(information: Array, spread: Array | None = None) -> tuple[Solve, Curvature]:
-    """By factorisation. Where the information is not definite a ridge makes it so, and comes as the surplus.
+    """By factorisation. Where the information is not definite, the modification is a ridge that makes it so.
 
     The ridge is a multiple of `spread`, which is by default the diagonal.
     """
@@ -53,11 +53,11 @@ def dense_solve(domain: Domain, x: Array, free: Array, information: Array) -> tu
 
     reduced = on_face(information)
     size = abs(reduced.diagonal())
-    # Each simplex leaves the direction of x itself without curvature. No load has a part along it, so any will do.
+    # Each simplex leaves the direction of x itself without curvature. No row has a part along it, so any will do.
     along = divide(size * x, xp.sqrt(domain.totals(size * x * x) + 1e-300)) * (domain.group < domain.groups)
     reduced += xp.outer(along, along) * (domain.group == domain.group[:, None]) + xp.diag(1.0 * (size == 0))
-    solve, surplus = definite_solve(reduced, on_face(xp.diag(size)))
-    return (lambda loads: domain.tangent(x, solve(domain.reduced(x, loads) * free) * free)), surplus
+    solve, modification = definite_solve(reduced, on_face(xp.diag(size)))
+    return (lambda rows: domain.tangent(x, solve(domain.reduced(x, rows) * free) * free)), modification
 
 
 class Forcing(NamedTuple):

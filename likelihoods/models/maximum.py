@@ -176,12 +176,12 @@ def standard_maximum(
     xp, none = namespace(negligible), np.zeros(size, bool)
 
     def look(x: Array, last: _Look) -> _Look:
-        (gradient, solve, surplus), value = likelihood.expand(x), likelihood.terms(x)[0]
+        (gradient, solve, modification), value = likelihood.expand(x), likelihood.terms(x)[0]
         covariance, curvature = solve(np.eye(size)), log_likelihood.derivatives(x - origin)[1].diagonal()
         step, inflation = gradient.dot(covariance), covariance.diagonal() * curvature
         flat, moving = ~((curvature > 0) & (inflation < 1 / ROUND_OFF)), abs(likelihood.relative_step(x, step))
-        if surplus is not None:
-            flat |= surplus(np.ones(size)).any() & (inflation > inflation.max() / 20)
+        if modification is not None:
+            flat |= modification(np.ones(size)).any() & (inflation > inflation.max() / 20)
 
         def running() -> Array:
             length = abs(step / xp.where(domain.bounded, x, 1.0))
@@ -230,7 +230,7 @@ def centred(
     likelihood = Parameters(log_likelihood, domain, point, unit, x, curvature * unit**2, negligible=negligible)
     if not closed:
         return likelihood
-    return replace(likelihood, bounds=_bounds(fixed(likelihood), point, np.zeros(len(x), bool)), loose=True)
+    return replace(likelihood, bounds=_bounds(fixed(likelihood), point, np.zeros(len(x), bool)), inactive_bounds=True)
 
 
 def _unconstrained(likelihood: Parameters, x: Array, effort: Effort) -> Iterate:
@@ -277,7 +277,7 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tupl
     likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))
-        likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), loose=True)
+        likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), inactive_bounds=True)
         careful = replace(likelihood, negligible=0.0, forcing=likelihood.forcing._replace(absolute=RESOLVED))
         solved = with_equalities(careful, _no_equations(x), _NONE, np.zeros(0, bool), likelihood.maximum).solved
     else:  # on a curved ridge, any slope that is left would pass for curvature along it
@@ -326,7 +326,7 @@ def _examined(likelihood: Parameters, curvature: Array) -> tuple[Array, Array]:
     # The few entries with no bound must not be lost among a curve's many jumps.
     share = xp.where(bounded, bounded.sum(), (~bounded).sum()).clip(min=1) ** -0.5
     load = (random_signs(len(x)) + np.sin(np.arange(len(x))) / 2) * share * curvature**0.5
-    gradient, solve, surplus = likelihood.expansion(x, lambda _: curvature / INFLATED / 100, Forcing(1e-3, 1e-3))
+    gradient, solve, modification = likelihood.expansion(x, lambda _: curvature / INFLATED / 100, Forcing(1e-3, 1e-3))
     # On a bound, a slope that still shows at the scale of round-off is that of a logarithm.
     slope = abs(likelihood.reduced(x, gradient)) * xp.where(
         bounded, likelihood.just_inside(x), divide(1.0, curvature**0.5)
@@ -334,7 +334,7 @@ def _examined(likelihood: Parameters, curvature: Array) -> tuple[Array, Array]:
     response = abs(solve(load[None])[0]) * curvature**0.5
 
     upturned = (likelihood.curvature < 0) & (likelihood.domain.unbounded <= PROBES)
-    saddle = False if surplus is None else surplus(1 + 0 * x).any()
+    saddle = False if modification is None else modification(1 + 0 * x).any()
     inflated = response > xp.where(saddle, response.max() / 2, xp.maximum(INFLATED / 10, response.max() / 1e3))
     inflated |= ~xp.isfinite(response)  # a curvature that has all but vanished overflows the solve
     level = slope.max() < 1e-3 + 1e-9 * abs(likelihood.terms(x)[0])

@@ -47,7 +47,7 @@ class Parameters(Likelihood):
     """Roughly, the information of each entry of x that has no bound."""
     forcing: Forcing = field(default=Forcing(ITERATIVE_SOLVE, ITERATIVE_SOLVE), kw_only=True, metadata=STATIC)
     bounds: Bounds | None = field(default=None, kw_only=True)
-    loose: bool = field(default=False, kw_only=True, metadata=STATIC)
+    inactive_bounds: bool = field(default=False, kw_only=True, metadata=STATIC)
     negligible: Array | None = field(default=None, kw_only=True)
 
     @property
@@ -92,9 +92,9 @@ class Parameters(Likelihood):
         added = extra(gradient := gradient * unit)
         if not callable(information):
             matrix = information * unit * unit[:, None] + xp.diag(added)
-            whole = self.bounds is None and not self.domain.groups
+            unbounded = self.bounds is None and not self.domain.groups
             return Expansion(
-                gradient, *(definite_solve(matrix) if whole else dense_solve(self.domain, x, free, matrix))
+                gradient, *(definite_solve(matrix) if unbounded else dense_solve(self.domain, x, free, matrix))
             )
         operator = MatrixFree(information, self.domain, x, free, unit, added, self.curvature, forcing)
         return Expansion(gradient, operator.solve)

@@ -15,7 +15,7 @@ from likelihoods.functionals.parameters import Parameter
 from likelihoods.models.padded import PaddedEquations
 from likelihoods.parameterisations import Likelihood
 from likelihoods.remedies import option, worded
-from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.barrier_path import interior
 from likelihoods.solvers.equations import Equations, LinearEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.multistart import is_concave
@@ -119,7 +119,7 @@ class Problem:
         """The number of independent values."""
         jacobian = self.jacobian()
         likelihood, jacobian = fixed((self.likelihood, jacobian))
-        return rank(independent_combinations(whole(likelihood), jacobian, np.ones(len(jacobian), bool))[0])
+        return rank(independent_combinations(interior(likelihood), jacobian, np.ones(len(jacobian), bool))[0])
 
     def jacobian(self) -> Array:
         return self.equations.linearise(self.likelihood.maximum)[1]
@@ -181,8 +181,8 @@ def require_smooth(
         )
 
     finite = require(xp.isfinite(values).all() & xp.isfinite(jacobian).all(), Status.UNIDENTIFIED, why_not_finite)
-    x = abs(whole(likelihood).maximum)
-    varies = abs(whole(likelihood).varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
+    x = abs(interior(likelihood).maximum)
+    varies = abs(interior(likelihood).varying_part(jacobian)) @ x > 1e-12 * (abs(jacobian) @ x + abs(values))
     return worst(finite, require((varies | ~opaque).all(), Status.UNIDENTIFIED, why_flat))
 
 

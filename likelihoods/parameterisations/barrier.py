@@ -27,7 +27,9 @@ class Barrier(Likelihood):
         """On the face of `x`. `gradient` is the size of the constraints' terms in the Lagrangian's gradient."""
         assert likelihood.bounds is not None
         face, bounds = likelihood.face(x), likelihood.bounds
-        return cls(face, bounds, counts, DAMPING * (bounds.price + gradient / 10) * bounds.distance(x), face.maximum)
+        return cls(
+            face, bounds, counts, DAMPING * (bounds.multipliers + gradient / 10) * bounds.distance(x), face.maximum
+        )
 
     @property
     def concave(self) -> bool:
@@ -37,9 +39,9 @@ class Barrier(Likelihood):
     def negligible(self) -> Array | None:  # type: ignore[override]
         return self.likelihood.negligible
 
-    def steadied(self) -> Likelihood:
-        steadied = self.likelihood.steadied()
-        return replace(self, likelihood=steadied, maximum=steadied.maximum)
+    def surrogate(self) -> Likelihood:
+        surrogate = self.likelihood.surrogate()
+        return replace(self, likelihood=surrogate, maximum=surrogate.maximum)
 
     def terms(self, x: Array) -> Array:
         def added() -> Array:

@@ -52,12 +52,12 @@ class Independent(Likelihood):
     def concave(self) -> bool:
         return all(likelihood.concave for likelihood in self.parts)
 
-    def steadied(self) -> Likelihood:
-        return self.of(tuple(likelihood.steadied() for likelihood in self.parts))
+    def surrogate(self) -> Likelihood:
+        return self.of(tuple(likelihood.surrogate() for likelihood in self.parts))
 
     @property
-    def loose(self) -> bool:  # type: ignore[override]
-        return any(likelihood.loose for likelihood in self.parts)
+    def inactive_bounds(self) -> bool:  # type: ignore[override]
+        return any(likelihood.inactive_bounds for likelihood in self.parts)
 
     def _blocks(self, *arrays: Array) -> Iterator[tuple[Likelihood, *tuple[Array, ...]]]:
         """Each likelihood, with its part of each of `arrays`."""
@@ -71,9 +71,11 @@ class Independent(Likelihood):
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         blocks = self._blocks(x) if extra is None else self._blocks(x, extra)
-        gradients, solvers, surpluses = zip(*(likelihood.expand(*own) for likelihood, *own in blocks), strict=True)
-        surplus = self._by_block([own or (lambda part: 0 * part) for own in surpluses]) if any(surpluses) else None
-        return Expansion(join(gradients), self._by_block(solvers), surplus)
+        gradients, solvers, modifications = zip(*(likelihood.expand(*own) for likelihood, *own in blocks), strict=True)
+        modification = (
+            self._by_block([own or (lambda part: 0 * part) for own in modifications]) if any(modifications) else None
+        )
+        return Expansion(join(gradients), self._by_block(solvers), modification)
 
     def _by_block(self, maps: Sequence[Callable[[Array], Array]]) -> Callable[[Array], Array]:
         return lambda rows: join([own(part) for own, (_, part) in zip(maps, self._blocks(rows), strict=True)])

@@ -100,7 +100,7 @@ class IntervalMasses(Simplex):
     rows: IntervalRows
     maximum: Array
     bounds: Bounds | None = None
-    loose: bool = False
+    inactive_bounds: bool = False
 
     @classmethod
     def of(cls, table: IntervalTable, time: Array, masses: Array) -> Self:
@@ -116,14 +116,14 @@ class IntervalMasses(Simplex):
         levels = levels.clip(min=levels[levels > 0].min())
         interior = x + side * levels[rows.gap] * (0.1 / side.sum())
         entering = prepend(table.weights.sum(), 0 * levels[1:]) if table.entering is None else table.entering
-        price = (entering / levels).cumsum()[rows.gap]
-        return cls(rows, x, Bounds(0 * side, side, interior / interior.sum(), price), bool(side @ x))
+        multipliers = (entering / levels).cumsum()[rows.gap]
+        return cls(rows, x, Bounds(0 * side, side, interior / interior.sum(), multipliers), bool(side @ x))
 
     @property
     def concave(self) -> bool:
         return bool((self.rows.weights > 0).all())
 
-    def steadied(self) -> Likelihood:
+    def surrogate(self) -> Likelihood:
         return replace(self, rows=replace(self.rows, weights=self.rows.weights.clip(min=0)))
 
     def terms(self, x: Array) -> Array:
@@ -142,7 +142,7 @@ class IntervalMasses(Simplex):
         held = masses.take(occupied)
         information, within = from_own.take(occupied) / held, None
         if extra is None and self.bounds and self.bounds.side @ x:  # without any, the information need not be definite
-            extra = DAMPING * self.bounds.price * divide(self.bounds.side * (x > 0), x)
+            extra = DAMPING * self.bounds.multipliers * divide(self.bounds.side * (x > 0), x)
         if extra is not None:
             within = _WithinGaps.of(rows.gap.take(free), extra.take(free))
             information += divide(within.total > 0, within.total)
@@ -156,18 +156,18 @@ class IntervalMasses(Simplex):
             steps[:, free] = banded.solve(slopes) if within is None else within.solve(banded, slopes)
             return steps
 
-        def surplus(step: Array) -> Array:
+        def modification(step: Array) -> Array:
             change = rows.totals(step)
             shifts = np.r_[0.0, tail_sums(change[1:]), 0.0]
             slopes = prepend(
                 0.0, rows.at_ends(curvature * shifts[rows.stop], curvature * shifts[rows.first])[1:-1]
             ).cumsum()
-            if banded.surplus:
-                slopes[occupied] += banded.surplus(change[occupied])
+            if banded.modification:
+                slopes[occupied] += banded.modification(change[occupied])
             return slopes.take(rows.gap)
 
         inner = (rows.first > occupied[0]) & (rows.stop <= occupied[-1])
-        return Expansion(gradient, solve, surplus if banded.surplus or inner.any() else None)
+        return Expansion(gradient, solve, modification if banded.modification or inner.any() else None)
 
     def curves(self, x: Array) -> tuple[Curve, ...]:
         return (mass_curve(self.rows.support, x),)

@@ -24,9 +24,9 @@ class Expansion(NamedTuple):
 
     gradient: Array
     solve: Callable[[Array], Array]
-    """Multiplies rows by the inverse of the information, or of a stand-in that is definite and quick to invert."""
-    surplus: Curvature = None
-    """What the stand-in has beyond the information."""
+    """Multiplies rows by the inverse of the information, or of a modified one that is definite and quick to invert."""
+    modification: Curvature = None
+    """The product with the modified information less the true one."""
 
 
 class Bounds(NamedTuple):
@@ -37,8 +37,8 @@ class Bounds(NamedTuple):
     """+1 where an entry is at least `at`, −1 where it is at most that, and 0 where it has no such bound."""
     interior: Array
     """An x that is on none of the bounds."""
-    price: Array
-    """About what the log likelihood loses for each unit that an entry moves off its bound."""
+    multipliers: Array
+    """Roughly: what the log likelihood loses for each unit that an entry moves off its bound."""
 
     def distance(self, x: Array) -> Array:
         return self.side * (x - self.at)
@@ -48,15 +48,15 @@ class Likelihood(ABC):
     """A log likelihood of a vector x, which ranges over the inside of a polyhedron.
 
     Some entries of x may be fixed, such as the padding of traced data or a last hazard of one. So is any that
-    `maximum` has on one of its `bounds`, until a `face` lets it go.
+    `maximum` has on one of its `bounds`, until a `face` frees it.
     A *row* is a linear function of x; methods that take rows take a matrix of them.
     """
 
     maximum: Array
     """The unconstrained maximiser."""
     bounds: Bounds | None = None
-    loose: bool = False
-    """Whether `maximum` may have entries off their `bounds`, which a constraint can then drive onto them."""
+    inactive_bounds: bool = False
+    """Whether `maximum` may have entries off their `bounds`, which a constraint can then make active."""
     negligible: Array | None = None
     """If its curvature may change or vanish anywhere, the gain at which steps end though they do not shrink.
 
@@ -86,7 +86,7 @@ class Likelihood(ABC):
     def concave(self) -> bool:
         return True
 
-    def steadied(self) -> "Likelihood":
+    def surrogate(self) -> "Likelihood":
         """A concave likelihood of the same vector. Its `maximum` is only a start."""
         return self
 

@@ -63,7 +63,7 @@ class _Masses(Simplex):
     def padded(self) -> tuple[Likelihood, Array]:
         return with_spare_rows(self)
 
-    def steadied(self) -> Likelihood:
+    def surrogate(self) -> Likelihood:
         at_risk = tail_sums(self.table.events + self.table.censored.clip(min=0))
         free = self.maximum > 0
         return self._on(replace(self.table, at_risk=at_risk, delayed=False), free / free.sum(), self.inner, self.bounds)
@@ -88,8 +88,8 @@ class _Masses(Simplex):
         levels, side = tail_sums(maximum), append(1.0 * candidates.rows, 0.0)
         levels = namespace(levels).maximum(levels, _least_positive(levels))
         interior = maximum + side * levels * candidates.hazard
-        price = append(candidates.at_risk, 0.0) / levels
-        return cls._on(table, maximum, inner, Bounds(0 * side, side, interior / interior.sum(), price))
+        multipliers = append(candidates.at_risk, 0.0) / levels
+        return cls._on(table, maximum, inner, Bounds(0 * side, side, interior / interior.sum(), multipliers))
 
     @classmethod
     def _on(cls, table: EventTable, maximum: Array, inner: Array, bounds: Bounds | None) -> Self:

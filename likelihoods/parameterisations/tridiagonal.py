@@ -26,7 +26,7 @@ FIXED = 1e-150
 def tridiagonal_expansion(gradient: Array, inverse: Array, diagonal: Array, masses: Array, concave: bool) -> Expansion:
     """The expansion with that information. Unless it is `concave`, some of `diagonal` may be negative.
 
-    If that makes the Hessian indefinite, the stand-in for the information leaves those entries out.
+    If that makes the Hessian indefinite, the modified information leaves those entries out.
     """
     if len(diagonal) == 0:
         return Expansion(gradient, lambda rows: rows * 0.0)
@@ -45,7 +45,7 @@ def tridiagonal_expansion(gradient: Array, inverse: Array, diagonal: Array, mass
         return Expansion(gradient, _by_multipliers(masses, _scanned(inverse, diagonal)))
     negative = (-diagonal).clip(min=0) * ~definite
     modified = tridiagonal_expansion(gradient, inverse, diagonal + negative, masses, True)
-    return modified._replace(surplus=lambda step: prepend(0.0, negative * tail_sums(step[1:])).cumsum())
+    return modified._replace(modification=lambda step: prepend(0.0, negative * tail_sums(step[1:])).cumsum())
 
 
 def _without_fixed(
@@ -61,7 +61,7 @@ def _without_fixed(
         result[..., free] = action(rows.take(free, axis=-1))
         return result
 
-    return Expansion(gradient, partial(on_all, short.solve), short.surplus and partial(on_all, short.surplus))
+    return Expansion(gradient, partial(on_all, short.solve), short.modification and partial(on_all, short.modification))
 
 
 def _kept_digits(ratios: np.ndarray, curvature: np.ndarray, inverse: np.ndarray) -> bool:

@@ -197,7 +197,7 @@ class CombinationEquations(Equations):
         xp = namespace(targets, self.logarithm)
         return self.ratios.flattened(xp.where(self.logarithm, xp.exp(targets * self.logarithm), targets), reference)
 
-    def stretch(self, x: Array, reference: Array) -> Array:
+    def scaling(self, x: Array, reference: Array) -> Array:
         return self.ratios.stretch(x, reference) * self._divisors(self.ratios.values(x))
 
     def diverged(self, x: Array) -> Array:

@@ -21,8 +21,8 @@ REDUCTION = 0.1
 MAX_STAGES, PATIENCE = 40, 6
 """After `PATIENCE` stages a face is tried even if an entry is in doubt, as one with no multiplier always is."""
 ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, LAST_STEP_FACE)
-ON_LOOSE_FACE = Effort(10, LAST_STEP_FACE)
-"""For the face of a `loose` estimate, where steps jam if one of its entries has to reach a bound."""
+ON_FIRST_FACE = Effort(10, LAST_STEP_FACE)
+"""For the face of an estimate with `inactive_bounds`, where steps jam if one of those has to become active."""
 
 Solve = Callable[[Likelihood, Array, Iterate, Effort], Iterate]
 """From a likelihood, a relaxation (the share of the way from the target to the interior), a start, and an effort."""
@@ -56,16 +56,18 @@ def within_bounds(
     if (bounds := likelihood.bounds) is None:
         return solve(likelihood, 0.0, start, effort)
     xp = namespace(start.x, likelihood.maximum, total)
-    # From a loose estimate, a stage may run all the way to an edge or a pole.
-    effort, on_path = (ON_LOOSE_FACE, ON_PATH._replace(steps=effort.steps)) if likelihood.loose else (effort, ON_PATH)
-    # With late entry a curve can collapse cheaply, unless the first counts are about as many as the real ones.
-    counts = bounds.price * bounds.distance(bounds.interior) * (1 if likelihood.concave or likelihood.loose else 300)
+    counts, on_path = bounds.multipliers * bounds.distance(bounds.interior), ON_PATH
+    if likelihood.inactive_bounds:  # a stage may then run all the way to an edge or a pole
+        effort, on_path = ON_FIRST_FACE, ON_PATH._replace(steps=effort.steps)
+    elif not likelihood.concave:
+        # With late entry a curve can collapse cheaply, unless the first counts are about as many as the real ones.
+        counts = 300 * counts
     first_share = xp.minimum(1.0, divide(total, counts.sum()))
 
     def advance(path: _Path) -> _Path:
         latest, share = path.latest, first_share * REDUCTION ** (path.stages + 1) * ~path.on_face
         own = select(path.on_face, select(path.stages == 0, effort, ON_FACE), on_path)
-        plain = latest.x is likelihood.maximum and not likelihood.loose
+        plain = latest.x is likelihood.maximum and not likelihood.inactive_bounds
         stage = likelihood if plain else barrier_at(likelihood, equations, latest, share * counts)
         # In a batch, a member that is done must not hold the others up.
         own = own._replace(steps=own.steps * ~path.done)
@@ -102,7 +104,7 @@ def barrier_at(likelihood: Likelihood, equations: Equations, point: Iterate, cou
     return Barrier.at(likelihood, point.x, counts, abs(point.multipliers) @ abs(equations.linearise(point.x)[1]))
 
 
-def whole(likelihood: Likelihood) -> Likelihood:
+def interior(likelihood: Likelihood) -> Likelihood:
     """`likelihood` with every entry free to leave its bound."""
     return likelihood if likelihood.bounds is None else likelihood.face(likelihood.bounds.interior)
 
@@ -110,7 +112,7 @@ def whole(likelihood: Likelihood) -> Likelihood:
 def reaches_edge(likelihood: Likelihood, row: Array) -> Array:
     """Whether `row @ x` attains its supremum with a finite likelihood, by putting entries on their bounds."""
     assert likelihood.bounds is not None
-    bounds, everywhere = likelihood.bounds, whole(likelihood)
+    bounds, everywhere = likelihood.bounds, interior(likelihood)
     loss = everywhere.from_edge(row)
     losing = bounds.side * loss < -RANK * abs(loss).max()
     x = likelihood.face(namespace(losing).where(losing, bounds.at, bounds.interior)).maximum
@@ -119,7 +121,7 @@ def reaches_edge(likelihood: Likelihood, row: Array) -> Array:
 
 def at_supremum(likelihood: Likelihood, row: Array, x: Array) -> Array:
     """Whether no x, on any face, makes `row @ x` larger."""
-    everywhere = whole(likelihood)
+    everywhere = interior(likelihood)
     loss = everywhere.from_edge(row)
     return everywhere.supremum(loss) - loss @ x <= RANK * abs(loss).max()
 
@@ -136,14 +138,14 @@ def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> A
     assert likelihood.bounds is not None
     jacobian = equations.linearise(solved.x)[1]
     gradient = likelihood.expand(solved.x).gradient
-    round_off = OPTIMALITY * (likelihood.bounds.price + abs(gradient))
+    round_off = OPTIMALITY * (likelihood.bounds.multipliers + abs(gradient))
     round_off += ROUND_OFF * abs(solved.multipliers) @ abs(jacobian)
     optimal = ~can_gain(likelihood, solved.x, gradient + solved.multipliers @ jacobian, round_off)
-    return optimal & _finite(likelihood, solved.x) if likelihood.loose else optimal
+    return optimal & _finite(likelihood, solved.x) if likelihood.inactive_bounds else optimal
 
 
 def _finite(likelihood: Likelihood, x: Array) -> Array:
-    """Whether `x` has any likelihood, which on a face of a loose likelihood it need not."""
+    """Whether `x` has any likelihood, which it need not once inactive bounds have become active."""
     return abs(likelihood.terms(x).sum()) < np.inf
 
 

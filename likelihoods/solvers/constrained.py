@@ -7,7 +7,7 @@ import numpy as np
 
 from likelihoods.arrays import Array, cond, divide, largest, namespace, select, traced, when, while_loop
 from likelihoods.parameterisations import Likelihood
-from likelihoods.solvers.barrier_path import reaches_edge, whole, within_bounds
+from likelihoods.solvers.barrier_path import interior, reaches_edge, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import common_scale, independent_combinations, rank
@@ -37,9 +37,9 @@ def with_equalities(
         return on_face(likelihood, equations, targets, imposed, first, effort)
     search = _TargetSearch(likelihood, equations, targets, imposed)
     solved = within_bounds(likelihood, equations, search.solve, search.accepts, first, effort)
-    if likelihood.loose:  # a constraint can then cost nothing, and round-off must not give that a sign
+    if likelihood.inactive_bounds:  # a constraint can then cost nothing, and round-off must not give that a sign
         size = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
-        binding = (size > FEASIBILITY * likelihood.bounds.price @ solved.x) | (solved.status != OK)
+        binding = (size > FEASIBILITY * likelihood.bounds.multipliers @ solved.x) | (solved.status != OK)
         solved = solved._replace(multipliers=solved.multipliers * binding)
     return Subproblem(solved, search.residual(solved.x))
 
@@ -94,7 +94,7 @@ class _TargetSearch(NamedTuple):
         if stage is likelihood:
             return on_face(stage, equations, targets, imposed, first, effort).solved
         # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-        aim = targets + relaxation * self._near_edge() * (equations.values(whole(likelihood).maximum) - targets)
+        aim = targets + relaxation * self._near_edge() * (equations.values(interior(likelihood).maximum) - targets)
         tolerance = select(relaxation > 0, effort.last_step**2, FEASIBILITY)
         solved = on_face(stage, equations, aim, imposed, first, effort, tolerance).solved
         if not equations.linear:
@@ -105,7 +105,7 @@ class _TargetSearch(NamedTuple):
         def certified() -> tuple[Array, Array]:
             found = select(self._certifies(solved.multipliers, np.True_), INFEASIBLE, OK)
             # Right-censored likelihoods keep enough digits to do without a sharper one, so they need not compile it.
-            if len(targets) < 2 or (traced(solved.x) and not likelihood.loose):
+            if len(targets) < 2 or (traced(solved.x) and not likelihood.inactive_bounds):
                 return solved.multipliers, found
             sharper = _growing_part(likelihood, equations.linearise(first.x)[1], imposed, first.x, solved)
             return select(self._certifies(sharper, np.True_), (sharper, INFEASIBLE), (solved.multipliers, found))
@@ -122,7 +122,7 @@ class _TargetSearch(NamedTuple):
     def residual(self, x: Array) -> Array:
         values, jacobian = self.equations.linearise(x)
         return _residual(
-            self.targets, values, jacobian, x, common_scale(whole(self.likelihood), jacobian, self.imposed)
+            self.targets, values, jacobian, x, common_scale(interior(self.likelihood), jacobian, self.imposed)
         )
 
     def _centred(self) -> tuple[Array, Array]:
@@ -132,7 +132,7 @@ class _TargetSearch(NamedTuple):
         """Whether the target may need relaxing. With delayed entry a curve can meet any other aim by collapsing."""
         if self.likelihood.concave or not (self.equations.linear and len(self.targets)):
             return True
-        (rows, offsets), everywhere, sides = self._centred(), whole(self.likelihood), 1.0 * self.imposed
+        (rows, offsets), everywhere, sides = self._centred(), interior(self.likelihood), 1.0 * self.imposed
         above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (sides, -sides))
         return (self.imposed.sum() > 1) | (above < 1e-3 * below) | (below < 1e-3 * above)
 
@@ -140,17 +140,17 @@ class _TargetSearch(NamedTuple):
         """Whether a certificate of infeasibility, from a face or from the barrier path, holds on every face."""
         if not self.equations.linear:
             return ~on_face
-        likelihood, everywhere, size = self.likelihood, whole(self.likelihood), abs(self.targets)
+        likelihood, everywhere, size = self.likelihood, interior(self.likelihood), abs(self.targets)
         rows, offsets = self._centred()
         row, gap = certificate @ rows, offsets - rows @ likelihood.maximum
         # The edge can be met if the estimate is on it too, since only entries with bounds then have to vanish.
         past_estimate = certificate @ gap > abs(certificate) @ (1e-6 * abs(gap) + ROUND_OFF * size)
-        if likelihood.loose:
+        if likelihood.inactive_bounds:
             past_estimate &= ~reaches_edge(likelihood, row)
         # Round-off could make a hazard's supremum infinite.
         row = row * (abs(row) > ROUND_OFF * abs(certificate) @ abs(rows))
         past_edge = certificate @ offsets - everywhere.supremum(row) > RANK * abs(certificate) @ size
-        refuted = Target(offsets, size, None).refuted_by(certificate, everywhere, rows, everywhere.maximum)
+        refuted = Target(offsets, size, None).certified_by(certificate, everywhere, rows, everywhere.maximum)
         return past_edge | (past_estimate & (refuted | ~on_face))
 
 

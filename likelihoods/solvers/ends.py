@@ -8,14 +8,20 @@ import numpy as np
 
 from likelihoods.arrays import Array, append, divide, fixed, join, namespace, select, traced, when
 from likelihoods.parameterisations import Likelihood
-from likelihoods.solvers.barrier_path import at_supremum, can_gain, whole, within_bounds
+from likelihoods.solvers.barrier_path import at_supremum, can_gain, interior, within_bounds
 from likelihoods.solvers.constrained import Subproblem
 from likelihoods.solvers.equations import Equations, LinearEquations
-from likelihoods.solvers.held import Held, holding, level_basis, meeting, shortfall
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.multistart import multistart
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.probes import Outcome
+from likelihoods.solvers.side_constraints import (
+    SideConstraints,
+    feasible_start,
+    level_basis,
+    relative_residual,
+    under_side_constraints,
+)
 from likelihoods.solvers.structured import compiled_if_traced, with_derivatives
 from likelihoods.solvers.system import independent_combinations, variances
 from likelihoods.solvers.targets import Level
@@ -33,25 +39,29 @@ class End(NamedTuple):
 
 @compiled_if_traced
 def interval_ends(
-    likelihood: Likelihood, equations: Equations, cutoff: Array, held: Held | None = None, start: Array | None = None
+    likelihood: Likelihood,
+    equations: Equations,
+    cutoff: Array,
+    given: SideConstraints | None = None,
+    start: Array | None = None,
 ) -> End:
     """The least and greatest values of the last equation whose statistic is at most `cutoff`, on a leading axis.
 
     The search for each begins at the maximum, or at another `start` within that contour.
     """
-    fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff = fixed((likelihood, equations, held, cutoff))
-    search = _LevelSearch.of(fixed_likelihood, fixed_equations, fixed_cutoff, fixed_held and fixed_held.targets)
+    fixed_likelihood, fixed_equations, fixed_given, fixed_cutoff = fixed((likelihood, equations, given, cutoff))
+    search = _LevelSearch.of(fixed_likelihood, fixed_equations, fixed_cutoff, fixed_given and fixed_given.targets)
     start, count = fixed_likelihood.maximum if start is None else fixed(start), len(search.jacobian)
     blank = Subproblem.blank(start, count).solved
 
     def local_end(side: Array, start: Array) -> Iterate:
-        if fixed_held is not None:
+        if fixed_given is not None:
 
             def run(first: Iterate, imposed: Array) -> Iterate:
                 x = select((start == fixed_likelihood.maximum).all(), first.x, start)
                 return search.run(side, first._replace(x=x), imposed)
 
-            return holding(fixed_likelihood, fixed_equations, fixed_held, fixed_cutoff, run, side)
+            return under_side_constraints(fixed_likelihood, fixed_equations, fixed_given, fixed_cutoff, run, side)
         solved = search.run(side, blank._replace(x=start), None)
         if likelihood.concave or equations.linear:
             return solved
@@ -74,26 +84,26 @@ def interval_ends(
         solved = multistart(
             fixed_likelihood, fixed_equations, partial(local_end, side), partial(judge, side), blank, start
         )
-        varies = solved.basis.any() | likelihood.loose | (held is not None)
+        varies = solved.basis.any() | likelihood.inactive_bounds | (given is not None)
         values = equations.values(select(varies, solved.x, fixed_likelihood.maximum))
         # The level is out of reach when the function's whole range on this side lies within it.
         short, value = solved.status == INFEASIBLE, values[-1]
-        zero = (RANK**2 if likelihood.loose else 1e3 * VANISHING) * search.error
+        zero = (RANK**2 if likelihood.inactive_bounds else 1e3 * VANISHING) * search.error
         limit = value * (abs(value) > zero) + side * solved.multipliers[-1]
-        if fixed_likelihood.bounds and likelihood.loose and not isinstance(equations, LinearEquations):
+        if fixed_likelihood.bounds and likelihood.inactive_bounds and not equations.linear:
             # A logarithm is still finite where its argument is as good as on its bound.
             bounds = fixed_likelihood.bounds
             gone = bounds.distance(solved.x) < RANK**2 * bounds.distance(bounds.interior)
             at_edge = fixed_equations.values(namespace(gone).where(gone, bounds.at, solved.x))[-1]
             limit = select(side * at_edge == np.inf, at_edge, limit)
-        if held is not None:  # the edge moves with the constraints that set it
-            limit += side * solved.multipliers[:-1] @ (values - held.targets)[:-1]
+        if given is not None:  # the edge moves with the constraints that set it
+            limit += side * solved.multipliers[:-1] @ (values - given.targets)[:-1]
         status = select(short, OK, solved.status)
         if not traced(value):
             return End(select(short, limit, value), status, *solved[:2])
 
         def excess(value: Array) -> Array:
-            targets = value[None] if held is None else append(held.targets[:-1], value)
+            targets = value[None] if given is None else append(given.targets[:-1], value)
             return with_derivatives(likelihood, equations, targets, solved)[3] - cutoff
 
         otherwise = select(short & varies, limit, equations.values(likelihood.maximum)[-1])
@@ -120,9 +130,8 @@ class _LevelSearch(NamedTuple):
         error = variances(likelihood, likelihood.maximum, jacobian[-1:])[0] ** 0.5
         if likelihood.bounds:  # a value that the events cannot move needs a scale too
             # The moves of two like samples would cancel in their difference.
-            moved = abs(whole(likelihood).varying_part(jacobian)[-1]) @ abs(
-                likelihood.bounds.interior - likelihood.maximum
-            )
+            inwards = likelihood.bounds.interior - likelihood.maximum
+            moved = abs(interior(likelihood).varying_part(jacobian)[-1]) @ abs(inwards)
             error = select(error > 1e-8 * moved, error, moved)
         return cls(likelihood, equations, cutoff, targets, likelihood.terms(likelihood.maximum), jacobian, error)
 
@@ -130,20 +139,26 @@ class _LevelSearch(NamedTuple):
         """It ends `INFEASIBLE` if the function's range ends first, with the multipliers of `Level.certificate`."""
         likelihood, solve = self.likelihood, partial(self._solve, side, imposed)
 
-        def stands(solved: Iterate, on_face: Array) -> Array:
-            if likelihood.loose:  # steps may have jammed short of the edge
+        def accepts(solved: Iterate, on_face: Array) -> Array:
+            if likelihood.inactive_bounds:  # steps may have jammed short of the edge
                 at_edge = self._reached(side, solved)
             else:
                 row, size = self._outwards(side, solved)
                 at_edge = ~can_gain(likelihood, solved.x, row, (ROUND_OFF if imposed is None else FEASIBILITY) * size)
             return at_edge | ~on_face | (solved.status == OK) | (solved.multipliers[-1] == np.inf)
 
-        return within_bounds(likelihood, self.equations, solve, stands, first, Effort.full(self.equations), self.cutoff)
+        return within_bounds(
+            likelihood, self.equations, solve, accepts, first, Effort.full(self.equations), self.cutoff
+        )
 
     def _solve(
-        self, side: Array, imposed: Array | None, stage: Likelihood, nudge: Array, first: Iterate, effort: Effort
+        self, side: Array, imposed: Array | None, stage: Likelihood, relaxation: Array, first: Iterate, effort: Effort
     ) -> Iterate:
         likelihood, equations, jacobian, aim = self.likelihood, self.equations, self.jacobian, self.targets
+
+        def unmet(x: Array) -> Array:
+            return (abs(relative_residual(equations, aim, x)) * imposed).max()
+
         if imposed is None:
             row = jacobian if stage is likelihood else equations.linearise(stage.maximum)[1]
             basis, edge = independent_combinations(stage, row, np.ones(1, bool))[0], np.zeros(1)
@@ -151,12 +166,12 @@ class _LevelSearch(NamedTuple):
             basis, cancelling = level_basis(stage, equations.linearise(first.x)[1], imposed)
             edge = append(side * cancelling, 0.0)
             # A target that only a face can meet leaves a barrier no room, so it is approached from inside.
-            aim = aim + PERTURBATION * nudge * (equations.values(whole(likelihood).maximum) - aim)
+            aim = aim + PERTURBATION * relaxation * (equations.values(interior(likelihood).maximum) - aim)
             if stage is not likelihood:
-                far = (nudge > 0) & (abs(shortfall(equations, aim, first.x)) * imposed > PERTURBATION).any()
-                first = when(far, partial(meeting, stage, equations, aim, imposed, first, effort), first)
+                far = (relaxation > 0) & (unmet(first.x) > PERTURBATION)
+                first = when(far, partial(feasible_start, stage, equations, aim, imposed, first, effort), first)
         followed, offset, targets = equations, 0.0, aim
-        if isinstance(equations, LinearEquations):
+        if equations.linear:
             rows = side * stage.from_edge(side * jacobian[-1])[None]
             offset = (jacobian[-1] - rows[0]) @ stage.maximum
             if imposed is not None:
@@ -170,13 +185,11 @@ class _LevelSearch(NamedTuple):
         at_edge = solved._replace(multipliers=edge, status=INFEASIBLE)
         ended = ~basis[-1].any()
         if imposed is not None:
-            # On a face, the held constraints may contradict each other, or cost more than the level.
-            met = (
-                abs(shortfall(equations, aim, solved.x)) * imposed <= select(nudge > 0, 1e-2, 10 * FEASIBILITY)
-            ).all()
+            # On a face, the side constraints may contradict each other, or cost more than the level.
+            met = unmet(solved.x) <= select(relaxation > 0, 1e-2, 10 * FEASIBILITY)
             solved = solved._replace(status=select(met, solved.status, UNCONVERGED))
-            ended &= (solved.status == OK) & (nudge == 0) & self._within(solved.x)
-        if likelihood.loose:
+            ended &= (solved.status == OK) & (relaxation == 0) & self._within(solved.x)
+        if likelihood.inactive_bounds:
             ended |= (solved.multipliers[-1] != np.inf) & self._reached(side, at_edge) & (imposed is None or met)
         return select(ended, at_edge, solved)
 

@@ -37,7 +37,7 @@ class Equations(ABC):
         """Equations with the same solutions as `values = targets`, which are linear if they can be."""
         return self, targets
 
-    def stretch(self, x: Array, reference: Array) -> Array:
+    def scaling(self, x: Array, reference: Array) -> Array:
         """How much faster than `values` the `flattened` equations change at a solution `x`."""
         return 1.0
 
@@ -94,7 +94,7 @@ class RatioEquations(Equations):
         scaled = multipliers / self._divisors(x)
         return scaled, -scaled * self.values(x)
 
-    def stretch(self, x: Array, reference: Array) -> Array:
+    def scaling(self, x: Array, reference: Array) -> Array:
         return self._divisors(x) / self._divisors(reference)
 
 

@@ -30,17 +30,17 @@ def differentiable(
 def with_slight_weights(likelihood: Likelihood, equations: Equations, solved: Iterate) -> tuple[Likelihood, Iterate]:
     """The problem and its solution once any events of weight zero are given a slight one.
 
-    The derivative in such a weight is the limit from above. Each then has a mass of its count over its price, which
-    is what the Lagrangian loses for each unit of mass there. If it would lose nothing, there is no such limit.
+    The derivative in such a weight is the limit from above. Each then has a mass of its count over its bound's
+    multiplier, which is what the Lagrangian loses for each unit of mass there. If that is zero, there is no limit.
     """
     constant, constraints = lax.stop_gradient((likelihood, equations))
     if (counts := constant.weightless_events()) is None:
         return likelihood, solved
 
-    def price(x: Array, from_constraints: Array) -> Array:
+    def loss(x: Array, from_constraints: Array) -> Array:
         return -constant.reduced(x, constant.expand(x).gradient + from_constraints)
 
-    free, bound = price(constant.maximum, 0.0), price(solved.x, solved.multipliers @ constraints.linearise(solved.x)[1])
+    free, bound = loss(constant.maximum, 0.0), loss(solved.x, solved.multipliers @ constraints.linearise(solved.x)[1])
     counts = counts * (bound * free > 1e-3 * free**2)
     seeded = solved._replace(x=solved.x + divide(counts, bound))
     return likelihood.with_events(counts, likelihood.maximum + divide(counts, free)), lax.stop_gradient(seeded)

@@ -23,9 +23,9 @@ SHORTEST = 1e-20
 """The share of a step at which the line search gives up."""
 STAGE_DOWN, STAGE_UP = 0.8, 4.0
 """The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
-ROUND_STEPS, LAST_STEP_ROUND, STIFFEN = 40, 1e-2, 10.0
-"""A penalised maximum is only a start for the next, whose penalty is `STIFFEN` times as high."""
-ARRIVED, STALLED = 1e-3, 1e6
+ROUND_STEPS, LAST_STEP_ROUND, PENALTY_GROWTH = 40, 1e-2, 10.0
+"""A penalised maximum is only a start for the next, whose penalty is `PENALTY_GROWTH` times as high."""
+ARRIVED, HOPELESS = 1e-3, 1e6
 """A penalty this small can give way to the exact constraint. One this many times the statistic will never be met."""
 
 OK, INFEASIBLE, UNCONVERGED = Status.OK.value, Status.INFEASIBLE.value, Status.UNCONVERGED.value
@@ -45,7 +45,7 @@ class Effort(NamedTuple):
 class Iterate(NamedTuple):
     x: Array
     multipliers: Array
-    """Those of the Lagrangian ℓ + λ·(values − targets), or the proof that a problem is infeasible."""
+    """Those of the Lagrangian ℓ + λ·(values − targets), or a certificate of infeasibility."""
     basis: Array
     """The combinations of the constraints that are imposed; see `System`."""
     steps: Array = 0
@@ -65,18 +65,18 @@ def newton(
     direct = _iterate(likelihood, equations, target, start, brief, effort.last_step)
     if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
         return direct
-    steadied = likelihood.steadied()
-    guide = _iterate(steadied, equations, target, start._replace(x=steadied.maximum), *effort)
-    if guide.status != OK:
-        return guide
-    return _iterate(likelihood, equations, target, guide._replace(status=UNCONVERGED, steps=1), *effort)
+    surrogate = likelihood.surrogate()
+    warm = _iterate(surrogate, equations, target, start._replace(x=surrogate.maximum), *effort)
+    if warm.status != OK:
+        return warm
+    return _iterate(likelihood, equations, target, warm._replace(status=UNCONVERGED, steps=1), *effort)
 
 
 class _Path(NamedTuple):
     """A path of maxima in which missing the target is penalised more and more."""
 
     state: Iterate
-    softness: Array
+    inverse_weight: Array
     """The variance of each constraint's slack in the next round, over that of its value at the start."""
     penalty: Array
     exact: Array
@@ -86,7 +86,7 @@ class _Path(NamedTuple):
 def _by_penalties(
     likelihood: Likelihood, equations: Equations, target: Target, start: Iterate, effort: Effort
 ) -> Iterate:
-    """Go straight for a curved target, and if that fails, put a rising price on missing it.
+    """Go straight for a curved target, and if that fails, follow a quadratic penalty whose weight rises.
 
     The values that curves can take need not be convex, so the straight way may leave them. Penalised maxima
     go round, and stop short only where the distance to the target is least.
@@ -110,27 +110,27 @@ def _by_penalties(
         return 1 + 2 * abs((best - likelihood.terms(x)).sum())
 
     def advance(path: _Path) -> _Path:
-        slack = Slack(np.zeros(len(variance)), select(path.exact, 0.0, path.softness) * variance)
+        slack = Slack(np.zeros(len(variance)), select(path.exact, 0.0, path.inverse_weight) * variance)
         gap = (target.values - equations.values(path.state.x)) * (slack.variance > 0)
         state = path.state._replace(x=join([path.state.x, gap]))
         limit = xp.minimum(state.steps + ROUND_STEPS, effort.steps)
         last_step = select(path.exact, effort.last_step, LAST_STEP_ROUND)
         state = _iterate(Independent.of((likelihood, slack)), slackened, target, state, limit, last_step)
-        state, settled = state._replace(x=state.x[:length]), state.status == OK
+        state, converged = state._replace(x=state.x[:length]), state.status == OK
         tried = path._replace(state=select(met(state), state, path.state._replace(steps=state.steps)), exact=False)
 
-        # The way left and the way gone, at the multipliers' prices.
-        values = equations.values(state.x)
-        left, gone = state.multipliers @ (target.values - values), abs(state.multipliers) @ abs(values - target.start)
-        stalled = xp.minimum(left, gone) > STALLED * cost(state.x)
-        # The penalty falls with the softness near a target that can be met, and stays level near one on the edge.
-        falling = left < 2 * path.penalty / STIFFEN
-        on_edge = (left > ARRIVED) & ~falling & (left < ROUND_OFF * (gone + abs(state.multipliers) @ target.size))
-        arrived = settled & falling & (left < ARRIVED)
-        state = state._replace(status=select(settled & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
-        return select(path.exact, tried, _Path(state, path.softness / STIFFEN**settled, left, arrived))
+        # The distances to go and gone, weighted by the multipliers.
+        values, sizes = equations.values(state.x), abs(state.multipliers)
+        left, gone = state.multipliers @ (target.values - values), sizes @ abs(values - target.start)
+        stalled = xp.minimum(left, gone) > HOPELESS * cost(state.x)
+        # The penalty falls as its weight rises near a target that can be met, and stays level near one on the edge.
+        falling = left < 2 * path.penalty / PENALTY_GROWTH
+        on_edge = (left > ARRIVED) & ~falling & (left < ROUND_OFF * (gone + sizes @ target.size))
+        arrived = converged & falling & (left < ARRIVED)
+        state = state._replace(status=select(converged & (stalled | on_edge), INFEASIBLE, UNCONVERGED))
+        return select(path.exact, tried, _Path(state, path.inverse_weight / PENALTY_GROWTH**converged, left, arrived))
 
-    first = _Path(_rolled(start), distance / (STIFFEN * cost(start.x)), 0.0, xp is not np)
+    first = _Path(_rolled(start), distance / (PENALTY_GROWTH * cost(start.x)), 0.0, xp is not np)
     return while_loop(lambda path: _unfinished(path.state, effort.steps), advance, first).state
 
 
@@ -162,14 +162,15 @@ def _iterate(
         step, change = here.step(shift, equations.curvature(x, multipliers), INEXACT_STEP)
         relative_step = likelihood.relative_step(x, step)
         size, updated = largest(abs(relative_step)), multipliers + change.dot(here.basis)
-        left = size
+        remaining = size
         if likelihood.negligible is not None:
-            # Its units are only a guess. A step that gains much is not short, and one that gains nothing is not long.
+            # Units are only a guess: a step that gains much is not short, and one that gains nothing is not long.
             gain = abs(step.dot(here.gradient))
-            size, spent = select((gain > trusted) & (size < trusted), 2 * trusted, size), gain < likelihood.negligible
-            left = cond(spent | (size < last_step), partial(_unmet, likelihood, here, shift, target), lambda: size)
+            size = select((gain > trusted) & (size < trusted), 2 * trusted, size)
+            exhausted = (gain < likelihood.negligible) | (size < last_step)
+            remaining = cond(exhausted, partial(_unmet, likelihood, here, shift, target), lambda: size)
         # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
-        status = select((left < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
+        status = select((remaining < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
         steps = select(size < np.inf, steps + 1, limit)
 
         def damped() -> tuple[Array, Array, Array]:
@@ -196,12 +197,15 @@ def _line_search(
     likelihood: Likelihood, equations: Equations, here: System, shift: Array, step: Array, length: Array
 ) -> Array:
     """Halve `length` until the step improves the merit function, the likelihood less an exact penalty."""
-    norm = namespace(step).linalg.norm
+
+    def norm(vector: Array) -> Array:
+        return vector.dot(vector) ** 0.5
+
     before, gradient, distance = likelihood.terms(here.x), here.expansion.gradient, norm(shift)
     penalty = 2 * (norm(here.slopes(gradient)) + distance)
     if not likelihood.concave:  # the modified information may have misjudged what the shift costs
         penalty += 2 * divide((-gradient @ step).clip(min=0), distance + RANK)
-    # Round-off hides the gain from moving a speck of mass.
+    # Round-off hides the gain from moving a tiny mass.
     noise = NOISE * (abs(before).sum() + penalty * norm(abs(here.basis) @ abs(here.values)))
     noise += 0.0 if likelihood.negligible is None else likelihood.negligible
 

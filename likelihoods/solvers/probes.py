@@ -115,7 +115,7 @@ def _lanczos(likelihood: Likelihood, equations: Equations, outcome: Outcome) -> 
     """
     x, multipliers, xp = outcome.x, outcome.multipliers, namespace(outcome.x, outcome.multipliers, likelihood.maximum)
     face = barrier_at(likelihood, equations, Iterate(x, multipliers, None), np.zeros(len(x)))
-    (_, solve, surplus), hessian = face.expand(x), equations.curvature(x, multipliers)
+    (_, solve, modification), hessian = face.expand(x), equations.curvature(x, multipliers)
 
     def extend(state: tuple[Array, Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array, Array]:
         rows, steps, product, squares, count = state
@@ -138,7 +138,7 @@ def _lanczos(likelihood: Likelihood, equations: Equations, outcome: Outcome) -> 
     empty, gradient = xp.zeros((len(GRID), len(x))), multipliers @ equations.linearise(x)[1]
     first = empty, empty, gradient, xp.zeros(()), xp.zeros((), int)
     rows, _, _, squares, _ = while_loop(lambda state: state[-1] >= 0, extend, first)
-    indefinite = np.False_ if likelihood.concave or surplus is None else surplus(x - likelihood.maximum).any()
+    indefinite = np.False_ if likelihood.concave or modification is None else modification(x - likelihood.maximum).any()
     return rows, abs(squares) ** 0.5, indefinite
 
 

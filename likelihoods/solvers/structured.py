@@ -10,7 +10,7 @@ from likelihoods.arrays import Array, T, divide, fixed, largest, moving_as, name
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations import Likelihood
 from likelihoods.programs import bounded_jit
-from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.barrier_path import interior
 from likelihoods.solvers.constrained import Subproblem, with_equalities, with_inequalities
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.implicit import differentiable, with_slight_weights
@@ -50,8 +50,8 @@ class Solution(NamedTuple):
     steps: Array
     residual: Array
     status: Array
-    held: Array
-    """Whether equalities are met by holding entries on their bounds."""
+    on_boundary: Array
+    """Whether equalities are met only with entries on their bounds."""
     x: Array
 
 
@@ -77,16 +77,16 @@ def constrained_maximum(
         solved, unmet = _best_subproblem(*(fixed(problem) if traced(start) else problem))
     independent = rank(solved.basis)
     x, multipliers, log_likelihood, statistic = with_derivatives(likelihood, flat, targets, solved)
-    if likelihood.loose:  # another face may meet the constraints at no cost
+    if likelihood.inactive_bounds:  # another face may meet the constraints at no cost
         least = ROUND_OFF * (1 + abs(log_likelihood))
     else:
         least, statistic = 0.0, statistic * (independent > 0)
     statistic -= fixed(statistic * (statistic < least))  # that is round-off, but its curvature is still right
-    multipliers = multipliers * equations.stretch(x, likelihood.maximum)
+    multipliers = multipliers * equations.scaling(x, likelihood.maximum)
     residual = largest(abs(unmet) * active)
     on_face = independent
     if likelihood.bounds and signs is None:  # some may have been redundant only on the face
-        everywhere = whole(fixed(likelihood))
+        everywhere = interior(fixed(likelihood))
         independent = rank(
             independent_combinations(everywhere, fixed(flat).linearise(everywhere.maximum)[1], active)[0]
         )

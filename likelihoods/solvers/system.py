@@ -75,6 +75,9 @@ class System(NamedTuple):
         (values, jacobian), expansion = equations.linearise(x), likelihood.expand(x)
         xp = namespace(expansion.gradient, multipliers, jacobian, basis)
         multipliers, basis = xp.asarray(multipliers), xp.asarray(basis)
+        if not len(basis):
+            free = expansion.gradient, expansion.solve(expansion.gradient[None])[0]
+            return cls(x, multipliers, values, jacobian, expansion, basis, basis, jacobian, jacobian, *free, values)
         rhs = xp.concatenate([(expansion.gradient + multipliers.dot(jacobian))[None], basis.dot(jacobian)])
         solved, rows = expansion.solve(rhs), rhs[1:]
         products = rows.dot(solved.T)
@@ -96,7 +99,7 @@ class System(NamedTuple):
 
     def step(self, shift: Array, curvature: Curvature, tolerance: float) -> tuple[Array, Array]:
         """The Newton step that shifts the combined constraints by `shift`, and the change in their multipliers."""
-        change, curvature = shift - self.drift, _sum(curvature, self.expansion.surplus)
+        change, curvature = shift - self.drift, _sum(curvature, self.expansion.modification)
         if curvature is None:
             return self.free_step + self.normal_step(change), change
         normal = self.normal_step(shift)

@@ -39,19 +39,22 @@ class Target(NamedTuple):
         """
         if self.start is not None:
             return False, multipliers
-        proof = without_round_off(multipliers, here.jacobian)
-        return self.refuted_by(proof, likelihood, here.jacobian, here.x) & proof.any(), proof
+        certificate = without_round_off(multipliers, here.jacobian)
+        return self.certified_by(certificate, likelihood, here.jacobian, here.x) & certificate.any(), certificate
 
-    def refuted_by(self, proof: Array, likelihood: Likelihood, rows: Array, inside: Array) -> Array:
+    def certified_by(self, certificate: Array, likelihood: Likelihood, rows: Array, inside: Array) -> Array:
         """Whether that combination of `rows` reaches its target at most on the edge. `inside` is any x that is not."""
-        round_off = ROUND_OFF * (abs(proof) @ abs(rows)) * namespace(inside).sign(inside)
-        return likelihood.supremum(proof @ rows - round_off) <= proof @ self.values + ROUND_OFF * abs(proof) @ self.size
+        round_off = ROUND_OFF * (abs(certificate) @ abs(rows)) * namespace(inside).sign(inside)
+        return (
+            likelihood.supremum(certificate @ rows - round_off)
+            <= certificate @ self.values + ROUND_OFF * abs(certificate) @ self.size
+        )
 
 
 class Level(NamedTuple):
     """The lowest (`side` −1) or highest (+1) value of the last equation whose test statistic is `cutoff`.
 
-    Any other equations that the basis combines are held at their targets.
+    Any other equations that the basis combines are side constraints, which keep to their targets.
     """
 
     side: Array
@@ -63,13 +66,13 @@ class Level(NamedTuple):
     offset: Array
     """What the function adds to the value of the equation."""
     targets: Array | None = None
-    """One for each equation, if any are held."""
+    """One for each equation, if there are side constraints."""
     diverged: Callable[[Array], Array] = lambda x: False
     """Whether the function is as good as infinite at x."""
 
     def shift(self, likelihood: Likelihood, here: System) -> Array:
         # To second order the statistic after the step is a constant plus the square of the new multiplier.
-        # The combination is triangular, so its last row is what is left of the function once the others are held.
+        # The combination is triangular, so its last row is what is left of the function given the others.
         drift, scale = here.drift, here.basis[-1, -1]
         multiplier = divide(here.multipliers[-1], scale) - drift[-1]
         gain = here.gradient.dot(here.free_step) - drift.dot(drift)
@@ -94,20 +97,22 @@ class Level(NamedTuple):
     ) -> tuple[Array, Array]:
         """Whether the value has stopped moving short of the level, or has run away.
 
-        Then come the multipliers of the held equations for each unit of the function, and the infinity, or zero.
+        Then come the multipliers of the side constraints for each unit of the function, and the infinity, or zero.
         """
         error, value = 1 / abs(here.basis[-1, -1]), abs(here.values[-1] + self.offset)
         resolution = ROUND_OFF / 10 * value + VANISHING * self.error
         within = self.statistic(likelihood, here.x) < self.cutoff
-        if self.targets is not None:  # the edge is then where the function and the held ones cancel, to round-off
+        if (
+            self.targets is not None
+        ):  # the edge is then where the function and the side constraints cancel, to round-off
             resolution = 100 * ROUND_OFF * (value + self.error)
             within &= abs(self._unmet(here)).max() < 1e-3
-        still = (error < 1e-6 * self.error) & (length * error < resolution)
+        stalled = (error < 1e-6 * self.error) & (length * error < resolution)
         # Next to a pole, the slope outgrows the value before x runs out of digits.
         unbounded = RANK * error > value + self.error
         if likelihood.negligible is not None:  # a profile may level off, or lose its curvature and keep its slope
             span, slope = (value + self.error) / error, here.multipliers[-1] * error - here.drift[-1]
             unbounded = (span < 1e-4) & (span * abs(slope) < RANK)
         unbounded |= (VANISHING * value > self.error) | self.diverged(here.x)
-        proof = append(divide(multipliers[:-1], abs(multipliers[-1])), select(unbounded, np.inf, 0.0))
-        return within & here.basis[-1].any() & (still | unbounded), proof
+        certificate = append(divide(multipliers[:-1], abs(multipliers[-1])), select(unbounded, np.inf, 0.0))
+        return within & here.basis[-1].any() & (stalled | unbounded), certificate

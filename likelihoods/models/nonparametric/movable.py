@@ -14,7 +14,7 @@ from likelihoods.models.nonparametric.support import Support
 from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.remedies import Message, option, worded
-from likelihoods.solvers.barrier_path import whole
+from likelihoods.solvers.barrier_path import interior
 from likelihoods.status import Status, require
 
 _PROBES = np.r_[np.linspace(0, 1, 240), np.geomspace(1.01, 1e6, 16)]
@@ -43,7 +43,7 @@ def require_movable(
     problem: Problem, samples: Sequence[Any], blocks: Sequence[slice], support: Support, idle: Array
 ) -> Array:
     """Refuse a value that the default support pins, since its interval would have no width from that sample."""
-    pinned = unmoved(problem, samples, blocks, whole(problem.likelihood)) & (abs(problem.offsets) < np.inf) & ~idle
+    pinned = unmoved(problem, samples, blocks, interior(problem.likelihood)) & (abs(problem.offsets) < np.inf) & ~idle
 
     def message() -> str:
         sample, value = np.argwhere(pinned)[0]
