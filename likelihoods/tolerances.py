@@ -12,6 +12,10 @@ NEGLIGIBLE = 1e-9
 """A share of the largest of its kind, such as a multiplier's, that a converged solve cannot tell from zero."""
 VANISHING = 1e-60
 """This many standard errors are zero, and the inverse infinite. Its fourth power does not yet underflow."""
+HALF_DIGITS = 1e-8
+"""What is left of a difference that has lost half of its digits."""
+RESIDUAL_FLOOR = 1e-4
+"""The least size that a constraint's terms count as, against the largest, whose round-off reaches them all."""
 
 # Convergence
 
@@ -37,6 +41,16 @@ OPTIMISER_RESIDUAL, OPTIMISER_TARGET = 1e-8, 1e-10
 """The largest gradient that is accepted from jaxopt, and the one that it aims for, since it may stop short."""
 TURNBULL_NOISE = 1e-11
 """The error of an interval-censored log likelihood, whose terms are differences of long sums."""
+INSIGNIFICANT = 1e-3
+"""A share of a standard error that is no reason to doubt where a search ended."""
+SHORTEST_STEP = 1e-20
+"""The share of a step at which the line search gives up."""
+ZERO_CROSSING = 1e-7
+"""How near a failure-time estimate is to a zero crossing of its scores, for parameters on a scale of one."""
+ROUGH_GAIN = 2e-3
+"""With jumps, a change in the statistic of this share of one plus itself is not worth a descent."""
+REGION_EDGE = 1e-4
+"""How nearly a region's side is found on which some mass is zero. It takes bisection, and the solves are slow."""
 
 # Linear solves
 
@@ -52,3 +66,34 @@ RIDGE = 1e-14
 """What is added to a covariance's diagonal, so that round-off does not fail its Cholesky factorisation."""
 DAMPING = 1e-9
 """The proximal term of an entry with a bound, as a share of its slope there. The likelihood may be linear in it."""
+
+# Data and curves
+
+TIE_TOLERANCE = 1e-10
+"""Times that agree to this relative difference are one time."""
+QUANTILE_LEVEL = 1e-10
+"""A survival this close to a quantile's level has reached it."""
+BAND_STEP = 1e-12
+"""A band's limit that changes by less than this has not moved."""
+
+# Null distributions
+
+CONE_ANGLE = 1e-6
+"""A direction this close to a span or a cone is in it: a covariance keeps only half of an angle's digits."""
+LEAST_MIXING_WEIGHT = 1e-60
+"""A number of degrees of freedom that is this much less likely than none is left out."""
+
+# Priors and posteriors
+
+MARGINAL_GAIN = 1e-6
+"""An absolute change in the log marginal likelihood that is too small to count."""
+UNDERFLOW = 1e-280
+"""A survival below this counts as zero."""
+PRIOR_ERROR = 1e-9
+"""How far a prior's survival function may rise, or leave [0, 1]."""
+SMALLEST_JUMP = 1e-6
+"""A smaller fall across tied times is taken to be continuous."""
+DENSITY_ERROR = 1e-4
+"""The largest relative error of a density that is found by differences."""
+GRID_TAIL = 1e-30
+"""A posterior's grid ends where the mean survival has fallen by this factor since the last landmark."""

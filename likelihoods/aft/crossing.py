@@ -6,11 +6,10 @@ import numpy as np
 
 from likelihoods.arrays import prepend
 from likelihoods.status import ConvergenceError, UnidentifiedError
+from likelihoods.tolerances import ZERO_CROSSING
 
 Score = Callable[[np.ndarray], np.ndarray]
 
-TOLERANCE = 1e-7
-"""How near a crossing the answer is, for parameters on a scale of one."""
 REFINEMENT = 4
 """Each mesh is this many times finer than the last."""
 MAX_MESHES = 200
@@ -30,17 +29,17 @@ def secant_slope(score: Score, point: np.ndarray, width: float) -> np.ndarray:
 
 
 def zero_crossing(score: Score, start: np.ndarray, width: float) -> np.ndarray:
-    """A point whose Newton step is within `TOLERANCE`, or that near to points whose scores average to zero.
+    """A point whose Newton step is within `ZERO_CROSSING`, or that near to points whose scores average to zero.
 
     `width` is a distance over which the jumps even out.
     """
     point, slope, mesh = _approach(score, start, width)
-    if mesh <= TOLERANCE:
+    if mesh <= ZERO_CROSSING:
         return point
     # On these axes the score falls equally fast in every direction, and the gradient of a function is still one.
     rates, axes = np.linalg.eigh(slope + slope.T)
     axes = axes * np.sqrt(rates[0] / rates) @ axes.T
-    mesh, finest = min(mesh, 10 * width), TOLERANCE / np.sqrt(len(point))
+    mesh, finest = min(mesh, 10 * width), ZERO_CROSSING / np.sqrt(len(point))
     for attempt in range(MAX_MESHES):
         pivots = (20 + attempt) * (len(point) + 1) ** 2
         point, found = _follow(score, point, mesh * axes, 2 * axes / (rates[0] * mesh), pivots)
@@ -57,7 +56,7 @@ def _approach(score: Score, point: np.ndarray, width: float) -> tuple[np.ndarray
     for _ in range(100):
         step = np.linalg.solve(slope, value)
         length = float(np.linalg.norm(step))
-        if length <= TOLERANCE:
+        if length <= ZERO_CROSSING:
             return point + step, slope, length
         for share in 0.5 ** np.arange(8 if length > width else 2):
             trial = score(point + share * step)

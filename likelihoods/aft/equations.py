@@ -11,8 +11,7 @@ import numpy as np
 from likelihoods.aft.ranking import Ranking
 from likelihoods.aft.rows import Rows
 from likelihoods.arrays import divide, tail_sums
-from likelihoods.data.ties import TIE_TOLERANCE
-from likelihoods.tolerances import NEGLIGIBLE, RANK
+from likelihoods.tolerances import NEGLIGIBLE, RANK, TIE_TOLERANCE
 
 Planes = tuple[np.ndarray, np.ndarray]
 """The hyperplanes `offsets = parameters @ normals`, as normals in columns, and offsets."""

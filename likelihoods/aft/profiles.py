@@ -8,11 +8,10 @@ import numpy as np
 
 from likelihoods.aft.crossing import secant_slope
 from likelihoods.aft.equations import Equation
-from likelihoods.aft.search import ROUGH, Search
-from likelihoods.data.ties import TIE_TOLERANCE
+from likelihoods.aft.search import Search
 from likelihoods.solvers.roots import profile_limit
 from likelihoods.status import UnidentifiedError
-from likelihoods.tolerances import NEGLIGIBLE, PERTURBATION
+from likelihoods.tolerances import NEGLIGIBLE, PERTURBATION, ROUGH_GAIN, TIE_TOLERANCE
 
 FAR = 1e4
 """Pieces are cut at this many standard errors from the estimate, so that an unbounded one is seen to be."""
@@ -97,7 +96,7 @@ class Profile:
         axes, error, root = self.axes * np.sign(error), abs(error), np.sqrt(cutoff)
         search = Search(equation, self.estimate.parameters, axes, cutoff, 1e3 * TIE_TOLERANCE, (-FAR, FAR))
         complete = search.enumerate(np.zeros(search.size)) and equation.stepwise
-        edge = NEGLIGIBLE if equation.smooth or search.size == 1 else ROUGH
+        edge = NEGLIGIBLE if equation.smooth or search.size == 1 else ROUGH_GAIN
 
         def statistic(at: float) -> float:
             found = self.minimum(np.array([at * error]), cutoff)[0]

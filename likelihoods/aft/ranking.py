@@ -9,12 +9,12 @@ import numpy as np
 from likelihoods.arrays import tail_sums
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.tables import EventTable
-from likelihoods.data.ties import TIE_TOLERANCE
 from likelihoods.models.nonparametric.schemes import RightCensored
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import constrained_maximum
 from likelihoods.status import Status, require
+from likelihoods.tolerances import TIE_TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)

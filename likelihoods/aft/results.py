@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.equations import BuckleyJames, Equation
 from likelihoods.aft.profiles import Estimate, Hull, Profile
-from likelihoods.aft.search import ROUGH
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.regression.coefficients import Coefficients
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError, refuse_traced
 from likelihoods.tabular import Table
+from likelihoods.tolerances import ROUGH_GAIN
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class AcceleratedFit(Coefficients):
         )
         root = null.root(normal) if null else normal
         # An interval of no width would say that the coefficient is known exactly.
-        near = ROUGH * root * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row])
+        near = ROUGH_GAIN * root * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row])
         low, high, *_ = hull = profile.hull(root**2)
         if all(profile.minimum(np.array([shift]), root**2)[0] > root**2 for shift in (-near, near)):
             raise UnidentifiedError(
@@ -143,7 +143,7 @@ class AcceleratedFit(Coefficients):
                 "the estimate, so drop a covariate"
             )
         if null:
-            beyond = [end + side * ROUGH * abs(end) for end, side in ((low, -1), (high, 1)) if abs(end) < np.inf]
+            beyond = [end + side * ROUGH_GAIN * abs(end) for end, side in ((low, -1), (high, 1)) if abs(end) < np.inf]
             null.check_impossible(lambda: max((profile.minimum(np.array([end]))[0] for end in beyond), default=0.0))
         return hull
 

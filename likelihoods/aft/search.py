@@ -15,11 +15,8 @@ import numpy as np
 from likelihoods.aft.dual import dual_statistics
 from likelihoods.aft.equations import Equation, Planes
 from likelihoods.arrays import divide
-from likelihoods.data.ties import TIE_TOLERANCE
-from likelihoods.tolerances import NEGLIGIBLE
+from likelihoods.tolerances import NEGLIGIBLE, ROUGH_GAIN, TIE_TOLERANCE
 
-ROUGH = 2e-3
-"""With jumps, a change in the statistic of this share of one plus itself is not worth a descent."""
 WIDEST, FINEST = 1 / 2, 1 / 32
 """The spans of the stencils, in standard errors."""
 MOST_TERMS = 5e6
@@ -75,7 +72,7 @@ class Search:
         (value,), width = self.visit(point[None], exact=True), WIDEST
         while width >= FINEST and value < np.inf:
             trials = point + width * np.vstack([np.eye(self.size), -np.eye(self.size)])
-            values, slight = self.visit(trials, exact=True), ROUGH * (1 + value)
+            values, slight = self.visit(trials, exact=True), ROUGH_GAIN * (1 + value)
             if np.isfinite(values).all():
                 if abs(values - value - width**2).max() < slight:
                     break  # this is the bottom of a bowl whose jumps are too small to matter

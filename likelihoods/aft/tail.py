@@ -5,8 +5,8 @@ import numpy as np
 from likelihoods.aft.equations import CaseWeighted
 from likelihoods.aft.ranking import Ranking
 from likelihoods.aft.rows import Rows
-from likelihoods.data.ties import TIE_TOLERANCE
 from likelihoods.status import Status, require
+from likelihoods.tolerances import TIE_TOLERANCE
 
 MEAN_LIMIT, QUANTILE_LIMIT = 1.0, 1.5
 """How many standard errors the tail may be worth. `benchmarks.aft_coverage` checks both."""

@@ -17,14 +17,13 @@ from likelihoods.models.nonparametric.support import Support
 from likelihoods.randomness import Key
 from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
+from likelihoods.tolerances import BAND_STEP
 
 GRID_STEP = 0.1
 """The greatest step in log variance between the points at which the Gaussian limit is drawn."""
 
 OVERSHOOT = 0.5826
 """How far Brownian motion's maximum exceeds that on a grid, in deviations of one step: −ζ(½)/√(2π)."""
-
-ROUND_OFF = 1e-12
 
 
 @pytree
@@ -100,7 +99,7 @@ def el_band(
     time = turning_times(data, start, end, support)
     low, high = survival_limits(data, time, quantile, support)
     moved = np.diff(count_through(table.time, time), prepend=-1) > 0
-    moved |= abs(np.diff(low, prepend=0)) > ROUND_OFF * low
+    moved |= abs(np.diff(low, prepend=0)) > BAND_STEP * low
     time, low, high = time[moved], low[moved], high[moved]
     return Band(time, low, high, level, np.float64(start), np.float64(end), quantile**2, curve, Status.OK)
 

@@ -23,29 +23,20 @@ from likelihoods.arrays import (
 from likelihoods.bayes.entry import last_entry, require_reached
 from likelihoods.data.columns import check_rows, column
 from likelihoods.data.observations import CensoredData
-from likelihoods.data.ties import TIE_TOLERANCE, count_before, count_through, latest_tie
+from likelihoods.data.ties import count_before, count_through, latest_tie
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
+from likelihoods.tolerances import DENSITY_ERROR, PRIOR_ERROR, SMALLEST_JUMP, TIE_TOLERANCE, UNDERFLOW
 
 OfTime = UserFunction
 
 FAR = 1e100
 """Stands for infinity, where many formulas give NaN."""
 
-UNDERFLOW = 1e-280
-"""A survival below this counts as zero."""
 
 BEFORE_ZERO = -1e-300
 """Zero ties only with itself, so this is an earlier time."""
 
-ROUND_OFF = 1e-9
-"""How far a survival function may rise, or leave [0, 1]."""
-
-SMALLEST_JUMP = 1e-6
-"""A smaller fall across tied times is taken to be continuous."""
-
-DENSITY_ERROR = 1e-4
-"""The largest relative error of a density that is found by differences."""
 
 MOST_ATOMS = 1 << 17
 """How many atoms of a SciPy distribution on the integers are listed, besides those in the data."""
@@ -179,8 +170,8 @@ def _origin(function: OfTime, at_zero: Array, atoms: Array, first: Array) -> Arr
     listed = (atoms == 0).any()
     far_back = call("prior_survival", function, namespace(listed).where(listed, -FAR, 0.0)[None])[0]
     xp = namespace(at_zero, far_back, first)
-    whole = (abs(at_zero - 1) <= ROUND_OFF) | xp.isnan(at_zero)
-    starts_with_atom = listed & ~(abs(far_back - 1) <= ROUND_OFF)
+    whole = (abs(at_zero - 1) <= PRIOR_ERROR) | xp.isnan(at_zero)
+    starts_with_atom = listed & ~(abs(far_back - 1) <= PRIOR_ERROR)
     return xp.select([first < 0, whole, starts_with_atom], [-np.inf, 0.0, BEFORE_ZERO], -np.inf)
 
 
@@ -216,8 +207,8 @@ def _clip(values: Array) -> Array:
 
 
 def _check_survival(time: Array, values: Array) -> StatusCode:
-    inside = (values >= -ROUND_OFF) & (values <= 1 + ROUND_OFF)
-    rises = values[..., 1:] > values[..., :-1] + ROUND_OFF
+    inside = (values >= -PRIOR_ERROR) & (values <= 1 + PRIOR_ERROR)
+    rises = values[..., 1:] > values[..., :-1] + PRIOR_ERROR
 
     def outside() -> str:
         at = inside.argmin()

@@ -15,9 +15,10 @@ from likelihoods.functionals.base import ON_VALUES, Constant, Functional, Operat
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.integrands import Integrand, past_follow_up
 from likelihoods.functionals.outliving import Outliving
-from likelihoods.functionals.quantiles import ROUND_OFF, Quantile
+from likelihoods.functionals.quantiles import Quantile
 from likelihoods.remedies import Message, worded
 from likelihoods.status import Status, UnidentifiedError, require
+from likelihoods.tolerances import QUANTILE_LEVEL
 
 Bracket = Callable[[Sequence[np.ndarray]], tuple[np.ndarray, np.ndarray]]
 """From draws on each sample's grid to the low and high values, with the draws along the last axis."""
@@ -155,7 +156,7 @@ def _quantile(quantile: Quantile, grid: Grid) -> Bracket:
         (levels,) = paths
         alive = levels[:, start, None]
         require(alive.all(), Status.UNIDENTIFIED, lambda: f"in some draws nobody survives past the age {quantile.age}")
-        cell = (levels[:, 1:] > (1 - quantile.q) * alive * (1 + ROUND_OFF)).sum(axis=1)
+        cell = (levels[:, 1:] > (1 - quantile.q) * alive * (1 + QUANTILE_LEVEL)).sum(axis=1)
         return early[cell], late[cell]
 
     return bracket

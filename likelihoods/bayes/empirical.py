@@ -13,6 +13,7 @@ from likelihoods.bayes.posterior import Posterior
 from likelihoods.data.columns import number
 from likelihoods.status import HasStatus, Status, StatusCode, require
 from likelihoods.tabular import Table, Tabular, named
+from likelihoods.tolerances import MARGINAL_GAIN
 
 Loss = Callable[[Array], tuple[Array, Array]]
 """Minus the log likelihood, and its gradient, at a move from the start."""
@@ -20,8 +21,6 @@ Loss = Callable[[Array], tuple[Array, Array]]
 RADIUS = 25.0
 """How far the search goes from its start, in the logarithm of each parameter."""
 
-FLAT = 1e-6
-"""A change in the log likelihood that is too small to count."""
 
 RESTARTS = 5
 
@@ -83,11 +82,11 @@ def _find_peak(loss: Loss, names: list[str]) -> np.ndarray:
         lines.append(steps * divide(move, abs(move).max()))
         losses = np.array([[loss(point)[0] for point in line] for line in lines])
         gains = np.nan_to_num(float(loss(move)[0]) - losses, nan=-np.inf)
-        if gains.max() < FLAT:
+        if gains.max() < MARGINAL_GAIN:
             break
         move = np.concatenate(lines)[gains.argmax()]
     ways = [(f"{name} shrinks", f"{name} grows") for name in names] + [("the parameters move together",) * 2]
-    if (level := gains[: len(names) + move.any(), [0, -1]] > -FLAT).any():
+    if (level := gains[: len(names) + move.any(), [0, -1]] > -MARGINAL_GAIN).any():
         raise ValueError(
             f"the marginal likelihood has no maximum: it does not fall as {np.ravel(ways)[level.argmax()]}, so choose "
             "that by other means (untied uncensored data, for one, always favour a greater concentration)"

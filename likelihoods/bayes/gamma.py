@@ -11,7 +11,7 @@ import numpy as np
 import scipy.special
 
 from likelihoods.arrays import Array, ArrayLike, namespace, prepend, pytree, special
-from likelihoods.bayes.base import UNDERFLOW, Base, as_base
+from likelihoods.bayes.base import Base, as_base
 from likelihoods.bayes.counts import Counts, merge
 from likelihoods.bayes.entry import entry_times
 from likelihoods.bayes.posterior import BetaParameters, Posterior
@@ -19,6 +19,7 @@ from likelihoods.bayes.ratios import draw_beta, log_rising
 from likelihoods.data.columns import number
 from likelihoods.data.observations import CensoredData, check_sample
 from likelihoods.status import Status, StatusCode, require
+from likelihoods.tolerances import UNDERFLOW
 
 LEAST_CONCENTRATION = 1e-12
 """Down to this, the quadrature keeps about ten digits."""

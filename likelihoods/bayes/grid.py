@@ -11,10 +11,7 @@ import numpy as np
 from likelihoods.arrays import Flag, prepend
 from likelihoods.bayes.posterior import Posterior
 from likelihoods.curves.curve import Curve
-from likelihoods.data.ties import TIE_TOLERANCE
-
-NEGLIGIBLE = 1e-30
-"""The grid ends where the mean survival has fallen by this factor since the last landmark."""
+from likelihoods.tolerances import GRID_TAIL, TIE_TOLERANCE
 
 FEWEST_ATOMS = 512
 MOST_DOUBLINGS = 100
@@ -36,7 +33,7 @@ class Grid:
     @property
     def closed(self) -> bool:
         """Whether nothing to speak of lies past the last cell."""
-        return self.mean[-1] <= NEGLIGIBLE * self.mean[self.tail]
+        return self.mean[-1] <= GRID_TAIL * self.mean[self.tail]
 
     def sample(self, key: Any, draws: int) -> np.ndarray:
         """Exact draws of the survival before the first cell and after each, one in each row."""
@@ -84,7 +81,7 @@ def grid_for(posterior: Posterior, times: np.ndarray, cells: int) -> Grid:
     late = np.r_[_outwards(landmarks[0], -unit, lambda time: posterior.mean(time) < 1 - 1e-14)[::-1], landmarks]
     if horizon == np.inf:
         near_zero = unit * 0.5 ** np.arange(1, 31)  # a quantile in a denominator needs its relative digits
-        floor = NEGLIGIBLE * posterior.mean(landmarks[-1])
+        floor = GRID_TAIL * posterior.mean(landmarks[-1])
         far = _outwards(landmarks[-1], unit, lambda time: posterior.mean(time) > floor)
         late = np.union1d(np.r_[late, far], near_zero)
     late = halved(

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from likelihoods.arrays import Array, ArrayLike, Flag, prepend, traced
-from likelihoods.bayes.base import ROUND_OFF, UNDERFLOW, Base, OfTime, call
+from likelihoods.bayes.base import Base, OfTime, call
 from likelihoods.bayes.grid import halved
 from likelihoods.data.columns import check_rows, column, numbers
 from likelihoods.data.ties import latest_tie
 from likelihoods.status import Status, StatusCode, require
+from likelihoods.tolerances import PRIOR_ERROR, UNDERFLOW
 
 MOST_STEPS = 500_000
 
@@ -51,7 +52,7 @@ def _approximate(precision: OfTime, base: Base, tolerance: float) -> tuple[Array
         # The first edge may be zero, where a precision such as 1/t has no value.
         ends = _values(precision, np.where(edges == 0, edges[1] * 1e-9, edges))
         varies = np.maximum(abs(ends[:-1] - middle), abs(ends[1:] - middle)) > tolerance * middle
-        return varies & (-np.diff(survival) > ROUND_OFF * survival[:-1])
+        return varies & (-np.diff(survival) > PRIOR_ERROR * survival[:-1])
 
     edges = halved(_first_edges(base), too_wide)
     middle = _values(precision, (edges[:-1] + edges[1:]) / 2)
@@ -65,8 +66,8 @@ def _first_edges(base: Base) -> np.ndarray:
     outward = span * np.r_[np.linspace(0, 1, 257), 1.1 ** np.arange(1, 300)]
     edges = outward if base.origin > -np.inf else np.r_[-outward[:0:-1], outward]
     survival, at_end = _concrete(base.survival(edges)), base.survival(base.last_time[None])[0]
-    first = max((survival > 1 - ROUND_OFF).sum() - 1, 0)
-    last = (survival - survival[-1] > max(ROUND_OFF * at_end, UNDERFLOW)).sum()
+    first = max((survival > 1 - PRIOR_ERROR).sum() - 1, 0)
+    last = (survival - survival[-1] > max(PRIOR_ERROR * at_end, UNDERFLOW)).sum()
     return edges[min(first, len(edges) - 2) : max(last, first + 1) + 1]
 
 

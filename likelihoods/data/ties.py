@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from likelihoods.arrays import Array, Number, namespace
+from likelihoods.tolerances import TIE_TOLERANCE
 
-TIE_TOLERANCE = 1e-10
-"""Times that agree to this relative difference are one time."""
 MERGED = 2**14
 """The number of times that are merged into a grid together, which keeps the work in the cache."""
 

@@ -17,9 +17,7 @@ from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.integrands import within_follow_up
 from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
-
-ROUND_OFF = 1e-10
-"""A survival this close, relatively, to a quantile's level has reached it."""
+from likelihoods.tolerances import QUANTILE_LEVEL
 
 
 def quantile(q: ArrayLike) -> Functional:
@@ -87,7 +85,7 @@ class Quantile(Functional):
 
     def position(self, curve: Curve) -> Array:
         """The number of the curve's times that come before the quantile."""
-        return (curve.levels[1:] > (1 - self.q) * self.alive(curve)[0] * (1 + ROUND_OFF)).sum()
+        return (curve.levels[1:] > (1 - self.q) * self.alive(curve)[0] * (1 + QUANTILE_LEVEL)).sum()
 
     def evaluate(self, curves: Sequence[Curve]) -> Array:
         (curve,) = curves

@@ -18,14 +18,13 @@ from scipy.special import roots_legendre
 
 from likelihoods.arrays import Array, Number, fixed, namespace, pytree, select, special, traced
 from likelihoods.solvers.roots import root_between
+from likelihoods.tolerances import CONE_ANGLE
 
 MOST_EXACT = 6
 """The most rays whose weights are integrated. Beyond that, faces are counted at `POINTS` fixed points."""
 POINTS = 2**13
 DIRECTIONS, ALLOWANCE = 2**11, 0.02
 """A `NestedLimit` averages over that many fixed directions, and a tail that is larger by that share is their error."""
-COLLINEAR = 1e-6
-"""A direction this close to a span or a cone is in it: a covariance keeps only half of an angle's digits."""
 
 
 def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray, stretch: Array = 1.0) -> Array:
@@ -114,7 +113,7 @@ def _nested_shares(signs: np.ndarray, given: int, covariance: np.ndarray) -> np.
     normals = _unit_normals(covariance[np.ix_(varies, varies)])
     lines = _span(normals[known & (signs == 0)])
     normals = normals - normals @ lines.T @ lines
-    left = np.linalg.norm(normals, axis=1) > COLLINEAR
+    left = np.linalg.norm(normals, axis=1) > CONE_ANGLE
     if not (left & known).any():
         return np.zeros(DIRECTIONS + 1)
     normals = normals @ _span(normals[left]).T
@@ -127,7 +126,7 @@ def _nested_shares(signs: np.ndarray, given: int, covariance: np.ndarray) -> np.
         return np.array([nnls(priced, point)[1] for point in padded]) ** 2
 
     shares = squared_distances(left & known) - squared_distances(left)
-    return np.append(shares * (shares > COLLINEAR), normals.shape[1])
+    return np.append(shares * (shares > CONE_ANGLE), normals.shape[1])
 
 
 def _on_host(compute: Callable[..., Any], shape: tuple[int, ...], *arguments: Any) -> Array:
@@ -165,7 +164,7 @@ def mixing_weights(covariance: np.ndarray, signs: np.ndarray) -> np.ndarray:
 def _unit_normals(covariance: np.ndarray) -> np.ndarray:
     """Rows whose products are the correlations."""
     variances, axes = np.linalg.eigh(_correlation(covariance))
-    return (axes * np.sqrt(variances * (variances > COLLINEAR**2))) @ axes.T
+    return (axes * np.sqrt(variances * (variances > CONE_ANGLE**2))) @ axes.T
 
 
 def _correlation(covariance: np.ndarray) -> np.ndarray:
@@ -191,13 +190,13 @@ def _edges(rays: np.ndarray) -> np.ndarray:
 
 
 def _span(rows: np.ndarray) -> np.ndarray:
-    return scipy.linalg.orth(rows.T, COLLINEAR).T
+    return scipy.linalg.orth(rows.T, CONE_ANGLE).T
 
 
 def _in_cone(direction: np.ndarray, rays: np.ndarray) -> bool:
     from scipy.optimize import nnls
 
-    return len(rays) > 0 and float(nnls(_priced(rays), np.pad(direction, (0, len(rays))))[1]) < COLLINEAR
+    return len(rays) > 0 and float(nnls(_priced(rays), np.pad(direction, (0, len(rays))))[1]) < CONE_ANGLE
 
 
 def _priced(rays: np.ndarray) -> np.ndarray:

@@ -14,9 +14,7 @@ from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
 from likelihoods.solvers.ordered import HALVINGS, Lifetimes, ordered_solution
 from likelihoods.status import Status, nan_unless_ok, require, worst
-
-NEGLIGIBLE = 1e-60
-"""A number of degrees of freedom that is this much less likely than none is left out."""
+from likelihoods.tolerances import LEAST_MIXING_WEIGHT
 
 
 def ordered_maximum(
@@ -89,7 +87,7 @@ def _walk_weights(variances: np.ndarray) -> np.ndarray:
     odds = shares / (2 - shares)
     # For each step, the odds of one more degree of freedom than in the last pass, against none, before that step.
     weights, before = [1.0], np.ones(len(odds) + 1)
-    while weights[-1] > NEGLIGIBLE:
+    while weights[-1] > LEAST_MIXING_WEIGHT:
         before = np.append(0.0, odds * before[:-1]).cumsum()
         weights.append(before[-1])
     return np.array(weights[:-1]) / sum(weights)

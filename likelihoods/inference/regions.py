@@ -18,9 +18,7 @@ from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.roots import Surface, profile_limit
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
-
-EDGE = 1e-4
-"""How nearly a side is found on which some mass is zero. It takes bisection, and the solves there are slow."""
+from likelihoods.tolerances import REGION_EDGE
 
 
 @pytree
@@ -118,7 +116,7 @@ def region_of(
     if not (isinstance(vertices, int | np.integer) and vertices >= 3):
         raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
 
-    edge = 1e-10 if (centre == estimate).all() else EDGE
+    edge = 1e-10 if (centre == estimate).all() else REGION_EDGE
 
     def vertex(ray: np.ndarray) -> np.ndarray:
         distance = profile_limit(surface, centre, ray, cutoff, edge)

@@ -16,6 +16,7 @@ from scipy.linalg import lapack
 
 from likelihoods.arrays import Array, append, namespace, prepend, scan, tail_sums, traced
 from likelihoods.parameterisations.likelihood import Expansion
+from likelihoods.tolerances import HALF_DIGITS
 
 Solve = Callable[[Array], Array]
 
@@ -66,9 +67,9 @@ def _without_fixed(
 
 def _kept_digits(ratios: np.ndarray, curvature: np.ndarray, inverse: np.ndarray) -> bool:
     """A ratio near −1 is a pivot that lost its digits next to a far larger curvature, unless negative ones did it."""
-    if ratios[ratios.argmin()] > -1 + 1e-8:
+    if ratios[ratios.argmin()] > -1 + HALF_DIGITS:
         return True
-    return (abs(ratios + 1) + 1 / (curvature[1:-1] * inverse[:-2].cumsum())).min() > 1e-8
+    return (abs(ratios + 1) + 1 / (curvature[1:-1] * inverse[:-2].cumsum())).min() > HALF_DIGITS
 
 
 def _by_cholesky(pivots: np.ndarray, ratios: np.ndarray, rows: np.ndarray) -> np.ndarray:

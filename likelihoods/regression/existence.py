@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from likelihoods.arrays import Array, traced
-from likelihoods.data.ties import TIE_TOLERANCE
 from likelihoods.regression.contributions import Contributions
 from likelihoods.status import UnidentifiedError
+from likelihoods.tolerances import TIE_TOLERANCE
 
 VANISHING_SCALE = (
     "the likelihood has no maximum: one time for each subject's covariates agrees with every row, so it never falls "

@@ -9,7 +9,6 @@ import numpy as np
 from likelihoods.arrays import Array, append, fixed, join, namespace, while_loop
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
-from likelihoods.data.ties import TIE_TOLERANCE
 from likelihoods.models.maximum import Found, standard_maximum
 from likelihoods.regression.contributions import Contributions, Rows
 from likelihoods.regression.design import Design
@@ -19,6 +18,7 @@ from likelihoods.regression.families import INTERCEPT, Family, Solution, design_
 from likelihoods.regression.likelihood import Point, RegressionLikelihood, covariance_at, quoted
 from likelihoods.regression.log_time_model import LogTimeModel
 from likelihoods.status import Status, require, worst
+from likelihoods.tolerances import TIE_TOLERANCE
 
 LOG_SCALE = "log(scale)"
 VAST = 20.0

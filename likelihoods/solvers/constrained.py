@@ -12,7 +12,7 @@ from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.system import common_scale, independent_combinations, rank
 from likelihoods.solvers.targets import Target, without_round_off
-from likelihoods.tolerances import FEASIBILITY, NEGLIGIBLE, RANK, ROUND_OFF
+from likelihoods.tolerances import FEASIBILITY, NEGLIGIBLE, RANK, RESIDUAL_FLOOR, ROUND_OFF
 
 
 class Subproblem(NamedTuple):
@@ -168,7 +168,7 @@ def _growing_part(likelihood: Likelihood, rows: Array, imposed: Array, before: A
 def _residual(targets: Array, values: Array, jacobian: Array, x: Array, weight: Array) -> Array:
     size = abs(jacobian) @ abs(x) + abs(targets)
     if len(targets) > 1:  # combining constraints spreads the round-off of the largest over them all
-        size = size + 1e-4 * divide((size * weight).max() * (weight > 0), weight)
+        size = size + RESIDUAL_FLOOR * divide((size * weight).max() * (weight > 0), weight)
     return divide(targets - values, size)
 
 

@@ -25,7 +25,7 @@ from likelihoods.solvers.side_constraints import (
 from likelihoods.solvers.structured import compiled_if_traced, with_derivatives
 from likelihoods.solvers.system import independent_combinations, variances
 from likelihoods.solvers.targets import Level
-from likelihoods.tolerances import FEASIBILITY, PERTURBATION, RANK, ROUND_OFF, VANISHING
+from likelihoods.tolerances import FEASIBILITY, HALF_DIGITS, INSIGNIFICANT, PERTURBATION, RANK, ROUND_OFF, VANISHING
 
 
 class End(NamedTuple):
@@ -68,7 +68,8 @@ def interval_ends(
         # An end on the wrong side of its start was reached across a pole, as in Fieller's problem.
         gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(start))[0]
         pole = solved._replace(multipliers=np.full(1, np.inf), status=INFEASIBLE)
-        return select((solved.status == OK) & (gone < -1e-3 * search.error) & (start == blank.x).all(), pole, solved)
+        crossed = (solved.status == OK) & (gone < -INSIGNIFICANT * search.error) & (start == blank.x).all()
+        return select(crossed, pole, solved)
 
     def judge(side: Array, solved: Iterate) -> Outcome:
         """An end at the edge of the function's range is as good as any, and one at infinity cannot be beaten."""
@@ -132,7 +133,7 @@ class _LevelSearch(NamedTuple):
             # The moves of two like samples would cancel in their difference.
             inwards = likelihood.bounds.interior - likelihood.maximum
             moved = abs(interior(likelihood).varying_part(jacobian)[-1]) @ abs(inwards)
-            error = select(error > 1e-8 * moved, error, moved)
+            error = select(error > HALF_DIGITS * moved, error, moved)
         return cls(likelihood, equations, cutoff, targets, likelihood.terms(likelihood.maximum), jacobian, error)
 
     def run(self, side: Array, first: Iterate, imposed: Array | None) -> Iterate:

@@ -12,15 +12,21 @@ from likelihoods.solvers.slack import Slack, Slackened
 from likelihoods.solvers.system import System, variances
 from likelihoods.solvers.targets import Level, Target
 from likelihoods.status import Status
-from likelihoods.tolerances import INEXACT_STEP, LAST_STEP_CURVED, LAST_STEP_LINEAR, NOISE, RANK, ROUND_OFF
+from likelihoods.tolerances import (
+    INEXACT_STEP,
+    LAST_STEP_CURVED,
+    LAST_STEP_LINEAR,
+    NOISE,
+    RANK,
+    ROUND_OFF,
+    SHORTEST_STEP,
+)
 
 MAX_STEPS = 500
 DIRECT_STEPS = 100
 """Too few for a collapsing curve to underflow, which would pass for convergence."""
 TO_BOUNDARY = 0.9
 """The most that one step may take of the distance to the boundary."""
-SHORTEST = 1e-20
-"""The share of a step at which the line search gives up."""
 STAGE_DOWN, STAGE_UP = 0.8, 4.0
 """The most that one stage towards a curved constraint may shrink or stretch a distance to the boundary."""
 ROUND_STEPS, LAST_STEP_ROUND, PENALTY_GROWTH = 40, 1e-2, 10.0
@@ -213,6 +219,6 @@ def _line_search(
         trial = likelihood.moved(here.x, length * step)
         unmet = norm(shift - here.basis @ (equations.values(trial) - here.values))
         gain = (likelihood.terms(trial) - before).sum() + penalty * (distance - unmet)
-        return ~(gain > -noise) & (length > SHORTEST)
+        return ~(gain > -noise) & (length > SHORTEST_STEP)
 
     return while_loop(too_long, lambda length: length / 2, length)

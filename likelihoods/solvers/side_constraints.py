@@ -13,7 +13,7 @@ from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate
 from likelihoods.solvers.system import common_scale, independent_combinations
 from likelihoods.solvers.targets import without_round_off
-from likelihoods.tolerances import FEASIBILITY
+from likelihoods.tolerances import FEASIBILITY, RESIDUAL_FLOOR
 
 
 class SideConstraints(NamedTuple):
@@ -40,9 +40,8 @@ def level_basis(likelihood: Likelihood, jacobian: Array, imposed: Array) -> tupl
 def relative_residual(equations: Equations, targets: Array, x: Array) -> Array:
     """How far each value is below its target, relative to the terms that it adds up."""
     values, jacobian = equations.linearise(x)
-    return divide(
-        targets - values, abs(jacobian) @ abs(x) + abs(targets) + abs(jacobian).max(axis=1) * 1e-4 * abs(x).max()
-    )
+    floor = RESIDUAL_FLOOR * abs(jacobian).max(axis=1) * abs(x).max()
+    return divide(targets - values, abs(jacobian) @ abs(x) + abs(targets) + floor)
 
 
 def feasible_start(

@@ -8,7 +8,7 @@ import numpy as np
 from likelihoods.arrays import Array, append, divide, namespace, select
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.system import System
-from likelihoods.tolerances import NEGLIGIBLE, RANK, ROUND_OFF, VANISHING
+from likelihoods.tolerances import INSIGNIFICANT, NEGLIGIBLE, RANK, ROUND_OFF, VANISHING
 
 
 def without_round_off(multipliers: Array, rows: Array) -> Array:
@@ -106,7 +106,7 @@ class Level(NamedTuple):
             self.targets is not None
         ):  # the edge is then where the function and the side constraints cancel, to round-off
             resolution = 100 * ROUND_OFF * (value + self.error)
-            within &= abs(self._unmet(here)).max() < 1e-3
+            within &= abs(self._unmet(here)).max() < INSIGNIFICANT
         stalled = (error < 1e-6 * self.error) & (length * error < resolution)
         # Next to a pole, the slope outgrows the value before x runs out of digits.
         unbounded = RANK * error > value + self.error
