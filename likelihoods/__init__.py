@@ -41,7 +41,7 @@ from likelihoods.data.intervals import IntervalData, interval_censored
 from likelihoods.data.notation import parse
 from likelihoods.data.observations import CensoredData, censored, risk_table
 from likelihoods.data.tables import RiskTable
-from likelihoods.estimating.estimates import Estimate, ParameterTest, el_estimate
+from likelihoods.estimating.estimates import Estimate, el_estimate
 from likelihoods.files.reading import read, read_table
 from likelihoods.forms.continuous import continuous_loglik
 from likelihoods.forms.hazards import binomial_loglik, poisson_loglik
@@ -120,7 +120,6 @@ __all__ = [
     "LogRankTest",
     "Model",
     "Objective",
-    "ParameterTest",
     "ParametricFit",
     "Posterior",
     "PriorFit",

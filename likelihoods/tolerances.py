@@ -37,6 +37,8 @@ FLAT = 1e-14
 """A step that would gain less than this share of a log likelihood is the last, however long it is."""
 PERTURBATION = 1e-5
 """A change in a constraint's value whose square is within `FEASIBILITY`."""
+SAME_STATISTIC = 1e-6
+"""Two local maxima whose statistics are this close, absolutely, are equally good."""
 OPTIMISER_RESIDUAL, OPTIMISER_TARGET = 1e-8, 1e-10
 """The largest gradient that is accepted from jaxopt, and the one that it aims for, since it may stop short."""
 TURNBULL_NOISE = 1e-11
@@ -51,6 +53,15 @@ ROUGH_GAIN = 2e-3
 """With jumps, a change in the statistic of this share of one plus itself is not worth a descent."""
 REGION_EDGE = 1e-4
 """How nearly a region's side is found on which some mass is zero. It takes bisection, and the solves are slow."""
+
+# Finite differences
+
+DIFFERENCE = 2.0**-15
+"""The most that one step changes a user's NumPy function. It balances truncation against round-off."""
+DIFFERENCE_ERROR = 1e-6
+"""A change in that function that cannot be told from the error of such a difference."""
+KINK = 2.0**-26
+"""A second difference above this has a kink within its step, since a smooth one is about `DIFFERENCE` squared."""
 
 # Linear solves
 

@@ -99,7 +99,7 @@ def test_every_public_result_class_has_an_example():
         found.update(classes_in(inspect.signature(public).return_annotation if inspect.isfunction(public) else public))
     arguments = (Exception, lk.Functional, lk.Hypothesis, lk.regression.families.Family)
     results = {each for each in found - NOT_RESULTS if not issubclass(each, arguments)}
-    assert len(results) > 30
+    assert len(results) >= 30
     assert results - {type(example) for example in examples().values()} == set()
 
 

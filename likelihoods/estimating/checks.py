@@ -2,19 +2,16 @@
 
 import numpy as np
 
-from likelihoods.estimating.differences import EFFECT, Differences
+from likelihoods.estimating.differences import Differences
 from likelihoods.functionals.integrals import mean
 from likelihoods.models.nonparametric.schemes import require_common_start
 from likelihoods.status import Status, require
-from likelihoods.tolerances import RANK
-
-NEGLIGIBLE = 1e-6
-"""A change in g this small, relatively, cannot be told from the error of a difference."""
+from likelihoods.tolerances import DIFFERENCE, DIFFERENCE_ERROR, RANK
 
 
 def require_continuous(here: Differences) -> None:
     """Refuse a g that jumps as θ moves far enough to change it by about its own size."""
-    rough = [position for position, step in enumerate(here.steps) if _jumps(here, 4 * step / EFFECT)]
+    rough = [position for position, step in enumerate(np.diag(here.steps)) if _jumps(here, 4 * step / DIFFERENCE)]
     require(
         not rough,
         Status.INVALID,
@@ -30,14 +27,14 @@ def _jumps(here: Differences, radius: np.ndarray) -> bool:
     size = here.moments.sizes(here.rows)[:, None]
 
     def gap(centre: np.ndarray, radius: np.ndarray) -> float:
-        left, middle, right = (here.moments.probe(centre + side * radius) for side in (-1, 0, 1))
+        left, middle, right = (here.moments.rows(centre + side * radius) for side in (-1, 0, 1))
         return np.nan_to_num(abs(left - 2 * middle + right) / size).max()
 
     centre, gaps = here.theta, [np.inf]
     while len(gaps) < 40 and (centre + radius / 16 != centre).any():
         radius = radius / 2
         widest, side = max((gap(centre + side * radius, radius), side) for side in (-1, 1))
-        if widest < NEGLIGIBLE:
+        if widest < DIFFERENCE_ERROR:
             return False
         centre = centre + side * radius
         gaps.append(widest)
@@ -46,24 +43,22 @@ def _jumps(here: Differences, radius: np.ndarray) -> bool:
 
 def require_comparable(here: Differences) -> None:
     """Refuse samples that start at different times if they share a parameter, which compares them."""
-    problem = here.moments.problem
-    samples = [each.sample for each in problem.schemes]
-    sample_of = np.repeat(np.arange(len(samples)), problem.sizes)
+    moments = here.moments
     for slopes in here.slopes:
-        first, *others = np.unique(sample_of[slopes.any(axis=1)]).tolist() or [0]
-        require_common_start(samples, [mean().of(first) - mean().of(other) for other in others])
+        first, *others = [index for index, block in enumerate(moments.blocks) if slopes[block.equations].any()] or [0]
+        require_common_start(moments.samples, [mean().of(first) - mean().of(other) for other in others])
 
 
 def require_random(here: Differences) -> None:
     """Refuse a combination of the equations that is the same at every time, unless it is zero for every θ."""
     moments = here.moments
     size = moments.sizes(here.rows)[:, None]
-    varying = moments.problem.likelihood.varying_part(here.rows) * np.sqrt(moments.masses) / size
-    effects = np.column_stack([here.rows @ moments.masses, here.jacobian(moments.masses) / EFFECT]) / size
+    varying = moments.likelihood.varying_part(here.rows) * np.sqrt(moments.masses) / size
+    effects = np.column_stack([here.rows @ moments.masses, here.jacobian(moments.masses) / DIFFERENCE]) / size
     combinations, spread, _ = np.linalg.svd(varying, full_matrices=False)
     random = combinations[:, spread > RANK]
     require(
-        abs(effects - random @ (random.T @ effects)).max() < NEGLIGIBLE,
+        abs(effects - random @ (random.T @ effects)).max() < DIFFERENCE_ERROR,
         Status.UNIDENTIFIED,
         lambda: (
             f"near theta = {here.theta} an equation, or a combination of them, is the same at every event time, so it "
@@ -76,9 +71,9 @@ def require_random(here: Differences) -> None:
 def require_identified(here: Differences) -> None:
     """Refuse parameters that can move, alone or together, with no effect on the equations."""
     moments = here.moments
-    effects = here.jacobian(moments.masses) / moments.sizes(here.rows)[:, None] / EFFECT
+    effects = here.jacobian(moments.masses) / moments.sizes(here.rows)[:, None] / DIFFERENCE
     _, strengths, directions = np.linalg.svd(effects)
-    idle = directions[(strengths > NEGLIGIBLE).sum() :]
+    idle = directions[(strengths > DIFFERENCE_ERROR).sum() :]
     loose = np.flatnonzero(np.linalg.norm(idle, axis=0) > 1e-3)
     require(
         len(idle) == 0,

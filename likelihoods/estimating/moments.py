@@ -1,18 +1,18 @@
 """The equations ∫ g(t, θ) dF = 0, which at each θ are linear constraints on the masses."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, join
+from likelihoods.arrays import Array, bucket_size
 from likelihoods.data.observations import CensoredData
-from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrals import mean
+from likelihoods.functionals.integrands import past_follow_up
 from likelihoods.models.nonparametric.model import Nonparametric
-from likelihoods.models.nonparametric.problem import SampleProblem
+from likelihoods.parameterisations import Likelihood
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import UnidentifiedError, refuse_traced
 
@@ -20,28 +20,31 @@ EstimatingFunction = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class _Equations(HoldsFunctions):
-    """One sample's left-hand sides, as a function of θ."""
+class _Block(HoldsFunctions):
+    """One sample's g, the support points that it is given, and where its values lie among all the samples'."""
 
     g: EstimatingFunction
     shape: tuple[int, ...]
-    leftover: Literal["last"] | None
-    sample: int
+    points: Array = None
+    equations: slice | None = None
+    masses: slice | None = None
 
-    def at(self, theta: np.ndarray) -> Functional:
-        return mean(partial(self._integrand, theta), leftover=self.leftover).of(self.sample)
-
-    def _integrand(self, theta: np.ndarray, t: Array) -> Array:
-        return self.g(t, theta.reshape(self.shape).copy()[()])
+    def __call__(self, theta: np.ndarray, points: Array) -> Array:
+        return self.g(points, theta.reshape(self.shape).copy()[()])
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
     """Estimating equations on some samples. θ is a vector here, whatever shape `g` is given it in."""
 
-    equations: tuple[_Equations, ...]
-    problem: SampleProblem
+    samples: tuple[CensoredData, ...]
+    blocks: tuple[_Block, ...]
+    likelihood: Likelihood
+    """The samples' nonparametric likelihood, in their masses."""
+    count: int
     shape: tuple[int, ...]
+    unplaced: tuple[Any, ...]
+    """Each block whose curve has a leftover mass that the user has not placed, with that curve."""
 
     @classmethod
     def of(
@@ -52,48 +55,53 @@ class Moments:
         leftover: Literal["last"] | None,
         form: str | None,
     ) -> Self:
-        functions = _one_for_each(g, len(samples))
-        equations = tuple(_Equations(own, start.shape, leftover, index) for index, own in enumerate(functions))
-        problem = (
-            Nonparametric(samples)
-            .specified(means := [each.at(start) for each in equations], form, "events")
-            .problem(means)
-        )
+        blocks = [_Block(own, start.shape) for own in _one_for_each(g, len(samples))]
+        means = [mean(partial(block, start), leftover=leftover).of(index) for index, block in enumerate(blocks)]
+        problem = Nonparametric(samples).specified(means, form, "events").problem(means)
         refuse_traced("a search with traced g", problem.equations)
-        return cls(equations, problem, start.shape)
-
-    def means(self, theta: np.ndarray) -> list[Functional]:
-        """The left-hand sides at θ, with one functional for each sample."""
-        return [each.at(theta) for each in self.equations]
+        stops, unplaced = np.cumsum([0, *problem.sizes]), []
+        for index, (block, curve, masses) in enumerate(zip(blocks, problem.estimates, problem.blocks(), strict=True)):
+            last = curve.last_time if leftover else past_follow_up(partial(block, start), curve)[0]
+            times = np.append(curve.time, last)
+            padded = np.pad(times, (0, bucket_size(len(times)) - len(times)), "edge")
+            # A g that uses `jax.numpy` compiles for each length, so it gets only a few lengths.
+            points = times if isinstance(block(start, padded.copy()), np.ndarray) else padded
+            blocks[index] = replace(block, points=points, equations=slice(*stops[index : index + 2]), masses=masses)
+            unplaced += [(block, curve)] * bool(curve.leftover and not leftover)
+        return cls(samples, tuple(blocks), problem.likelihood, stops[-1], start.shape, tuple(unplaced))
 
     @property
     def masses(self) -> np.ndarray:
         """The unconstrained maximum."""
-        return self.problem.likelihood.maximum
+        return self.likelihood.maximum
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """Those of the log likelihood there."""
+        return self.likelihood.terms(self.masses)
 
     def rows(self, theta: np.ndarray) -> np.ndarray:
         """g at each mass, with one row for each equation. It is NaN for a θ outside the domain of g."""
-        curves = self.problem.estimates
+        rows = np.zeros((self.count, len(self.masses)))
         try:
-            parts = [functional.linear(curves) for functional in self.means(theta)]
-        except UnidentifiedError:
-            raise
-        except (ValueError, ArithmeticError):  # g is not finite, or `math` refused
-            return self._undefined()
-        return join([part.matrix(part.terms, curves) for part in parts if part], axis=0)
+            for block in self.blocks:
+                own = rows[block.equations, block.masses]
+                own[:] = np.atleast_1d(block(theta, block.points.copy()))[: own.shape[1]].T
+        except (ValueError, ArithmeticError):  # `math` refused
+            return rows + np.nan
+        return rows if np.vdot(rows, rows) < np.inf else rows + np.nan
 
-    def probe(self, theta: np.ndarray) -> np.ndarray:
-        """`rows` at a θ that no answer rests on, where depending on the leftover mass is no reason to refuse."""
+    def require_determined(self, theta: np.ndarray) -> None:
+        """Refuse a θ at which the equations depend on where a leftover mass lies."""
+        for block, curve in self.unplaced:
+            past_follow_up(partial(block, theta), curve)
+
+    def determined(self, theta: np.ndarray) -> bool:
         try:
-            return self.rows(theta)
+            self.require_determined(theta)
         except UnidentifiedError:
-            return self._undefined()
-
-    def defined_at(self, theta: np.ndarray) -> bool:
-        return bool(np.isfinite(self.probe(theta)).all())
-
-    def _undefined(self) -> np.ndarray:
-        return np.full((sum(self.problem.sizes), len(self.masses)), np.nan)
+            return False
+        return True
 
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """Each equation's root mean square, which is its unit; or one, where it is zero throughout."""

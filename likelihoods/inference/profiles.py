@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
+from likelihoods.functionals.parameters import Parameter
 from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.arguments import Samples, finite_numbers
 from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
@@ -15,6 +16,7 @@ from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.surfaces import functional_surface, searched_model
+from likelihoods.inference.wald import wald_interval
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.solvers.roots import Surface
 from likelihoods.status import HasStatus, Status, refuse_traced
@@ -74,6 +76,9 @@ def el_profile(
     def span() -> tuple[float, float]:
         if np.isfinite([low, high]).all():
             return low, high
+        if isinstance(functional, Parameter):
+            reach = 10 * wald_interval(model, functional, given=known).standard_error
+            return low if low > -np.inf else estimate - reach, high if high < np.inf else estimate + reach
         if model.sample_count > 1 or not isinstance(functional, Quantile):
             raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
         return low, model.estimated_curves([functional])[0][0].last_time - functional.origin

@@ -39,6 +39,13 @@ class RatioTest(TestResult):
     resampled: Array | None = field(default=None, kw_only=True)
     """With a bootstrap, the statistic in each resample."""
 
+    @property
+    def estimate(self) -> Array:
+        """The θ of estimating equations, at the maximum under the hypothesis."""
+        if "theta" not in (parameters := self.fit.parameters or {}):
+            raise AttributeError("only a test of estimating equations has `.estimate`: use `.fit`")
+        return parameters["theta"]
+
     def _table(self) -> Table:
         notes = [] if self.resampled is None else [f"The p-value is from {self.resampled.shape[-1]:,} resamples."]
         return replace(super()._table(), notes=notes)

@@ -1,5 +1,6 @@
 """Running the solver on a problem: for a constrained maximum, and for the ends of an interval."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,19 @@ from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import interior
 from likelihoods.solvers.ends import End, interval_ends
 from likelihoods.solvers.equations import LinearEquations, RatioEquations
+from likelihoods.solvers.roots import profile_limit
 from likelihoods.solvers.side_constraints import SideConstraints
 from likelihoods.solvers.structured import Solution, constrained_maximum
-from likelihoods.status import Status
+from likelihoods.status import Status, require
+from likelihoods.tolerances import SAME_STATISTIC
 
 
 def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: Array, start: object) -> Solution:
     """The maximum with each `active` value equal to its target, or on the side of it that `signs` gives."""
-    first, *others = problem.starts(targets, signs, active) if start is None else [problem.starting_point(start)]
+    starts = problem.starts(targets, signs, active) if start is None else [problem.starting_point(start)]
+    if isinstance(starts, Solution):
+        return starts
+    first, *others = starts
     posed = problem.likelihood, problem.equations, targets, signs if any_true(signs) else None, active
     return constrained_maximum(*posed, first, namespace(*others).stack(others) if others else None)
 
@@ -47,15 +53,46 @@ def best_ends(problem: Problem, cutoff: Array, held: SideConstraints | None = No
         row = equations.rows[-1]
         limits = namespace(row, likelihood.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
     level = select(unlimited, 1.0, cutoff)
-    ends = interval_ends(likelihood, equations, level, held)
+    around = partial(_tested_ends, problem) if likelihood.profiled else partial(interval_ends, likelihood, equations)
+    ends = around(level, held, None)
     values, converged, connected = ends.value, (ends.status == Status.OK).all(), np.True_
-    if others := problem.other_maxima(level):
-        pieces = [interval_ends(likelihood, equations, level, held, start) for start in others]
+    if others := [x for x in problem.other_maxima(level) if not values[0] <= equations.values(x)[-1] <= values[1]]:
+        pieces = [around(level, held, start) for start in others]
         lows, highs = np.sort([values, *(piece.value for piece in pieces)], axis=0).T
         values, connected = np.array([lows[0], highs[-1]]), (lows[1:] <= highs[:-1]).all()
         converged &= all((piece.status == Status.OK).all() for piece in pieces)
     low, high = select(unlimited, limits, values) + problem.offsets[-1]
     return Ends(low, high, unlimited | converged, connected, None if traced(unlimited) or unlimited else ends)
+
+
+def _tested_ends(problem: Problem, cutoff: Array, held: SideConstraints | None, start: Array | None) -> End:
+    """`interval_ends`, each checked by the test. Where that goes further, or the steps failed, the end is its root."""
+    likelihood, equations = problem.likelihood, problem.equations
+    ends, error = interval_ends(likelihood, equations, cutoff, held, start), problem.variances()[-1:] ** 0.5
+
+    def maximum(targets: Array, signs: Array | None, active: Array) -> Solution:
+        return best_solution(problem, targets, np.zeros(len(targets), int) if signs is None else signs, active, None)
+
+    def statistic(values: Array) -> float:
+        found = maximum(*_with_last(held, values[0]))
+        require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "an interval's test did not converge")
+        return found.statistic if found.status == Status.OK else np.nan
+
+    if start is None:
+        start = likelihood.maximum if held is None else maximum(*held).x
+    centre = equations.values(start)[-1:]
+
+    def end(side: int, value: Array, status: Array) -> Array:
+        reached = status == Status.OK and side * (value - centre[0]) >= 0
+        if reached and (np.isinf(value) or len(start) == 1):
+            return value
+        rival = maximum(*_with_last(held, value)) if reached else None
+        if rival and not (rival.status == Status.OK and rival.statistic < cutoff - SAME_STATISTIC):
+            return value
+        inside, ray = value[None] if reached else centre, side * error / (10 if reached else 1)
+        return (inside + ray * profile_limit(statistic, inside, ray, cutoff))[0]
+
+    return ends._replace(value=np.array(list(map(end, (-1, 1), *ends[:2]))), status=np.full(2, Status.OK))
 
 
 def _with_last(held: SideConstraints | None, value: Array) -> SideConstraints:

@@ -19,7 +19,7 @@ from likelihoods.solvers.barrier_path import interior
 from likelihoods.solvers.equations import Equations, LinearEquations, SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.multistart import is_concave
-from likelihoods.solvers.structured import compiled_if_traced
+from likelihoods.solvers.structured import Solution, compiled_if_traced
 from likelihoods.solvers.system import covariance, independent_combinations, rank, variances
 from likelihoods.status import Status, require, worst
 
@@ -77,8 +77,11 @@ class Problem:
         """The vector for `maximize`'s `start`."""
         raise ValueError("a model has its own start: leave out `start`")
 
-    def starts(self, targets: Array, signs: np.ndarray, active: Array) -> list[Array]:
-        """Where the search for a constrained maximum starts. The solver adds starts of its own where it needs them."""
+    def starts(self, targets: Array, signs: np.ndarray, active: Array) -> list[Array] | Solution:
+        """Where the search for a constrained maximum starts, or that maximum if the model knows it.
+
+        The solver adds starts of its own where it needs them.
+        """
         return [self.likelihood.maximum]
 
     def other_maxima(self, cutoff: Array) -> list[Array]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -62,6 +62,9 @@ class Likelihood(ABC):
 
     Nuisance parameters may then run away under a hypothesis, and the likelihood's limit there is the answer.
     """
+
+    profiled: ClassVar[bool] = False
+    """Whether each value takes a solve of its own. Its searches are then short, and its model finds their starts."""
 
     def face(self, x: Array) -> "Likelihood":
         """The same, in which just those entries that `x` has on their bounds stay there. Its `maximum` is a start."""

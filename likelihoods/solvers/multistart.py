@@ -58,6 +58,7 @@ def multistart(
         waiting, improved = state.waiting & (first | (slots != turn)), state.improved | better
 
         again = ~waiting.any() & improved & (state.rounds < ROUNDS) & ~outcome.final
+        again &= not (likelihood.profiled and equations.linear)
         none = state.starts[:RESTARTS], waiting[:RESTARTS]
         probes, wanted = when(again, lambda: promising_starts(likelihood, equations, outcome), none)
         queue = join([probes, others], axis=0), join([wanted, waiting[RESTARTS:]])

@@ -25,6 +25,8 @@ from likelihoods.tolerances import (
 MAX_STEPS = 500
 DIRECT_STEPS = 100
 """Too few for a collapsing curve to underflow, which would pass for convergence."""
+PROFILED_STEPS = 50
+"""Enough to close in on a kink, and few enough for a stall to end soon when each step holds several solves."""
 TO_BOUNDARY = 0.9
 """The most that one step may take of the distance to the boundary."""
 STAGE_DOWN, STAGE_UP = 0.8, 4.0
@@ -62,6 +64,8 @@ def newton(
     likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, effort: Effort
 ) -> Iterate:
     """Iterate until the maximum, a sign that there is none, or the end of the `effort`."""
+    if likelihood.profiled:
+        effort = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, PROFILED_STEPS))
     if isinstance(target, Target) and not equations.linear:
         return _by_penalties(likelihood, equations, target, start, effort)
     if isinstance(target, Level) or likelihood.concave:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import likelihoods as lk
-from tests.estimating.models import location, mean_and_variance, sample
+from tests.estimating.models import exponential, location, mean_and_variance, sample
 from tests.samples import leukemia
 
 DATA = sample(30, 0)
@@ -63,10 +63,14 @@ def test_equations_with_no_root_are_refused():
 
 
 def test_a_local_maximum_is_reported_once_a_test_finds_a_better_one():
-    data = lk.censored(np.random.default_rng(0).normal(0.2, 1, 30) * [1.5])
-    fit = lk.el_estimate(data, columns(lambda t, x: t - 0.1 * x, lambda t, x: t**2 - x**2), -1.0)
+    time = np.arange(1.0, 20)
+
+    def g(t, theta):  # the equations hold exactly in a well that is too narrow for the scan to see
+        well = np.exp(-((theta - 100) ** 2))
+        return (1 - well) * exponential(t, theta) + well * np.column_stack([t - 10, t**2 - np.mean(time**2)])
+
     with pytest.raises(lk.ConvergenceError, match="only a local maximum"):
-        fit.test(-fit.estimate)
+        lk.el_estimate(lk.censored(time), g, 1.0).test(100)
 
 
 def test_leftover_mass_is_refused_unless_placed():
@@ -90,6 +94,10 @@ def test_leftover_mass_is_refused_unless_placed():
         (lambda fit: fit.profile(0, [1, np.nan]), "grid is missing"),
         (lambda fit: fit.region(vertices=2), "vertices must be"),
         (lambda fit: fit.region(vertices=3).contains([1, 2, 3]), "must be a pair"),
+        (lambda fit: lk.el_interval(fit, lk.survival_at(1)), "make it a parameter"),
+        (lambda fit: lk.el_test(fit, lk.quantile(0.5).equals(1)), "make it a parameter"),
+        (lambda fit: lk.el_test(fit, lk.parameter("mean").equals(1)), "no parameter 'mean'"),
+        (lambda fit: lk.el_test(fit, lk.parameter("theta").equals(1), form="poisson"), "leave out `form`"),
         (lambda fit: lk.el_region(DATA, lk.mean()), "for two numbers"),
         (lambda fit: lk.el_region(DATA, [lk.mean(), lk.mean(lambda t: 2 * t)]), "do not vary separately"),
         (lambda fit: lk.el_region(DATA, [lk.mean(), lk.quantile(0.5)]), "quantile"),
@@ -107,6 +115,9 @@ def test_bad_input_is_named(call, message):
         (lambda x: lk.el_estimate(DATA, lambda t, theta: x * t - theta, 1.0), "g"),
         (lambda x: lk.el_estimate(lk.censored(x * DATA.time), location, 1.0), "data"),
         (lambda x: lk.el_estimate(DATA, location, 1.0).test(x), "value"),
+        (lambda x: lk.el_test(lk.el_estimate(DATA, location, 1.0), lk.parameter("theta").equals(x)), "values"),
+        (lambda x: lk.el_interval(lk.el_estimate(DATA, location, 1.0), lk.parameter("theta"), x), "values"),
+        (lambda x: lk.el_interval(lk.el_estimate(DATA, location, 1.0), x * lk.parameter("theta")), "functionals"),
         (lambda x: lk.el_profile(DATA, lk.mean(), [x]), "grid"),
         (lambda x: lk.el_profile(DATA, lk.restricted_mean(x)), "functionals"),
         (lambda x: lk.el_region(DATA, [lk.mean(), lk.survival_at(x)]), "functionals"),
