@@ -8,6 +8,7 @@ import numpy as np
 
 from likelihoods.arrays import (
     Array,
+    all_true,
     any_true,
     cond,
     divide,
@@ -22,7 +23,7 @@ from likelihoods.arrays import (
 )
 from likelihoods.models.domains import Domain
 from likelihoods.models.information import PROBES, Forcing, definite_solve, random_signs, unbounded_diagonal
-from likelihoods.models.parameters import LogLikelihood, Parameters
+from likelihoods.models.parameters import LogLikelihood, Parameters, Point
 from likelihoods.models.protocol import Maximum
 from likelihoods.parameterisations.likelihood import Bounds, Expansion
 from likelihoods.solvers.constrained import with_equalities
@@ -91,19 +92,26 @@ class _Approach(Parameters):
 
 @pytree
 class _Standardised(Parameters):
-    """The same for a few parameters on a scale of one, whose x is one more than those with no bound."""
-
-    def parameters(self, x: Array) -> Array:
-        return x - self.origin
+    """The same for a few parameters on a scale of one, which are x itself."""
 
     def terms(self, x: Array) -> Array:
-        return self.log_likelihood.value(x - self.origin)[None]
+        return self.log_likelihood.value(x)[None]
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        gradient, information = self.log_likelihood.derivatives(x - self.origin)
+        return self.scaled(x, *self.log_likelihood.derivatives(x))
+
+    def scaled(self, x: Array, gradient: Array, information: Array) -> Expansion:
         if self.domain.unbounded < len(x):  # Coleman and Li's scaling, without which steps would jam against a bound
             information = information - namespace(x).diag(divide(gradient * (self.domain.bounded & (gradient < 0)), x))
         return Expansion(gradient, *definite_solve(information))
+
+    def relative_step(self, x: Array, step: Array) -> Array:
+        relative = -abs(step) / (2 + abs(x))
+        return (
+            relative
+            if self.domain.unbounded == len(x)
+            else namespace(x, step).where(self.domain.bounded, divide(step, x), relative)
+        )
 
 
 class Found(NamedTuple):
@@ -151,7 +159,7 @@ class _Look(NamedTuple):
     """The Newton step from `x`, and the entries that are `flat` there, or `running` away with nothing to gain."""
 
     x: Array
-    value: Array
+    point: Point
     step: Array
     size: Array
     flat: Array
@@ -163,21 +171,22 @@ class _Look(NamedTuple):
 @compiled_if_traced
 def standard_maximum(
     log_likelihood: LogLikelihood, domain: Domain, start: Array, weight: Array
-) -> tuple[Array, Array, Found]:
+) -> tuple[Array, Point, Found]:
     """The maximum inside the domain, for a few parameters on a scale of one whose derivatives keep their digits.
 
     There is one just if Newton's steps shrink, so none of `maximum`'s probes are needed. `weight` is that of one row.
-    The maximum has no derivative, and comes with the nearby point at which the information was last found.
+    The maximum has no derivative, and comes with the expansion there.
     """
-    origin, size = 1.0 * ~domain.bounded, len(start)
-    x = start + origin
-    negligible = FLAT * (weight + abs(value := log_likelihood.value(x - origin)))
-    likelihood = _Standardised(log_likelihood, domain, origin, None, x, None, negligible=negligible)
+    # A traced search looks at the start only for its value, and the rest is dead code.
+    value, gradient, information = point = Point(log_likelihood.value(start), *log_likelihood.derivatives(start))
+    negligible, size = FLAT * (weight + abs(value)), len(start)
+    likelihood = _Standardised(log_likelihood, domain, None, None, start, None, negligible=negligible)
     xp, none = namespace(negligible), np.zeros(size, bool)
 
     def look(x: Array, last: _Look) -> _Look:
-        (gradient, solve, modification), value = likelihood.expand(x), likelihood.terms(x)[0]
-        covariance, curvature = solve(np.eye(size)), log_likelihood.derivatives(x - origin)[1].diagonal()
+        value, gradient, information = point = log_likelihood.expand(x)
+        _, solve, modification = likelihood.scaled(x, gradient, information)
+        covariance, curvature = solve(np.eye(size)), information.diagonal()
         step, inflation = gradient.dot(covariance), covariance.diagonal() * curvature
         flat, moving = ~((curvature > 0) & (inflation < 1 / ROUND_OFF)), abs(likelihood.relative_step(x, step))
         if modification is not None:
@@ -187,10 +196,10 @@ def standard_maximum(
             length = abs(step / xp.where(domain.bounded, x, 1.0))
             own = (length > largest(length) / 20) & (largest(moving) > xp.maximum(RUNNING, last.size / 4))
             # Further out a slope vanishes in round-off, so only a gain shows that it was not running after all.
-            return select(any_true(last.running) & (value - last.value < 100 * negligible), last.running, own)
+            return select(any_true(last.running) & (value - last.point.value < 100 * negligible), last.running, own)
 
         level = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNNING) | any_true(last.running))
-        return _Look(x, value, step, largest(moving), flat, cond(level, running, lambda: none))
+        return _Look(x, point, step, largest(moving), flat, cond(level, running, lambda: none))
 
     def advance(last: _Look) -> _Look:
         near = _unconstrained(likelihood, last.x, STANDARD)
@@ -198,15 +207,20 @@ def standard_maximum(
         return look(near.x, last)._replace(steps=last.steps + near.steps, rounds=rounds)
 
     # An outlier can hide a slope for a few steps, so one search that ends where the likelihood is level proves nothing.
-    first = _Look(x, value, 0 * x, xp.asarray(np.inf), none, none)
-    first = look(x, first) if xp is np else first
-    last = while_loop(lambda last: (last.size > STATIONARY) & (last.rounds < ROUNDS), advance, first)
+    blank = point if xp is np else Point(value, 0 * start, np.eye(size))
+    first = _Look(start, blank, 0 * start, xp.asarray(np.inf), none, none)
+    near = xp is np and all_true(abs(gradient) <= STALLED * information.diagonal())
+    last = look(start, first) if near else first
+    last = while_loop(lambda last: (last.size > STATIONARY) & (last.rounds < ROUNDS), advance, last)
     settled = last.size < RUNNING
-    unbounded = (last.running | last.flat & settled) & ~any_true(first.flat)
+    unbounded = last.running | last.flat & settled
+    if xp is np and any_true(unbounded):  # which only words the error
+        unbounded &= ~look(start, first).flat.any()
     found = Found(last.steps, settled | any_true(last.running), unbounded, last.flat | last.running)
-    return last.x + last.step * (last.size < STALLED) - origin, last.x - origin, found
+    return last.x + last.step * (last.size < STALLED), last.point, found
 
 
+@compiled_if_traced
 def implicit_maximum(log_likelihood: LogLikelihood, domain: Domain, known: Array) -> Array:
     """A `known` maximum inside the domain, as a function of whatever the log likelihood depends on."""
     likelihood = Parameters(log_likelihood, domain, known, np.ones(len(known)), known, None)
@@ -215,16 +229,24 @@ def implicit_maximum(log_likelihood: LogLikelihood, domain: Domain, known: Array
 
 
 def centred(
-    log_likelihood: LogLikelihood, domain: Domain, parameters: Array, *, ceiling: Array = np.inf, closed: bool = False
+    log_likelihood: LogLikelihood,
+    domain: Domain,
+    parameters: Array,
+    *,
+    standardised: bool = False,
+    closed: bool = False,
 ) -> Parameters:
     """The likelihood at `parameters`, in whose units an unbounded entry has ten standard errors, given the others.
 
-    No unit is above `ceiling`. If the domain is `closed`, constraints may drive entries onto their bounds.
+    If they are `standardised`, no unit is far from one. If the domain is `closed`, constraints may drive entries onto
+    their bounds.
     """
     point, still = fixed(parameters), fixed(log_likelihood)
     curvature = _curvature(still, domain, point)
     xp = namespace(parameters, curvature)
-    unit = xp.where(domain.bounded, 1.0, xp.minimum(10 * _error(curvature) + 1e-3 * abs(point), ceiling))
+    unit = 10 * _error(curvature) + 1e-3 * abs(point)
+    # With a round unit, a round hypothesis could put x at zero, where it has no scale.
+    unit = xp.where(domain.bounded, 1.0, unit.clip(1 / np.e, np.e + abs(point)) if standardised else unit)
     x = xp.where(domain.bounded, parameters, 1 + (parameters - point) / unit)
     negligible = FLAT * (1 + abs(still.value(point)))
     likelihood = Parameters(log_likelihood, domain, point, unit, x, curvature * unit**2, negligible=negligible)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,15 @@ from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
 from likelihoods.models.information import Forcing, MatrixFree, definite_solve, dense_solve
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
-from likelihoods.tolerances import ITERATIVE_SOLVE
+from likelihoods.tolerances import DAMPING, ITERATIVE_SOLVE
+
+
+class Point(NamedTuple):
+    """A log likelihood to second order."""
+
+    value: Array
+    gradient: Array
+    information: Array
 
 
 class LogLikelihood(ABC):
@@ -28,6 +36,10 @@ class LogLikelihood(ABC):
 
         Solves with a product are compiled if it is a `jax.tree_util.Partial`.
         """
+
+    def expand(self, parameters: Array) -> Point:
+        """`value` and `derivatives`, which may take only one pass together."""
+        return Point(self.value(parameters), *self.derivatives(parameters))
 
     @abstractmethod
     def curve(self, parameters: Array) -> Curve:
@@ -83,7 +95,12 @@ class Parameters(Likelihood):
         return self.domain.normalised(x + on_bound * xp.where(self.domain.group < self.domain.groups, 3e-16, 1e-100))
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        return self.expansion(x, lambda _: 0 * x if extra is None else extra, self.forcing)
+        def damped(gradient: Array) -> Array:
+            # Where a slope outlasts the curvature, a constrained step would be a difference with no digits.
+            damping = DAMPING * fixed(abs(gradient) / (1 + abs(x - 1))) * ~self.domain.bounded
+            return damping if extra is None else damping + extra
+
+        return self.expansion(x, damped, self.forcing)
 
     def expansion(self, x: Array, extra: Callable[[Array], Array], forcing: Forcing) -> Expansion:
         """`expand`, with an `extra` that depends on the gradient."""

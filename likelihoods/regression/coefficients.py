@@ -1,6 +1,6 @@
 """Named coefficients, and the arguments and results that their tests and intervals share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 
 from likelihoods.arrays import Array, traced
 from likelihoods.data.columns import numbers
-from likelihoods.inference.arguments import normal_quantile
-from likelihoods.inference.results import Interval
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Tabular
 
@@ -23,23 +21,19 @@ class Coefficients(HasStatus, Tabular):
     def coef(self) -> Array:
         return self.estimates
 
-    def _hypothesis(self, names: Sequence[Any], value: ArrayLike) -> tuple[Array, Array]:
-        """The positions of `names`, and how far `value` is from their estimates."""
-        refuse_traced("a test of coefficients", self.parameters, value)
+    def _hypothesised(self, names: Sequence[Any], value: ArrayLike) -> tuple[np.ndarray, Array]:
+        """The positions of `names`, and a value for each."""
         self._check_answered()
         rows, values = self._positions(names or self._covariates()), numbers("value", value)
-        if values.shape not in [(), (len(rows),)] or not np.isfinite(values).all():
+        if values.shape not in [(), (len(rows),)] or not (traced(values) or np.isfinite(values).all()):
             raise ValueError(f"value must be one finite number, or one for each of the {len(rows)} coefficients")
-        return rows, values - self.estimates[rows]
+        return rows, values + np.zeros(len(rows))
 
-    def _interval(self, name: str | int | None, level: float, reach: Callable[[int, float], float]) -> Interval:
-        refuse_traced("an interval for coefficients", self.parameters, level)
-        self._check_answered()
-        rows, root = self._positions(self.names if name is None else [name]), normal_quantile(level)[0]
-        ends = [[reach(row, side * root) for row in rows] for side in (-1, 1)]
-        values = self.estimates[rows] + np.array([np.zeros(len(rows)), *ends])
-        estimate, low, high = values if name is None else values[:, 0]
-        return Interval(estimate, low, high, level, Status.OK, names=self.names if name is None else None)
+    def _hypothesis(self, names: Sequence[Any], value: ArrayLike) -> tuple[Array, Array]:
+        """The same with each value's distance from its estimate, for a test that cannot be traced."""
+        refuse_traced("a test of coefficients", self.parameters, value)
+        rows, values = self._hypothesised(names, value)
+        return rows, values - self.estimates[rows]
 
     def _check_single(self) -> None:
         if np.ndim(self.status):

@@ -1,4 +1,4 @@
-"""The rows of any censoring scheme, as the three kinds of term in a continuous likelihood."""
+"""The rows of any censoring scheme, as the three kinds of contribution to a continuous likelihood."""
 
 from dataclasses import field, replace
 from typing import NamedTuple, Self

@@ -38,7 +38,7 @@ class Encoding:
             return self.formula(frame)
         if frame is None:
             rows = _matrix(covariates)
-            rows = rows.T if np.ndim(covariates) < 2 and len(self.names) > 1 else rows
+            rows = rows.T if as_floats(covariates).ndim < 2 and len(self.names) > 1 else rows
             if len(rows) != len(self.names):
                 raise ValueError(f"covariates must have {len(self.names)} columns, as in the fit, not {len(rows)}")
             return rows

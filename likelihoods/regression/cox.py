@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, moving_as, namespace, pytree, traced
 from likelihoods.curves.curve import Curve, exponential_curve
 from likelihoods.data.columns import check_rows, column, number
 from likelihoods.data.labels import Labels
@@ -20,10 +20,10 @@ from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import max_by, pick, sum_by
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.models.maximum import standard_maximum
+from likelihoods.models.parameters import Point
 from likelihoods.regression.cox_model import CoxModel
 from likelihoods.regression.design import Design
 from likelihoods.regression.likelihood import (
-    Point,
     RegressionLikelihood,
     covariance_at,
     differentiable_maximum,
@@ -39,7 +39,7 @@ ROUND_OFF = 1e-26
 """A standardised covariate with no more information than this for each event is constant in every risk set."""
 CLEARLY_DETERMINED = 1e6
 """A standardised coefficient with less variance than this for each event needs no further check."""
-ROUGH_FROM = 500
+ROUGH_FROM = 60
 """The number of rows from which a rough start saves time."""
 
 SEPARATED = (
@@ -192,7 +192,7 @@ def cox(
         parameters, point, steps, status = maximise(*for_search((model, design)), among)
         status = worst(some, finite, design.status, status)
         if traced(model):
-            point = model.expand(parameters := differentiable_maximum(model, parameters))
+            point = moving_as(point, model.expand(parameters := differentiable_maximum(model, parameters)))
         covariance = model_covariance = covariance_at(point)
         if robust := bool(robust) or clusters is not None:
             influence, enough = _by_cluster(covariance @ model.score_residuals(parameters), clusters, weights)
@@ -230,17 +230,17 @@ def _model(data: CensoredData, sets: RiskSets, design: Design, offset: Array, ti
 def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, Point, Array, Array]:
     """The maximum of the partial likelihood, the expansion there, the number of steps and the status."""
     likelihood, size, events = RegressionLikelihood(model), len(design.names), model.sets.events.sum()
-    quick = len(model.weights) >= ROUGH_FROM and not traced(model.columns, model.observed, model.offset, model.sets.own)
-    start, determined = model.rough_maximum(design.correlation) if quick else None, Status.OK
-    if start is None or not (covariance_at(likelihood.expand(start)).diagonal() * events < CLEARLY_DETERMINED).all():
+    zero, determined = np.zeros(size), Status.OK
+    start = model.rough_maximum(design.correlation) if len(model.weights) >= ROUGH_FROM and size else zero
+    doubtful = traced(model) or not start.any()
+    if doubtful or not (covariance_at(likelihood.expand(start)).diagonal() * events < CLEARLY_DETERMINED).all():
         # Whether the coefficients are determined does not depend on the offset, which could only hide it.
-        start = np.zeros(size)
-        information = (replace(model, offset=0.0) if np.ndim(model.offset) else likelihood).expand(start).information
+        information = (replace(model, offset=0.0) if np.ndim(model.offset) else likelihood).expand(zero).information
         varies = information.diagonal() > ROUND_OFF * events
         determined = design.independent(information * varies * varies[:, None], among)
-    parameters, near, found = standard_maximum(likelihood, model.domain(size), start, model.weights.max())
+    parameters, point, found = standard_maximum(likelihood, model.domain(size), start, model.weights.max())
     status = worst(determined, found.status(partial(quoted, design.names), SEPARATED))
-    return parameters, likelihood.expand(near), found.steps, status
+    return parameters, point, found.steps, status
 
 
 def _checked_offset(offset: ArrayLike | None, rows: int) -> tuple[Array, Array]:

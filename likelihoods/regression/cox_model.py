@@ -7,12 +7,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, cond, namespace, pytree, traced
+from likelihoods.arrays import Array, cond, divide, largest, namespace, pytree, select, traced, when, while_loop
 from likelihoods.forms.partial import Denominators, Draws
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import pick, sum_by
-from likelihoods.regression.likelihood import Point, RegressionModel
+from likelihoods.models.parameters import Point
+from likelihoods.regression.likelihood import RegressionModel
 from likelihoods.regression.products import combination, gram_of, total_of
+from likelihoods.solvers.dense import inverse_root
 
 WIDEST = 200.0
 """Log risks that are no further apart than this can share one scale."""
@@ -38,8 +40,15 @@ class CoxModel(RegressionModel):
         return combination(parameters, self.columns) + self.offset
 
     def log_likelihood(self, parameters: Array) -> Array:
-        """The value of `expand`, at less cost to differentiate."""
+        return _value(self, parameters)
+
+    def _stable_value(self, parameters: Array) -> Array:
         return Denominators.of(self.sets, self.draws, self.log_risk(parameters), self.weights).log_likelihood
+
+    def _quick_value(self, parameters: Array) -> Array:
+        log_risk = self.log_risk(parameters)
+        wide = ~(log_risk.max() - log_risk.min() < WIDEST)
+        return when(wide, lambda: self._stable_value(parameters), self._by_raw_moments(log_risk)[0].value)
 
     def expand(self, parameters: Array) -> Point:
         return (_expansion if traced(parameters, *self._inputs) else CoxModel._by_moments)(self, parameters)
@@ -52,31 +61,32 @@ class CoxModel(RegressionModel):
         log_risk = self.log_risk(parameters)
         with np.errstate(all="ignore"):
             point, accurate = self._by_raw_moments(log_risk)
-        return cond(accurate, lambda: point, lambda: self._by_pooling(log_risk)[0])
+        return cond(accurate, lambda: point, lambda: self._by_log_sum_exp(log_risk)[0])
 
-    def rough_maximum(self, correlation: Array) -> Array | None:
-        """A start, by steps that need only Breslow's gradient, at a sixth of the cost of Newton's. `None` if they fail.
+    def rough_maximum(self, correlation: Array) -> Array:
+        """A start, by BFGS steps on Breslow's gradient, at a sixth of the cost of Newton's. It is zero if they fail.
 
-        The information starts as the columns' `correlation` times the events, and each step's secant corrects it.
+        The information starts as the columns' `correlation` times the events.
         """
-        inverse = np.linalg.inv(correlation) / self.sets.events.sum()
-        tied = 0.0 if self.draws.gone is None else self.draws.gone.mean()
-        near, parameters = min(max(tied, FINEST), ROUGHEST), np.zeros(len(inverse))
-        gradient = self._breslow_gradient(parameters)
-        for _ in range(ROUGH_STEPS):
-            step = inverse @ gradient
-            parameters = parameters + step
-            if abs(step).max(initial=0) < near:
-                return parameters
-            before, gradient = gradient, self._breslow_gradient(parameters)
-            if not abs(step @ gradient) < 0.9 * (step @ before):
-                break
+        xp, root = namespace(self.sets.events, self.sets.own, correlation, *self._inputs), inverse_root(correlation)
+        near = FINEST if self.draws.gone is None else self.draws.gone.mean().clip(FINEST, ROUGHEST)
+
+        def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            parameters, step, before, inverse, steps = state
+            gradient = self._breslow_gradient(parameters := parameters + step)
             inverse = _secant_update(inverse, step, before - gradient)
-        return None
+            steps = select(abs(step.dot(gradient)) < 0.9 * step.dot(before), steps + 1, ROUGH_STEPS)
+            return parameters, inverse.dot(gradient), gradient, inverse, steps
+
+        zero, inverse = xp.zeros(len(root)), root.T @ root / self.sets.events.sum()
+        first = zero, inverse @ (gradient := self._breslow_gradient(zero)), gradient, inverse, 0
+        last = while_loop(lambda state: (largest(abs(state[1])) >= near) & (state[-1] < ROUGH_STEPS), advance, first)
+        return select((last[-1] < ROUGH_STEPS) & xp.isfinite(last[1].sum()), last[0] + last[1], zero)
 
     def _breslow_gradient(self, parameters: Array) -> Array:
-        risk = self.weights * np.exp(self.log_risk(parameters))
-        expected = risk * self.sets.accumulate(self.sets.events / self.sets.totals(risk))
+        log_risk = self.log_risk(parameters)
+        risk = self.weights * namespace(log_risk).exp(log_risk)
+        expected = risk * self.sets.accumulate(divide(self.sets.events, self.sets.totals(risk)))
         return total_of(self.columns, self.observed - expected)
 
     def log_baseline(self, parameters: Array) -> Array:
@@ -98,17 +108,17 @@ class CoxModel(RegressionModel):
 
     def score_residuals(self, parameters: Array) -> Array:
         """Each row's part of the gradient, with its weight, in the shape of `columns`."""
-        return (_residuals if traced(parameters, *self._inputs) else CoxModel._pooled_residuals)(self, parameters)
+        return (_residuals if traced(parameters, *self._inputs) else CoxModel._stable_residuals)(self, parameters)
 
-    def _pooled_residuals(self, parameters: Array) -> Array:
-        _, risks, failing_mean, gap = self._by_pooling(self.log_risk(parameters))
+    def _stable_residuals(self, parameters: Array) -> Array:
+        _, risks, failing_mean, gap = self._by_log_sum_exp(self.log_risk(parameters))
         share, sets = risks.survivors_share, self.sets
         centre = failing_mean + gap * self.draws.by_time(share) / (sets.events + (sets.events == 0))
         residuals = self.observed * (self.columns - pick(centre, sets.own))
-        for pools, part in ((risks.surviving, share), (risks.failing, 1 - share)):
+        for sums, part in ((risks.surviving, share), (risks.failing, 1 - share)):
             count = self.draws.by_time(part)
-            residuals += pools.spread(failing_mean * count + gap * self.draws.by_time(part * share))
-            residuals -= self.columns * pools.spread(count)
+            residuals += sums.spread(failing_mean * count + gap * self.draws.by_time(part * share))
+            residuals -= self.columns * sums.spread(count)
         return residuals
 
     def _by_raw_moments(self, log_risk: Array) -> tuple[Point, Array]:
@@ -157,7 +167,7 @@ class CoxModel(RegressionModel):
             sum_by(times.searchsorted(self.sets.own[rows]), values[:, rows], len(times)),
         )
 
-    def _by_pooling(self, log_risk: Array) -> tuple[Point, Denominators, Array, Array]:
+    def _by_log_sum_exp(self, log_risk: Array) -> tuple[Point, Denominators, Array, Array]:
         """The sure way. It also gives the mean of those who fail at each time, and the survivors' less that."""
         sets, risks = self.sets, Denominators.of(self.sets, self.draws, log_risk, self.weights, moments=True)
         share = risks.survivors_share
@@ -171,7 +181,7 @@ class CoxModel(RegressionModel):
 
 def _expansion_by_autodiff(model: CoxModel, parameters: Array) -> Point:
     def score(at: Array) -> tuple[Array, tuple[Array, Array]]:
-        value, gradient = jax.value_and_grad(model.log_likelihood)(at)
+        value, gradient = jax.value_and_grad(model._stable_value)(at)
         return gradient, (value, gradient)
 
     hessian, (value, gradient) = jax.jacfwd(score, has_aux=True)(parameters)
@@ -190,20 +200,21 @@ def _residuals_by_autodiff(model: CoxModel, parameters: Array) -> Array:
 
     def log_likelihood(weights: Array, at: Array) -> Array:
         shared = replace(draws, weights=part * pick(sets.event_totals(weights), draws.point))
-        return replace(model, weights=weights, draws=shared).log_likelihood(at)
+        return replace(model, weights=weights, draws=shared)._stable_value(at)
 
     return model.weights * jax.jacfwd(jax.grad(log_likelihood), 1)(model.weights, parameters).T
 
 
 def _differentiated_as(function: Callable[..., Any], equal: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, with the derivatives of an `equal` one. Means of empty pools keep digits, but have no derivative."""
+    """`function`, with the derivatives of an `equal` one. Means of empty sets keep digits, but have no derivative."""
     made, compiled = jax.custom_jvp(function), jax.jit(equal)
     made.defjvp(lambda primals, tangents: (made(*primals), jax.jvp(compiled, primals, tangents)[1]))
     return made
 
 
+_value = _differentiated_as(jax.jit(CoxModel._quick_value), CoxModel._stable_value)
 _expansion = _differentiated_as(jax.jit(CoxModel._by_moments), _expansion_by_autodiff)
-_residuals = _differentiated_as(jax.jit(CoxModel._pooled_residuals), _residuals_by_autodiff)
+_residuals = _differentiated_as(jax.jit(CoxModel._stable_residuals), _residuals_by_autodiff)
 
 
 def _secant_update(inverse: Array, step: Array, fall: Array) -> Array:

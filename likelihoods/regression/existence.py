@@ -1,8 +1,8 @@
-"""Whether a parametric likelihood rises for ever along some line, decided from the rows and not from a search.
+"""The existence of a parametric likelihood's maximum, decided from the rows and not from a search.
 
-With z = a log t − xγ, it does so along a direction that leaves z as it is at each exact time, raises it at no
-left end, and lowers it at no right end (Silvapulle and Burridge 1986). Stiemke's lemma makes that a
-least-squares problem.
+With z = a log t − xγ, it rises for ever along a direction that leaves z as it is at each exact time, raises it at no
+left end, and lowers it at no right end (Silvapulle and Burridge 1986). Stiemke's lemma makes that a least-squares
+problem.
 """
 
 from collections.abc import Sequence

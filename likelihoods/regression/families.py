@@ -9,9 +9,10 @@ import numpy as np
 from likelihoods.arrays import Array, namespace
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
+from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
-from likelihoods.regression.likelihood import Point, RegressionModel
+from likelihoods.regression.likelihood import RegressionModel
 
 INTERCEPT = "Intercept"
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import jax
 import numpy as np
@@ -13,20 +13,12 @@ from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.models.domains import Domain
 from likelihoods.models.maximum import centred, implicit_maximum
-from likelihoods.models.parameters import LogLikelihood, Parameters
+from likelihoods.models.parameters import LogLikelihood, Parameters, Point
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
 
 ENDLESS = 1e3
 """With late entry, a profile that has not fallen at this many times the fitted scale is taken never to."""
-
-
-class Point(NamedTuple):
-    """A log likelihood to second order."""
-
-    value: Array
-    gradient: Array
-    information: Array
 
 
 class RegressionModel(ABC):
@@ -117,8 +109,9 @@ class RegressionLikelihood(LogLikelihood):
     def about(self, maximum: Array) -> Parameters:
         """The likelihood whose maximum is at those parameters."""
         model = self.model
-        ceiling = np.e + abs(fixed(maximum)) if model.standardised else np.inf
-        return centred(self, model.domain(len(maximum)), maximum, ceiling=ceiling, closed=not model.bounds_scale)
+        return centred(
+            self, model.domain(len(maximum)), maximum, standardised=model.standardised, closed=not model.bounds_scale
+        )
 
 
 def covariance_at(point: Point) -> Array:
@@ -198,7 +191,7 @@ class CombinationEquations(Equations):
         return self.ratios.flattened(xp.where(self.logarithm, xp.exp(targets * self.logarithm), targets), reference)
 
     def scaling(self, x: Array, reference: Array) -> Array:
-        return self.ratios.stretch(x, reference) * self._divisors(self.ratios.values(x))
+        return self.ratios.scaling(x, reference) * self._divisors(self.ratios.values(x))
 
     def diverged(self, x: Array) -> Array:
         return x[-1] < self.least

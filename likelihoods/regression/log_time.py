@@ -10,12 +10,13 @@ from likelihoods.arrays import Array, append, fixed, join, namespace, while_loop
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.models.maximum import Found, standard_maximum
+from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Contributions, Rows
 from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import EXTREME, LOGISTIC, NORMAL, Distribution
 from likelihoods.regression.existence import VANISHING_SCALE, require_maximum
 from likelihoods.regression.families import INTERCEPT, Family, Solution, design_for, with_intercept
-from likelihoods.regression.likelihood import Point, RegressionLikelihood, covariance_at, quoted
+from likelihoods.regression.likelihood import RegressionLikelihood, covariance_at, quoted
 from likelihoods.regression.log_time_model import LogTimeModel
 from likelihoods.status import Status, require, worst
 from likelihoods.tolerances import TIE_TOLERANCE

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from likelihoods.arrays import STATIC, Array, append, namespace, pytree, traced
+from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Contributions, Terms
 from likelihoods.regression.distributions import EXTREME, Distribution, log_chance
-from likelihoods.regression.likelihood import Point, RegressionModel
+from likelihoods.regression.likelihood import RegressionModel
 
 NARROW = 1e-5
 """A window over which log f changes by less than this has the chance f times its width, to a relative 1e-11."""

@@ -17,6 +17,7 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.forms.continuous import hazard_between
 from likelihoods.models.maximum import maximum
+from likelihoods.models.parameters import Point
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Snapshot, bounded_jit
 from likelihoods.regression.contributions import Contributions, Rows, Terms
@@ -24,7 +25,7 @@ from likelihoods.regression.covariates import Encoding, encode
 from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import log_chance
 from likelihoods.regression.families import Family, Solution
-from likelihoods.regression.likelihood import Point, RegressionLikelihood, RegressionModel, quoted
+from likelihoods.regression.likelihood import RegressionLikelihood, RegressionModel, quoted
 from likelihoods.solvers.equations import call_compiled
 from likelihoods.solvers.implicit import differentiable_root
 from likelihoods.solvers.roots import first_reaching

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, check_size, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, append, as_floats, check_size, moving_as, namespace, pytree, traced
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
@@ -208,7 +208,7 @@ def parametric(
     model, parameters, point, steps, status, origin, unit = chosen.solve(*for_search((rows, design)))
     if traced(rows, design, model):
         model = chosen.given(model).model(rows, design, origin, unit)
-        point = model.expand(parameters := differentiable_maximum(model, parameters))
+        point = moving_as(point, model.expand(parameters := differentiable_maximum(model, parameters)))
     fitted, to_raw = origin + unit * model.coefficients(parameters), chosen.to_raw_columns(design, len(parameters))
     slopes = (basis := to_raw * unit) @ model.jacobian(parameters)
     numbers = to_raw @ fitted, slopes @ covariance_at(point) @ slopes.T, point.value

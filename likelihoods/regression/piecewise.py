@@ -14,12 +14,13 @@ from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_before, earliest_tie
 from likelihoods.models.maximum import standard_maximum
+from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import log_chance
 from likelihoods.regression.existence import require_maximum
 from likelihoods.regression.families import INTERCEPT, Family, Solution, design_for, with_intercept
-from likelihoods.regression.likelihood import Point, RegressionLikelihood, RegressionModel, quoted
+from likelihoods.regression.likelihood import RegressionLikelihood, RegressionModel, quoted
 from likelihoods.regression.log_time_model import FURTHEST
 from likelihoods.status import Status, refuse_traced, require, worst
 
@@ -105,10 +106,9 @@ class PiecewiseExponential(Family):
         means = xp.log(exposure / events)
         start = xp.concatenate([means[:1], np.zeros(len(design.names)), means[1:] - means[0]])
         likelihood, names = RegressionLikelihood(model), self.names(design.names)
-        parameters, near, found = standard_maximum(likelihood, model.domain(len(start)), start, rows.weights.max())
+        parameters, point, found = standard_maximum(likelihood, model.domain(len(start)), start, rows.weights.max())
         status = worst(rows.status, design.status, status, found.status(partial(quoted, names), _TOO_FINE))
-        with np.errstate(all="ignore"):
-            return Solution(model, parameters, likelihood.expand(near), found.steps, status, 0.0, 1.0)
+        return Solution(model, parameters, point, found.steps, status, 0.0, 1.0)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)

@@ -2,15 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, namespace, pytree
 from likelihoods.curves.curve import parameters_alone
-from likelihoods.data.columns import numbers
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.inference.arguments import normal_quantile
@@ -58,7 +57,9 @@ class Regression(Coefficients, Model, Reweighable):
 
     def test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """The likelihood-ratio test that the named estimates are `value`. By default, those of all covariates."""
-        return el_test(self, *map(Functional.equals, *self._hypothesised(names, value, self._coefficient)))
+        rows, values = self._hypothesised(names, value)
+        test = el_test(self, *map(Functional.equals, map(self._coefficient, rows), values))
+        return replace(test, title="Likelihood-ratio test")
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The profile-likelihood interval for one estimate, or by default for each."""
@@ -66,13 +67,13 @@ class Regression(Coefficients, Model, Reweighable):
 
     def wald_test(self, *names: str | int, value: ArrayLike = 0.0) -> TestResult:
         """`test` by Wald's statistic, (b − value)ᵀ V⁻¹ (b − value), where V is from `covariance`."""
-        rows, values = self._hypothesised(names, value, int)
+        rows, values = self._hypothesised(names, value)
         covariance = self.covariance[np.ix_(rows, rows)]
         whitening = inverse_root(covariance).reshape(covariance.shape)
         singular = "the covariance of these coefficients is singular, as with too few clusters: test fewer at once"
         regular = ((whitening**2 @ covariance.diagonal()).max() < 1 / ROUND_OFF) & covariance.diagonal().all()
         status = worst(self.status, require(regular, Status.UNIDENTIFIED, lambda: singular))
-        statistic = nan_unless_ok(status, ((whitening @ (values - self.estimates[np.array(rows)])) ** 2).sum())
+        statistic = nan_unless_ok(status, ((whitening @ (values - self.estimates[rows])) ** 2).sum())
         return TestResult(statistic, chi_square_tail(statistic, len(rows)), len(rows), status, title="Wald test")
 
     def wald_interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
@@ -80,11 +81,8 @@ class Regression(Coefficients, Model, Reweighable):
         self._check_answered()
         quantile, valid = normal_quantile(level)
         width, status = quantile * self.standard_error, worst(self.status, valid)
-        ends = [nan_unless_ok(status, self.estimates + side * width) for side in (0, -1, 1)]
-        if name is None:
-            return Interval(*ends, level, status, names=self.names)  # type: ignore[call-arg]
-        row = self._positions([name])[0]
-        return Interval(ends[0][row], ends[1][row], ends[2][row], level, status)
+        estimate, low, high = (nan_unless_ok(status, self.estimates + side * width) for side in (0, -1, 1))
+        return self._for_each(name, lambda row: Interval(estimate[row], low[row], high[row], level, status))
 
     def maximum(self) -> Maximum:
         self._check_answered()
@@ -122,14 +120,6 @@ class Regression(Coefficients, Model, Reweighable):
         if scaled and row == len(self.names) - 1:
             return Combination("coefficient", name, np.zeros(len(self.names)), 1.0, offset, True, logarithm=True)
         return Combination("coefficient", name, self.basis[row], 0.0, offset, scaled)
-
-    def _hypothesised(self, names: Sequence[Any], value: ArrayLike, form: Callable[[int], Any]) -> tuple[Any, Array]:
-        """The `form` of the position of each of `names`, and its value."""
-        self._check_answered()
-        rows, values = self._positions(names or self._covariates()), numbers("value", value)
-        if values.shape not in [(), (len(rows),)] or not (traced(values) or np.isfinite(values).all()):
-            raise ValueError(f"value must be one finite number, or one for each of the {len(rows)} coefficients")
-        return list(map(form, rows)), values + np.zeros(len(rows))
 
     def _for_each(self, name: str | int | None, interval: Callable[[int], Interval]) -> Interval:
         self._check_answered()

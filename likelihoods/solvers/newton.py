@@ -1,6 +1,5 @@
 """Newton's method for the maximum of a likelihood under equality constraints."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -178,7 +177,9 @@ def _iterate(
             gain = abs(step.dot(here.gradient))
             size = select((gain > trusted) & (size < trusted), 2 * trusted, size)
             exhausted = (gain < likelihood.negligible) | (size < last_step)
-            remaining = cond(exhausted, partial(_unmet, likelihood, here, shift, target), lambda: size)
+            remaining = cond(
+                exhausted, lambda: largest(abs(likelihood.relative_step(x, here.normal_step(shift)))), lambda: size
+            )
         # Where the likelihood is flat, a small step with a large change is a difference that has lost its digits.
         status = select((remaining < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
         steps = select(size < np.inf, steps + 1, limit)
@@ -195,12 +196,6 @@ def _iterate(
         return Iterate(likelihood.moved(x, taken), updated, here.basis, steps, status)
 
     return while_loop(lambda state: _unfinished(state, limit), advance, _rolled(start))
-
-
-def _unmet(likelihood: Likelihood, here: System, shift: Array, target: Target | Level) -> Array:
-    """The size of the step to the target. Where the likelihood is flat that loses digits, so a value must be nearer."""
-    margin = 1e3 if isinstance(target, Target) else 1.0
-    return margin * largest(abs(likelihood.relative_step(here.x, here.normal_step(shift)))) if len(shift) else 0.0
 
 
 def _line_search(

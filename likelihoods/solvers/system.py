@@ -76,7 +76,7 @@ class System(NamedTuple):
         xp = namespace(expansion.gradient, multipliers, jacobian, basis)
         multipliers, basis = xp.asarray(multipliers), xp.asarray(basis)
         if not len(basis):
-            free = expansion.gradient, expansion.solve(expansion.gradient[None])[0]
+            jacobian, free = xp.asarray(jacobian), (expansion.gradient, expansion.solve(expansion.gradient[None])[0])
             return cls(x, multipliers, values, jacobian, expansion, basis, basis, jacobian, jacobian, *free, values)
         rhs = xp.concatenate([(expansion.gradient + multipliers.dot(jacobian))[None], basis.dot(jacobian)])
         solved, rows = expansion.solve(rhs), rhs[1:]
