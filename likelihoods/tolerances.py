@@ -53,6 +53,10 @@ ROUGH_GAIN = 2e-3
 """With jumps, a change in the statistic of this share of one plus itself is not worth a descent."""
 REGION_EDGE = 1e-4
 """How nearly a region's side is found on which some mass is zero. It takes bisection, and the solves are slow."""
+RUNAWAY_STEP = 1e-4
+"""Steps that gain nothing are round-off if they are shorter than this, and otherwise on their way to infinity."""
+GAIN_TO_BOUND = 1e-7
+"""An entry on its way to zero is as good as there once the log likelihood has less than this to gain from it."""
 
 # Finite differences
 
@@ -108,3 +112,14 @@ DENSITY_ERROR = 1e-4
 """The largest relative error of a density that is found by differences."""
 GRID_TAIL = 1e-30
 """A posterior's grid ends where the mean survival has fallen by this factor since the last landmark."""
+
+# Regression
+
+COLLINEAR = 1e-11
+"""A column is collinear when the earlier ones explain all but this share of its variance."""
+NO_INFORMATION = 1e-26
+"""A standardised covariate with no more information than this for each event is constant in every risk set."""
+CANCELLATION = 1e-5
+"""An information that is a smaller share than this of the raw second moment has lost too many digits."""
+NARROW_WINDOW = 1e-5
+"""A window over which log f changes by less than this has the chance f times its width, to a relative 1e-11."""

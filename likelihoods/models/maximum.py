@@ -33,19 +33,25 @@ from likelihoods.solvers.newton import OK, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.solvers.targets import Target
 from likelihoods.status import Status, require, worst
-from likelihoods.tolerances import FLAT, LAST_STEP_CURVED, LAST_STEP_LINEAR, RESOLVED, ROUND_OFF, STALLED, STATIONARY
+from likelihoods.tolerances import (
+    FLAT,
+    GAIN_TO_BOUND,
+    LAST_STEP_CURVED,
+    LAST_STEP_LINEAR,
+    RESOLVED,
+    ROUND_OFF,
+    RUNAWAY_STEP,
+    STALLED,
+    STATIONARY,
+)
 
 APPROACH, STANDARD = Effort(200, 4e-4), Effort(200, LAST_STEP_LINEAR)
 POLISH = Effort(200, LAST_STEP_CURVED)
 ROUNDS = 5
-RUNNING = 1e-4
-"""Steps that gain nothing are round-off if they are shorter than this, and otherwise on their way to infinity."""
 STRIDE = 4.0
 """How many times further than elsewhere one step of the approach may go."""
 LEAP = 20.0
 """The most that an entry grows in one step because it looks like the rate of a count."""
-SPENT = 1e-7
-"""An entry on its way to zero is as good as there once the log likelihood has less than this to gain from it."""
 INFLATED = 1e10
 """A variance this many times the one that the other parameters would leave is not told from an infinite one."""
 _NONE = np.zeros(0)
@@ -68,7 +74,7 @@ class _Approach(Parameters):
 
         expansion = self.expansion(x, wish, Forcing(1e-4, 0.1, RESOLVED))
         step = expansion.solve(expansion.gradient[None])[0]
-        spent = self.domain.bounded & (step < -0.3 * x) & (x * abs(self.reduced(x, expansion.gradient)) < SPENT)
+        spent = self.domain.bounded & (step < -0.3 * x) & (x * abs(self.reduced(x, expansion.gradient)) < GAIN_TO_BOUND)
         return expansion, step, spent
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
@@ -194,11 +200,11 @@ def standard_maximum(
 
         def running() -> Array:
             length = abs(step / xp.where(domain.bounded, x, 1.0))
-            own = (length > largest(length) / 20) & (largest(moving) > xp.maximum(RUNNING, last.size / 4))
+            own = (length > largest(length) / 20) & (largest(moving) > xp.maximum(RUNAWAY_STEP, last.size / 4))
             # Further out a slope vanishes in round-off, so only a gain shows that it was not running after all.
             return select(any_true(last.running) & (value - last.point.value < 100 * negligible), last.running, own)
 
-        level = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNNING) | any_true(last.running))
+        level = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNAWAY_STEP) | any_true(last.running))
         return _Look(x, point, step, largest(moving), flat, cond(level, running, lambda: none))
 
     def advance(last: _Look) -> _Look:
@@ -212,7 +218,7 @@ def standard_maximum(
     near = xp is np and all_true(abs(gradient) <= STALLED * information.diagonal())
     last = look(start, first) if near else first
     last = while_loop(lambda last: (last.size > STATIONARY) & (last.rounds < ROUNDS), advance, last)
-    settled = last.size < RUNNING
+    settled = last.size < RUNAWAY_STEP
     unbounded = last.running | last.flat & settled
     if xp is np and any_true(unbounded):  # which only words the error
         unbounded &= ~look(start, first).flat.any()

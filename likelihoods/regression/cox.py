@@ -34,9 +34,8 @@ from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, named
+from likelihoods.tolerances import NO_INFORMATION
 
-ROUND_OFF = 1e-26
-"""A standardised covariate with no more information than this for each event is constant in every risk set."""
 CLEARLY_DETERMINED = 1e6
 """A standardised coefficient with less variance than this for each event needs no further check."""
 ROUGH_FROM = 60
@@ -236,7 +235,7 @@ def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, P
     if doubtful or not (covariance_at(likelihood.expand(start)).diagonal() * events < CLEARLY_DETERMINED).all():
         # Whether the coefficients are determined does not depend on the offset, which could only hide it.
         information = (replace(model, offset=0.0) if np.ndim(model.offset) else likelihood).expand(zero).information
-        varies = information.diagonal() > ROUND_OFF * events
+        varies = information.diagonal() > NO_INFORMATION * events
         determined = design.independent(information * varies * varies[:, None], among)
     parameters, point, found = standard_maximum(likelihood, model.domain(size), start, model.weights.max())
     status = worst(determined, found.status(partial(quoted, design.names), SEPARATED))

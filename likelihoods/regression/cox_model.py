@@ -15,11 +15,10 @@ from likelihoods.models.parameters import Point
 from likelihoods.regression.likelihood import RegressionModel
 from likelihoods.regression.products import combination, gram_of, total_of
 from likelihoods.solvers.dense import inverse_root
+from likelihoods.tolerances import CANCELLATION
 
 WIDEST = 200.0
 """Log risks that are no further apart than this can share one scale."""
-CANCELLATION = 1e-5
-"""An information that is a smaller share than this of the raw second moment has lost too many digits."""
 FINEST, ROUGHEST, ROUGH_STEPS = 1e-7, 1e-2, 20
 """The range of a last rough step. The more ties Efron's rule has, the less Breslow's maximum is worth finding."""
 

@@ -11,10 +11,9 @@ from likelihoods.regression.covariates import Encoding, encode
 from likelihoods.regression.products import gram_of, total_of
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.status import Status, require, worst
+from likelihoods.tolerances import COLLINEAR
 
 MAX_COLUMNS = 2000
-COLLINEAR = 1e-11
-"""A column is collinear when the earlier ones explain all but this share of its variance."""
 
 
 @pytree

@@ -10,9 +10,8 @@ from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Contributions, Terms
 from likelihoods.regression.distributions import EXTREME, Distribution, log_chance
 from likelihoods.regression.likelihood import RegressionModel
+from likelihoods.tolerances import NARROW_WINDOW
 
-NARROW = 1e-5
-"""A window over which log f changes by less than this has the chance f times its width, to a relative 1e-11."""
 FURTHEST = 200.0
 """The error of a row of weight zero is taken to be no larger than this, so that its terms stay finite."""
 
@@ -126,7 +125,7 @@ class LogTimeModel(RegressionModel):
             (self.distribution.hazard(left), self.distribution.hazard(right)),
             self.distribution.log_cdf(right),
         )
-        narrow = closed & (width * (1 + abs(ends[1].slope - ends[1].rate)) < NARROW)
+        narrow = closed & (width * (1 + abs(ends[1].slope - ends[1].rate)) < NARROW_WINDOW)
         # The choices come before the logarithm, where one that is not taken would spoil the derivative.
         upper = closed & (left > 0)
         gap = xp.where(upper, ends[1].cumulative - ends[0].cumulative, below - self.distribution.log_cdf(left))
