@@ -193,6 +193,9 @@ def _iterate(
             return select(infeasible, (0 * x, certificate, INFEASIBLE), (length * step, kept, status))
 
         taken, updated, status = when(size > trusted, damped, (step, updated, status))
+        if not convex:  # a line search that has failed would fail again
+            stalled = (status == UNCONVERGED) & (size > trusted) & (largest(abs(taken)) <= RANK * largest(abs(step)))
+            steps = select(stalled, limit, steps)
         return Iterate(likelihood.moved(x, taken), updated, here.basis, steps, status)
 
     return while_loop(lambda state: _unfinished(state, limit), advance, _rolled(start))

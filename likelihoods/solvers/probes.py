@@ -35,7 +35,7 @@ ROUGH = Effort(25, 0.15)
 
 
 class Outcome(NamedTuple):
-    """How a search ended. If it failed, `multipliers` point from the estimate towards its target."""
+    """How a search ended. If it failed, `multipliers` point towards its target."""
 
     loss: Array
     x: Array
@@ -45,6 +45,8 @@ class Outcome(NamedTuple):
     status: Array
     final: Array
     """Whether it is proved that there is none."""
+    floor: Array = -np.inf
+    """The least Lagrangian at which any probe is worth a search."""
 
 
 class _Sweep(NamedTuple):
@@ -92,7 +94,7 @@ def promising_starts(likelihood: Likelihood, equations: Equations, outcome: Outc
 
         def choose(_: Array, sweep: _Sweep) -> _Sweep:
             sweep = while_loop(lambda sweep: sweep.left.any(), visit, sweep)
-            peaks, single = sweep.values[:grid], sweep.values[grid:]
+            peaks, single = xp.split(xp.where(sweep.values > outcome.floor, sweep.values, -np.inf), [grid])
             highest = (peaks >= xp.where(neighbours, peaks, -np.inf).max(axis=1)) & (peaks > least)
             # The first combination is the gradient, whose probe is the maximum that has been found.
             peaks = xp.where(highest & (failed | (np.arange(grid) > 0)), peaks, -np.inf)

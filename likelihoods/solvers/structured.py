@@ -22,8 +22,10 @@ from likelihoods.tolerances import ROUND_OFF
 
 P = ParamSpec("P")
 
-FAR = 10.0, 40.0
-"""The range of the contour that is probed after a failure, whose statistic is otherwise Wald's."""
+FAR = 40.0
+"""The statistic within which a curved target is sought elsewhere before it counts as impossible."""
+STEEP = 100.0
+"""After a failure, the Lagrangian gains this much for each standard error towards the target."""
 
 
 def compiled_if_traced(function: Callable[P, T]) -> Callable[P, T]:
@@ -123,11 +125,17 @@ def _best_subproblem(
         statistic = 2 * (likelihood.terms(best) - likelihood.terms(x)).sum()
 
         def failed() -> Outcome:
-            values, jacobian = equations.linearise(best)
-            gaps = (targets - values) * active * (True if signs is None else signs * (targets - values) >= 0)
-            towards = divide(gaps, variances(likelihood, best, jacobian) + (gaps == 0))
-            proved = (status == INFEASIBLE) & equations.linear
-            return Outcome(np.inf, best, towards, (towards @ gaps).clip(*FAR), status, proved)
+            (values, jacobian), stalled = equations.linearise(best), status == INFEASIBLE
+            spread, gaps = variances(likelihood, best, jacobian), (targets - values) * active
+            gaps = gaps if signs is None else gaps * (signs * gaps >= 0)
+            towards = select(stalled, multipliers, divide(gaps, spread + (gaps == 0)))
+            towards = STEEP * divide(towards, (towards**2 @ spread) ** 0.5)
+            # A search that got as near to its target as it could is in doubt only if some probe gets about as near.
+            nearest = likelihood.terms(best).sum() - FAR / 2 + towards @ equations.values(x) - STEEP / 3
+            floor = select(stalled & (nearest == nearest), nearest, -np.inf)
+            return Outcome(
+                np.inf, best, towards, select(stalled, FAR, FAR / 4), status, stalled & equations.linear, floor
+            )
 
         return when(status != OK, failed, Outcome(statistic, x, multipliers, statistic, status, np.False_))
 
