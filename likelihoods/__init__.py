@@ -69,7 +69,7 @@ from likelihoods.inference.results import Interval, RatioTest, TestResult
 from likelihoods.inference.tests import el_test
 from likelihoods.inference.wald import WaldInterval, wald_interval
 from likelihoods.models.domains import positive, probability, simplex
-from likelihoods.models.protocol import Model
+from likelihoods.models.protocol import Maximum, Model
 from likelihoods.models.user import model
 from likelihoods.plots.coefficients import plot_coefficients
 from likelihoods.plots.constrained import plot_constrained
@@ -118,6 +118,7 @@ __all__ = [
     "Interval",
     "IntervalData",
     "LogRankTest",
+    "Maximum",
     "Model",
     "Objective",
     "ParametricFit",

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.equations import BuckleyJames, Equation
 from likelihoods.aft.profiles import Estimate, Hull, Profile
+from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.chi_bar import chi_square_tail
-from likelihoods.inference.intervals import normal_quantile
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.regression.coefficients import Coefficients
 from likelihoods.status import ConvergenceError, Status, UnidentifiedError, refuse_traced

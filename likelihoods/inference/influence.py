@@ -1,42 +1,21 @@
 """The derivative of an estimate in each row's weight."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 
 from likelihoods.arrays import Array, traced
-from likelihoods.data.causes import CompetingData, competing_risks
-from likelihoods.data.observations import censored
-from likelihoods.functionals.base import Functional, check_functional
+from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.quantiles import Quantile, RocPoint
-from likelihoods.inference.arguments import Samples, as_samples
-from likelihoods.models.nonparametric.influence import row_derivatives
-from likelihoods.models.nonparametric.model import Nonparametric
-from likelihoods.models.nonparametric.schemes import RIGHT_CENSORED
+from likelihoods.inference.arguments import Samples, model_of
+from likelihoods.models.problem import require_curves
 from likelihoods.programs import Program, bounded_jit
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, UnidentifiedError, nan_unless_ok, require, worst
+from likelihoods.status import Status, nan_unless_ok, require, worst
 
 
-class Reweighable(ABC):
-    """A fit that holds its rows."""
-
-    status: Array
-
-    @property
-    @abstractmethod
-    def weights(self) -> Array:
-        """Those of the rows."""
-
-    @abstractmethod
-    def _estimate_at(self, functional: Functional, weights: Array) -> Array:
-        """The estimate of `functional`, with its derivative in `weights`, which must equal the fit's own."""
-
-
-def influence(data: Samples | Reweighable, functional: Functional) -> Array | list[Array]:
+def influence(data: Samples, functional: Functional) -> Array | list[Array]:
     """The derivative of an estimate in each row's weight: its empirical influence function, over n.
 
     Leaving a row out changes the estimate by about minus its weight times this. The sum of the weights times its
@@ -46,7 +25,8 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
     Parameters
     ----------
     data : sample, list of samples, or fit
-        Right-censored or competing-risks data, with or without entry, or the result of `cox` or `parametric`.
+        Right-censored or competing-risks data, with or without entry, the result of `cox` or `parametric`, or a
+        `Model` that has `row_weights`.
     functional : Functional
         A smooth one, so not a quantile. For a fit it is made of `coefficient`, and the result is R's dfbeta.
 
@@ -66,26 +46,27 @@ def influence(data: Samples | Reweighable, functional: Functional) -> Array | li
     array([-0.5 , -0.25,  0.  ,  0.75])
     """
     require_double_precision()
-    check_functional(functional)
-    sources: Any = (data,) if isinstance(data, Reweighable) else as_samples(data, "influence", RIGHT_CENSORED)
-    functional.check(len(sources))
-    for part, _ in functional.parts(range(len(sources))):
+    model, functional = model_of(data, "influence"), check_functional(by_position(data, functional))
+    weights, model = model.row_weights("influence"), model.specified([functional], None, "events")
+    if not model.has_covariance:
+        model.refuse("influence")
+    curves, status = model.estimated_curves([functional])
+    require_curves([functional], curves)
+    for part, _ in functional.parts(range(model.sample_count)):
         if isinstance(part, Quantile | RocPoint):
             raise ValueError(f"{part!r} has no influence, as it steps from one event time to another")
+    value = functional.evaluate(curves)
+    finite = require(np.all(abs(value) < np.inf), Status.UNIDENTIFIED, lambda: f"{functional!r} is not finite")
 
-    if isinstance(data, Reweighable):
-        status, slopes = data.status, _gradient(lambda own: data._estimate_at(functional, *own), sources)
-    else:
-        value, status = _estimate(functional, sources)
-        slopes = None if traced(value, status) else _closed_form(functional, sources)
-        slopes = slopes or _gradient(lambda own: _estimate(functional, map(_reweighted, sources, own))[0], sources)
-    rows = [nan_unless_ok(status, each.T) for each in slopes]
+    slopes = None if traced(value, status) else model.influence(functional)
+    slopes = slopes or _gradient(lambda own: functional.evaluate(model.reweighted_curves(own, functional)), weights)
+    rows = [nan_unless_ok(worst(status, finite), each.T) for each in slopes]
     return rows if isinstance(data, list | tuple | dict) else rows[0]
 
 
-def _gradient(estimate: Callable[[list[Array]], Array], sources: Any) -> list[Array]:
-    """In the weights of `sources`. As a program, it shares compiled code with any other of the same shapes."""
-    gradient, weights = jax.jacrev(estimate), [1.0 * source.weights for source in sources]
+def _gradient(estimate: Callable[[list[Array]], Array], weights: list[Array]) -> list[Array]:
+    """As a program, it shares compiled code with any other of the same shapes."""
+    gradient, weights = jax.jacrev(estimate), [1.0 * each for each in weights]
     program, constants, _ = Program.trace(gradient, weights, differentiated=False)
     if traced(constants, weights):  # it may then be differentiated again
         return jax.jit(gradient)(weights)
@@ -93,30 +74,3 @@ def _gradient(estimate: Callable[[list[Array]], Array], sources: Any) -> list[Ar
 
 
 _run = bounded_jit(Program.__call__)
-
-
-def _closed_form(functional: Functional, samples: Any) -> list[Array] | None:
-    """It compiles nothing. But a row with no weight has no place in the table, and a flat function makes no problem."""
-    if not all(sample.weights.all() for sample in samples):
-        return None
-    try:
-        return row_derivatives(_model(functional, samples).problem([functional]))
-    except UnidentifiedError:
-        return None
-
-
-def _model(functional: Functional, samples: Any) -> Nonparametric:
-    return Nonparametric(tuple(samples)).specified([functional], None, "events")
-
-
-def _estimate(functional: Functional, samples: Any) -> tuple[Array, Array]:
-    curves, status = _model(functional, samples).estimated_curves([functional])
-    value = functional.evaluate(curves)
-    finite = require(np.all(abs(value) < np.inf), Status.UNIDENTIFIED, lambda: f"{functional!r} is not finite")
-    return value, worst(finite, status)
-
-
-def _reweighted(sample: Any, weights: Array) -> Any:
-    if isinstance(sample, CompetingData):
-        return competing_risks(sample.time, sample.cause, entry=sample.entry, weights=weights)
-    return censored(sample.time, sample.event, entry=sample.entry, weights=weights)

@@ -129,6 +129,25 @@ class Layout:
             for name, kind, shape, place in self._places()
         }
 
+    def step(self, changes: Mapping[str, Array]) -> Array:
+        """The change in the vector that makes those `changes` in the parameters."""
+        return join([_entries(kind, as_floats(changes[name]), 0.0) for name, kind, _ in self.entries])
+
+    def point(self, argument: str, values: Any) -> tuple[Array, Array]:
+        """The vector of a dict of `values`, which may be on the boundary, and its status."""
+        self.check_shapes(argument, values)
+        x, domain = join([_entries(kind, as_floats(values[name]), 1.0) for name, kind, _ in self.entries]), self.domain
+        inside = (abs(x) < np.inf) & (~domain.bounded | (x >= 0)) & (abs(domain.normalised(x) - x) < 1e-6)
+        valid = require(
+            inside.all(), Status.INVALID, lambda: f"{argument} is outside the domain of {self.names(~inside)}"
+        )
+        return domain.normalised(x), valid
+
+    def check_shapes(self, argument: str, values: Any) -> None:
+        shapes = {name: shape for name, _, shape in self.entries}
+        if not isinstance(values, Mapping) or {name: np.shape(each) for name, each in values.items()} != shapes:
+            raise ValueError(f"{argument} must be a dict with the parameters' names and shapes, {shapes}")
+
     def names(self, marked: np.ndarray) -> str:
         """Those of the parameters that have a `marked` entry."""
         return " and ".join(repr(name) for name, _, _, place in self._places() if marked[place].any())
@@ -152,4 +171,8 @@ def _checked(name: str, start: Start) -> tuple[Array, Array]:
     valid = require(
         (xp.isfinite(value) & inside).all(), Status.INVALID, lambda: f"the start of {name!r} must be {rule}"
     )
-    return (xp.stack([value, 1 - value], axis=-1) if start.kind == "probability" else value).ravel(), valid
+    return _entries(start.kind, value, 1.0), valid
+
+
+def _entries(kind: Kind, value: Array, total: float) -> Array:
+    return (namespace(value).stack([value, total - value], axis=-1) if kind == "probability" else value).ravel()

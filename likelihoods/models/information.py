@@ -13,6 +13,7 @@ from likelihoods.programs import bounded_jit
 from likelihoods.solvers.conjugate import conjugate_gradients
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import call_compiled
+from likelihoods.tolerances import ROUND_OFF
 
 Solve = Callable[[Array], Array]
 
@@ -78,6 +79,8 @@ class MatrixFree:
     """The information of the `free` entries of `x`, which is known by its `product` in the parameters' own units."""
 
     product: Solve
+    inverse: Solve | None
+    """Roughly, the product with its inverse."""
     domain: Domain
     x: Array
     free: Array
@@ -94,7 +97,7 @@ class MatrixFree:
 
 
 def _solve(information: MatrixFree, rhs: Array) -> Array:
-    """By conjugate gradients, with the diagonal as the preconditioner."""
+    """By conjugate gradients, whose preconditioner is the diagonal unless the model has a better."""
     domain, x, free, unit = information.domain, information.x, information.free, information.unit
     xp = namespace(rhs, x, unit, information.added)
 
@@ -103,11 +106,16 @@ def _solve(information: MatrixFree, rhs: Array) -> Array:
 
     def precondition(residual: Array) -> tuple[Array, Array]:
         residual = domain.reduced(x, residual) * free
-        return domain.tangent(x, residual * inverse), residual
+        if information.inverse is None:
+            return domain.tangent(x, residual * inverse), residual
+        return domain.tangent(x, information.inverse(residual * kept) * kept), residual
 
     own = _probed(product, domain.bounded & free, x) if domain.unbounded < len(x) else 0.0
     diagonal = xp.where(domain.bounded, xp.maximum(abs(own), information.added), abs(information.curvature))
     inverse = divide(free, diagonal + (diagonal == 0))
+    kept = (
+        free * (1 - information.added * inverse).clip(ROUND_OFF, 1) ** 0.5 / unit
+    )  # the model's knows nothing of `added`
     return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing)
 
 

@@ -155,9 +155,18 @@ class Found(NamedTuple):
         )
 
 
-def maximum(log_likelihood: LogLikelihood, domain: Domain, start: Array, names: Callable[[Array], str]) -> Maximum:
-    """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on."""
-    likelihood, found = _search(log_likelihood, domain, fixed(start))
+def maximum(
+    log_likelihood: LogLikelihood,
+    domain: Domain,
+    start: Array,
+    names: Callable[[Array], str],
+    known: Array | None = None,
+) -> Maximum:
+    """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on.
+
+    A `known` maximiser has only to be checked.
+    """
+    likelihood, found = _search(log_likelihood, domain, *fixed((start, known)))
     return Maximum(likelihood, found.steps, found.status(names))
 
 
@@ -289,7 +298,9 @@ def _error(curvature: Array) -> Array:
 
 
 @compiled_if_traced
-def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tuple[Parameters, Found]:
+def _search(
+    log_likelihood: LogLikelihood, domain: Domain, start: Array, known: Array | None
+) -> tuple[Parameters, Found]:
     bounded, still, xp = domain.unbounded < len(start), fixed(log_likelihood), namespace(start)
     first_curvature = _curvature(still, domain, start)
     error = _error(first_curvature)
@@ -297,11 +308,14 @@ def _search(log_likelihood: LogLikelihood, domain: Domain, start: Array) -> tupl
     x = xp.where(domain.bounded, start, 1.0)
     limits = Bounds(0 * x, 1.0 * domain.bounded, x, 0 * x) if bounded else None
     approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits, negligible=0.0)
-    near = _unconstrained(approach, x, APPROACH)
-
-    _, step, spent = approach.relaxed(near.x)
-    short = largest(abs(approach.relative_step(near.x, step * ~spent))) < APPROACH.last_step
-    point = approach.parameters(select(short, approach.moved(near.x, step * ~spent), near.x))
+    if known is None:
+        near = _unconstrained(approach, x, APPROACH)
+        _, step, spent = approach.relaxed(near.x)
+        short = largest(abs(approach.relative_step(near.x, step * ~spent))) < APPROACH.last_step
+        point = approach.parameters(select(short, approach.moved(near.x, step * ~spent), near.x))
+    else:
+        near, spent = Iterate(x, _NONE, _NONE, status=OK), domain.bounded & (known == 0)
+        point = known + spent * ROUND_OFF * start
     likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
     if bounded:
         doubtful = spent | ((near.status != OK) & (point < start / 10))

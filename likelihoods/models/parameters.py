@@ -41,6 +41,10 @@ class LogLikelihood(ABC):
         """`value` and `derivatives`, which may take only one pass together."""
         return Point(self.value(parameters), *self.derivatives(parameters))
 
+    def preconditioner(self, parameters: Array) -> Callable[[Array], Array] | None:
+        """The product with roughly the inverse of a large information, where its diagonal would not do."""
+        return None
+
     @abstractmethod
     def curve(self, parameters: Array) -> Curve:
         """What functionals see. Its `coef` has the parameters by name, and it has no times if the model has none."""
@@ -104,7 +108,7 @@ class Parameters(Likelihood):
 
     def expansion(self, x: Array, extra: Callable[[Array], Array], forcing: Forcing) -> Expansion:
         """`expand`, with an `extra` that depends on the gradient."""
-        gradient, information = self.log_likelihood.derivatives(self.parameters(self.just_inside(x)))
+        gradient, information = self.log_likelihood.derivatives(point := self.parameters(self.just_inside(x)))
         xp, unit, free = namespace(gradient, x, self.unit), self.unit, self.free
         added = extra(gradient := gradient * unit)
         if not callable(information):
@@ -113,7 +117,8 @@ class Parameters(Likelihood):
             return Expansion(
                 gradient, *(definite_solve(matrix) if unbounded else dense_solve(self.domain, x, free, matrix))
             )
-        operator = MatrixFree(information, self.domain, x, free, unit, added, self.curvature, forcing)
+        inverse = self.log_likelihood.preconditioner(point)
+        operator = MatrixFree(information, inverse, self.domain, x, free, unit, added, self.curvature, forcing)
         return Expansion(gradient, operator.solve)
 
     def relative_step(self, x: Array, step: Array) -> Array:

@@ -141,7 +141,15 @@ class Model(Source, ABC):
 
     def reweighted(self, weights: Sequence[Array]) -> "Model":
         """The same model with those `row_weights`."""
-        raise NotImplementedError
+        self.refuse("the bootstrap")
+
+    def reweighted_curves(self, weights: Sequence[Array], functional: Functional) -> tuple[Curve, ...]:
+        """The `estimated_curves`, with their derivative in `weights`, which equal its own."""
+        return self.reweighted(weights).estimated_curves([functional])[0]
+
+    def influence(self, functional: Functional) -> list[Array] | None:
+        """That derivative of `functional`, if it has a closed form."""
+        return None
 
     def resampled(self, counts: Sequence[Array]) -> "Model":
         """`reweighted` by how often each row is drawn."""

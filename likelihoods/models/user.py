@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from likelihoods.arrays import STATIC, Array, pytree, traced
+from likelihoods.arrays import STATIC, Array, join, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import written_in_jax
@@ -29,9 +29,17 @@ DENSE = 300
 """With more entries than this, the information is never formed."""
 
 Function = Callable[[dict[str, Array]], Any]
+Solve = Callable[[dict[str, Array], dict[str, Array]], Mapping[str, Array]]
 
 
-def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Function | None = None) -> Model:
+def model(
+    log_likelihood: Function,
+    parameters: Mapping[str, Any],
+    *,
+    curve: Function | None = None,
+    maximum: Mapping[str, Any] | None = None,
+    solve: Solve | None = None,
+) -> Model:
     """A model of your own, which `maximize`, the tests, intervals, profiles and regions take in place of data.
 
     Parameters
@@ -43,6 +51,11 @@ def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Fun
         `probability` or `simplex` has given a domain. The maximum is the one that is reached from there.
     curve : callable, optional
         From the dict of parameters to a `step_curve`. With it, every functional of a curve applies.
+    maximum : dict, optional
+        The maximiser, if it has a closed form. It may be on the boundary. It is checked, and takes the search's place.
+    solve : callable, optional
+        `solve(p, score)` gives the inverse of the information at `p` times `score`, in `jax.numpy`. All three are dicts
+        of the same shapes. It preconditions the solves of a large model, so a positive definite approximation will do.
 
     Returns
     -------
@@ -58,7 +71,9 @@ def model(log_likelihood: Function, parameters: Mapping[str, Any], *, curve: Fun
     0.35 (0.168, 0.568)
     """
     require_double_precision()
-    made = UserModel(log_likelihood, curve, *Layout.of(parameters))
+    layout, start, status = Layout.of(parameters)
+    known, valid = (None, Status.OK) if maximum is None else layout.point("maximum", maximum)
+    made = UserModel(log_likelihood, curve, solve, layout, start, known, worst(status, valid))
     made.checked  # noqa: B018
     return made
 
@@ -69,8 +84,11 @@ class UserModel(Model, HoldsFunctions):
 
     log_likelihood: Function
     curve: Function | None
+    solve: Solve | None
     layout: Layout
     start: Array
+    known: Array | None
+    """The maximiser, if the user gave it."""
     status: Array
 
     @cached_property
@@ -106,7 +124,7 @@ class UserModel(Model, HoldsFunctions):
             return vars(self)["_fitted"]
         function, valid = self.checked
         try:
-            found = maximum(function, self.layout.domain, self.start, self.layout.names)
+            found = maximum(function, self.layout.domain, self.start, self.layout.names, self.known)
         except NotImplementedError as error:
             raise ValueError(
                 f"log_likelihood has no second derivative in JAX ({error}): write that term in another way"
@@ -117,8 +135,9 @@ class UserModel(Model, HoldsFunctions):
         return fitted
 
     def penalised(self, penalty: Function) -> Self:
-        """The model whose log likelihood is this one's less `penalty`."""
-        return replace(self, log_likelihood=lambda p: self.log_likelihood(p) - _number("penalty", penalty, p))
+        return replace(
+            self, log_likelihood=lambda p: self.log_likelihood(p) - _number("penalty", penalty, p), known=None
+        )
 
     def __repr__(self) -> str:
         return (
@@ -127,8 +146,7 @@ class UserModel(Model, HoldsFunctions):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A traced program cannot be pickled, so the copy traces its functions again."""
-        bare = type(self)(self.log_likelihood, self.curve, self.layout, self.start, self.status)
-        return object.__new__, (type(self),), bare.__getstate__()
+        return object.__new__, (type(self),), replace(self).__getstate__()
 
 
 def _called(name: str, function: Function, parameters: dict[str, Array]) -> Any:
@@ -150,6 +168,10 @@ def _information_product(log_likelihood: SmoothEquations, parameters: Array, dir
     return log_likelihood.curvature(parameters, -np.ones(1))(direction)
 
 
+def _solved(solve: SmoothEquations, parameters: Array, score: Array) -> Array:
+    return solve.values(jnp.concatenate([parameters, score]))
+
+
 @pytree
 class _Traced(LogLikelihood):
     log_likelihood: SmoothEquations
@@ -157,6 +179,8 @@ class _Traced(LogLikelihood):
     program: Program = field(metadata=STATIC)
     structure: Any = field(metadata=STATIC)
     """`program` and its `constants` give the leaves of the curve, and this puts them together."""
+    solve: SmoothEquations | None
+    """From the parameters and a score, end to end, to a step."""
 
     @classmethod
     def of(cls, model: UserModel) -> Self:
@@ -170,12 +194,21 @@ class _Traced(LogLikelihood):
                 raise ValueError(f"curve must return a `step_curve`, not a {type(own).__name__}")
             return parameters_alone(parameters, own)
 
+        def step(both: Array) -> Array:
+            x, score = jnp.split(both, 2)
+            parameters, solve = model.layout.parameters(x), model.solve
+            (own,) = jax.linear_transpose(model.layout.step, parameters)(score)
+            found = _called("solve", solve and (lambda p: solve(p, own)), parameters)
+            model.layout.check_shapes("what solve returns", found)
+            return model.layout.step(found)
+
         equations = SmoothEquations.trace(value, model.start)
+        solve = None if model.solve is None else SmoothEquations.trace(step, join([model.start, model.start]))
         program, constants, shapes = Program.trace(curve, model.start, differentiated=True)
         # NumPy's arrays would be copied to the device at every step, and could change under the model.
         with jax.core.eval_context():
             equations = jax.tree.map(lambda leaf: leaf if traced(leaf) else jnp.array(leaf), equations)
-        return cls(equations, constants, program, jax.tree.structure(shapes))
+        return cls(equations, constants, program, jax.tree.structure(shapes), solve)
 
     def value(self, parameters: Array) -> Array:
         if traced(self, parameters):
@@ -197,6 +230,9 @@ class _Traced(LogLikelihood):
         if len(parameters) <= DENSE:
             return gradient, -self.log_likelihood.hessian(parameters, np.ones(1))
         return gradient, Partial(_information_product, self.log_likelihood, parameters)
+
+    def preconditioner(self, parameters: Array) -> Callable[[Array], Array] | None:
+        return self.solve and Partial(_solved, self.solve, parameters)
 
     def curve(self, parameters: Array) -> Curve:
         if traced(self.constants, parameters):

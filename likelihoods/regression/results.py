@@ -9,16 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likelihoods.arrays import STATIC, Array, namespace, pytree
-from likelihoods.curves.curve import parameters_alone
+from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.chi_bar import chi_square_tail
-from likelihoods.inference.influence import Reweighable
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.inference.tests import el_test
-from likelihoods.models.problem import Problem, require_curves
+from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Maximum, Model
 from likelihoods.regression.coefficients import Coefficients
 from likelihoods.regression.likelihood import (
@@ -34,7 +33,7 @@ from likelihoods.tolerances import ROUND_OFF
 
 
 @pytree
-class Regression(Coefficients, Model, Reweighable):
+class Regression(Coefficients, Model):
     """The maximum of `model`, at `parameters`. The estimates change by `basis` times its `coefficients`."""
 
     scheme: ClassVar[str] = "a regression's"
@@ -49,6 +48,11 @@ class Regression(Coefficients, Model, Reweighable):
     model: RegressionModel
     parameters: Array
     basis: Array
+
+    @property
+    @abstractmethod
+    def weights(self) -> Array:
+        """Those of the rows."""
 
     @property
     def standard_error(self) -> Array:
@@ -92,6 +96,16 @@ class Regression(Coefficients, Model, Reweighable):
             )
         return Maximum(self._likelihood(self.model).about(self.parameters), 0, self.status)
 
+    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], Array]:
+        self._check_single()
+        return (parameters_alone(dict(zip(self.names, self.estimates, strict=True))),), self.status
+
+    def row_weights(self, caller: str) -> list[Array]:
+        return [self.weights]
+
+    def reweighted_curves(self, weights: Sequence[Array], functional: Functional) -> tuple[Curve, ...]:
+        return (self._likelihood(self.model).curve(self._parameters_at(*weights)),)
+
     def problem(self, functionals: Sequence[Functional]) -> Problem:
         """Single coefficients and other `Combination`s have equations in closed form, which compile nothing."""
         known: list[Any] = [
@@ -104,7 +118,7 @@ class Regression(Coefficients, Model, Reweighable):
             return super().problem(functionals)
         likelihood: Any = self.maximum().likelihood
         equations, offsets = CombinationEquations.of(known, likelihood, self.model)
-        estimates = (parameters_alone(dict(zip(self.names, self.estimates, strict=True))),)
+        estimates = self.estimated_curves(functionals)[0]
         return Problem(functionals, likelihood, estimates, equations, offsets, (1,) * len(known), 0, self.status)
 
     def _likelihood(self, model: RegressionModel) -> RegressionLikelihood:
@@ -133,11 +147,6 @@ class Regression(Coefficients, Model, Reweighable):
     @abstractmethod
     def _reweighted(self, weights: Array) -> RegressionModel:
         """`model`, in the same parameters, for rows with `weights`."""
-
-    def _estimate_at(self, functional: Functional, weights: Array) -> Array:
-        self._check_single()
-        require_curves([functional], [parameters_alone({})])
-        return functional.evaluate([self._likelihood(self.model).curve(self._parameters_at(weights))])
 
     def _parameters_at(self, weights: Array) -> Array:
         return differentiable_maximum(self._reweighted(weights), self.parameters)

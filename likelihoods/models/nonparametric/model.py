@@ -1,6 +1,7 @@
 """The model that a sample, or a list of independent ones, stands for."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
@@ -16,6 +17,7 @@ from likelihoods.functionals.base import Constraint, Functional, Operation
 from likelihoods.functionals.integrals import Integral
 from likelihoods.functionals.quantiles import Quantile
 from likelihoods.models.nonparametric.early_risk import require_early_risk
+from likelihoods.models.nonparametric.influence import row_derivatives
 from likelihoods.models.nonparametric.limits import interval_limit
 from likelihoods.models.nonparametric.movable import unmoved
 from likelihoods.models.nonparametric.problem import SampleProblem, joint_likelihood
@@ -129,11 +131,18 @@ class Nonparametric(Model):
 
     def reweighted(self, weights: Sequence[Array]) -> Self:
         def reweighted(sample: Any, own: Array) -> Any:
-            if isinstance(of_scheme(sample, "influence", *RIGHT_CENSORED), CompetingData):
+            if isinstance(sample, CompetingData):
                 return competing_risks(sample.time, sample.cause, entry=sample.entry, weights=own)
             return censored(sample.time, sample.event, entry=sample.entry, weights=own)
 
         return replace(self, samples=tuple(map(reweighted, self.samples, weights)), plain=False)
+
+    def influence(self, functional: Functional) -> list[Array] | None:
+        """It compiles nothing. But a row with no weight has no place in the table, and a flat function no problem."""
+        if all(sample.weights.all() for sample in self.samples):
+            with suppress(UnidentifiedError):
+                return row_derivatives(self.problem([functional]))
+        return None
 
     def resampled(self, counts: Sequence[Array]) -> Self:
         samples = tuple(sample.resampled(own) for sample, own in zip(self.samples, counts, strict=True))
