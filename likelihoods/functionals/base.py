@@ -50,6 +50,10 @@ class Functional(HoldsFunctions, ABC):
         """Its coefficients on the times of `curves`, if it has any. They spare the solver autodiff."""
         return None
 
+    def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        """Bounds on its values, over all curves with the times of `curves`. They prove some hypotheses impossible."""
+        return np.float64(-np.inf), np.float64(np.inf)
+
     def among(self, labels: Sequence[Hashable]) -> Self:
         """The same for a list of the samples that have those `labels`."""
         return self
@@ -225,6 +229,9 @@ class Selection(Functional):
         inner = self.inner.linear([curves[index] for index in self.samples])
         return inner and inner.moved_to(self.samples)
 
+    def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        return self.inner.limits([curves[index] for index in self.samples])
+
     def __repr__(self) -> str:
         return (
             f"{self.inner!r}.of({', '.join(str(each) if _is_position(each) else repr(each) for each in self.samples)})"
@@ -256,6 +263,9 @@ class Constant(Functional):
 
     def linear(self, curves: Sequence[Curve]) -> Linear:
         return Linear(Coordinate.MASS, (), self.value.ravel(), self.finite())
+
+    def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        return self.value, self.value
 
     def finite(self) -> StatusCode:
         finite = (abs(self.value) < np.inf).all()
@@ -321,6 +331,15 @@ class Operation(Functional):
         second = first and self.second.linear(curves)
         both = first and second and _ON_COEFFICIENTS[self.symbol](first, second)
         return both.unless(self._divisor(curves)[1]) if both and self.symbol == "/" else both
+
+    @np.errstate(all="ignore")
+    def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        """By interval arithmetic. A corner that is not defined, or a divisor that may be negative, says nothing."""
+        first, second = self.first.limits(curves), self.second.limits(curves)
+        xp = namespace(*first, *second)
+        corners = xp.array([ON_VALUES[self.symbol](one, other) for one in first for other in second])
+        known = (corners == corners).all(axis=0) & ((self.symbol != "/") | (second[0] >= 0))
+        return xp.where(known, corners.min(axis=0), -np.inf), xp.where(known, corners.max(axis=0), np.inf)
 
     def _divisor(self, curves: Sequence[Curve]) -> tuple[Array, StatusCode]:
         divisor = self.second.evaluate(curves)

@@ -71,6 +71,13 @@ class Integral(Functional):
         rows = rows if rows.ndim == 2 else rows[None]
         return Linear(self.coordinate, (Term(0, rows, self.knots),), self._offset(rows, curves[0]), status)
 
+    def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        rows = self.weigh(self.argument, curves[0])[0]
+        if self.coordinate is Coordinate.MASS:
+            return rows.min(axis=-1), rows.max(axis=-1)
+        xp, rows = namespace(rows), rows if self.coordinate is Coordinate.HAZARD else -rows
+        return xp.where((rows < 0).any(axis=-1), -np.inf, 0.0), xp.where((rows > 0).any(axis=-1), np.inf, 0.0)
+
     def _offset(self, rows: Array, curve: Curve) -> Array:
         if self.coordinate is not Coordinate.LOG_SURVIVAL:
             return np.zeros(rows.shape[:-1])

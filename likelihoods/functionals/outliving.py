@@ -35,6 +35,9 @@ class Outliving(Functional):
         value = (first.survival(second.time) * (second.time <= latest_tie(self.tau))) @ second.mass
         return nan_unless_ok(self._known(first, second), value)
 
+    def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
+        return np.float64(0), np.float64(1)
+
     def _known(self, first: Curve, second: Curve) -> StatusCode:
         """Whether every pair is ranked before the leftover mass of either curve begins."""
         xp = namespace(first.leftover, second.leftover, first.last_time, second.last_time)

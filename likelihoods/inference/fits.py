@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, all_true, any_true, join, namespace, select
+from likelihoods.arrays import Array, all_true, any_true, fixed, join, namespace, select
 from likelihoods.data.sample import Source
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.arguments import Samples, as_samples, model_of
@@ -28,6 +28,7 @@ from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
 from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty
 from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.tolerances import FEASIBILITY
 
 MAX_CONSTRAINTS = 2000
 
@@ -155,7 +156,7 @@ def solve(model: Model, statement: Statement, start: Any = None) -> Outcome:
         nan_unless_ok(status, solution.residual),
         status,
         parameters=parameters and {name: nan_unless_ok(status, each) for name, each in parameters.items()},
-        is_global=np.bool_(problem.is_concave),
+        is_global=np.bool_(problem.is_concave) | (known == Status.INFEASIBLE) | (impossible & problem.equations.flat),
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
     return Outcome(fit, statistic, solution.rank, problem, model.has_boundary and solution.on_boundary, solution.x)
@@ -178,9 +179,21 @@ def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:
     return join(parts or [np.zeros(0)])
 
 
+def _beyond_limits(values: Array, constraints: Sequence[Constraint], problem: Problem) -> Array:
+    """`values`, with an infinity for each that lies beyond its functional's `limits`."""
+    limits = [each.functional.limits(fixed(problem.estimates)) for each in constraints]
+    low, high = (
+        join([own[end] + np.zeros(size) for own, size in zip(limits, problem.sizes, strict=True)]) for end in (0, 1)
+    )
+    xp, margin = namespace(values, low, high), FEASIBILITY * abs(values)
+    return xp.where(values + margin < low, -np.inf, xp.where(values - margin > high, np.inf, values))
+
+
 def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple[Array, Array, Array]:
     """The solver's targets, which of them it needs, and the status of the rest: those with an infinity."""
     values, offsets = _values(constraints, problem.sizes), problem.offsets
+    if not problem.equations.flat:  # the solver could not prove these impossible, so it is spared them
+        values = _beyond_limits(values, constraints, problem)
     xp = namespace(values, offsets)
     finite = xp.isfinite(values) & xp.isfinite(offsets)
     if xp is np and all_true(finite):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, select
+from likelihoods.arrays import Array, fixed, namespace, select
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.arguments import Samples, as_samples, model_of
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
@@ -26,6 +26,7 @@ from likelihoods.inference.results import RatioTest
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.models.protocol import Model
 from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.tolerances import OPTIMALITY, PERTURBATION
 
 TITLE = "Empirical-likelihood ratio test"
 
@@ -73,6 +74,7 @@ def el_test(
     outcome = solve(model, statement)
     statistic, status, resampled = outcome.statistic, outcome.fit.status, None
     pvalue, df = (limit.tail(statistic), 1) if limit else _wilks(model, statement, outcome)
+    seen = worst(seen, _require_no_better(outcome))
     if outcome.on_boundary is not False:
         pvalue, limited = _on_boundary(pvalue, df, outcome.on_boundary & (statistic < np.inf))
         status = worst(status, limited)
@@ -101,6 +103,19 @@ def _refused_unless(status: Array, test: RatioTest) -> RatioTest:
         return test
     statistic, pvalue = (nan_unless_ok(status, each) for each in (test.statistic, test.pvalue))
     return replace(test, statistic=statistic, pvalue=pvalue, status=worst(status, test.status))
+
+
+def _require_no_better(outcome: Outcome) -> Array:
+    """The unconstrained maximum of a model that is not concave may be only local, and the hypothesis may beat it."""
+    likelihood, fit = outcome.problem.likelihood, outcome.fit
+    if likelihood.unimodal or fit.parameters is None:
+        return Status.OK
+    best = fixed(likelihood).terms(fixed(likelihood.maximum)).sum()
+    return require(
+        ~(fit.log_likelihood > best + PERTURBATION + OPTIMALITY * abs(best)),
+        Status.UNCONVERGED,
+        lambda: f"the estimate is only a local maximum: start from {fit.parameters}, which is better",
+    )
 
 
 def _on_boundary(pvalue: Array, df: Array, held: Array) -> tuple[Array, Array]:

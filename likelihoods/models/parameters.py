@@ -27,6 +27,11 @@ class Point(NamedTuple):
 class LogLikelihood(ABC):
     """A function of one vector of parameters, with its derivatives. It is a pytree."""
 
+    @property
+    def concave(self) -> bool:
+        """Whether it is known to be."""
+        return False
+
     @abstractmethod
     def value(self, parameters: Array) -> Array: ...
 
@@ -69,6 +74,10 @@ class Parameters(Likelihood):
     @property
     def concave(self) -> bool:
         return False
+
+    @property
+    def unimodal(self) -> bool:
+        return self.log_likelihood.concave
 
     @property
     def free(self) -> Array:

@@ -87,11 +87,13 @@ class Likelihood(ABC):
 
     @property
     def concave(self) -> bool:
+        """Whether it is, and so regular that a step which keeps within the domain needs no line search."""
         return True
 
-    def surrogate(self) -> "Likelihood":
-        """A concave likelihood of the same vector. Its `maximum` is only a start."""
-        return self
+    @property
+    def unimodal(self) -> bool:
+        """Whether it is concave, regular or not."""
+        return self.concave
 
     @abstractmethod
     def terms(self, x: Array) -> Array:

@@ -35,6 +35,10 @@ class CoxModel(RegressionModel):
     sets: RiskSets
     draws: Draws
 
+    @property
+    def concave(self) -> bool:
+        return True
+
     def log_risk(self, parameters: Array) -> Array:
         return combination(parameters, self.columns) + self.offset
 

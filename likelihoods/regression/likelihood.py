@@ -28,6 +28,11 @@ class RegressionModel(ABC):
     """Whether the parameters are on a scale of about one."""
 
     @property
+    def concave(self) -> bool:
+        """Whether it is known to be."""
+        return False
+
+    @property
     def free_scale(self) -> bool:
         """Whether the parameters are β/σ and then 1/σ, in place of the coefficients β themselves."""
         return False
@@ -75,6 +80,10 @@ class RegressionLikelihood(LogLikelihood):
     basis: Array = None
     names: tuple[str, ...] = field(default=(), metadata=STATIC)
     weight: Array = None
+
+    @property
+    def concave(self) -> bool:
+        return self.model.concave
 
     def expand(self, parameters: Array) -> Point:
         """The first and the latest are kept: searches start from one point, and a line search ends at the next step."""

@@ -78,6 +78,10 @@ class LogTimeModel(RegressionModel):
         return bool(windows.weights @ windows.closed or (exits and exits.weights @ exits.event))
 
     @property
+    def concave(self) -> bool:
+        return self.contributions.entries is None
+
+    @property
     def late_entry(self) -> bool:
         return self.free_scale and self.contributions.entries is not None
 

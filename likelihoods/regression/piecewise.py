@@ -59,6 +59,10 @@ class _PiecewiseModel(RegressionModel):
     survived: _Exposure
     windows: _Exposure | None
 
+    @property
+    def concave(self) -> bool:
+        return self.windows is None
+
     def expand(self, parameters: Array) -> Point:
         shares, weights = self.survived.shares(parameters), self.survived.weights
         gradient, information = self.survived.moments(shares, weights)

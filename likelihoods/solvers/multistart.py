@@ -32,7 +32,7 @@ class _State(NamedTuple):
 
 def is_concave(likelihood: Likelihood, equations: Equations) -> bool:
     """Whether a local maximum with those equations at given values is sure to be global."""
-    return likelihood.concave and equations.flat
+    return likelihood.unimodal and equations.flat
 
 
 def multistart(

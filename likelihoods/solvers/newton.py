@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, join, largest, namespace, select, traced, when, while_loop
+from likelihoods.arrays import Array, cond, divide, join, largest, namespace, select, when, while_loop
 from likelihoods.parameterisations import Independent, Likelihood
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.slack import Slack, Slackened
@@ -23,7 +23,8 @@ from likelihoods.tolerances import (
 
 MAX_STEPS = 500
 DIRECT_STEPS = 100
-"""Too few for a collapsing curve to underflow, which would pass for convergence."""
+"""Late entry makes it cheap to chase a constraint by letting the curve collapse. These are too few for it to underflow,
+which would pass for convergence."""
 PROFILED_STEPS = 50
 """Enough to close in on a kink, and few enough for a stall to end soon when each step holds several solves."""
 TO_BOUNDARY = 0.9
@@ -67,18 +68,9 @@ def newton(
         effort = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, PROFILED_STEPS))
     if isinstance(target, Target) and not equations.linear:
         return _by_penalties(likelihood, equations, target, start, effort)
-    if isinstance(target, Level) or likelihood.concave:
-        return _iterate(likelihood, equations, target, start, *effort)
-    # Late entry makes it cheap to chase a constraint by letting the curve collapse. If so, first meet it without.
-    brief = namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS)
-    direct = _iterate(likelihood, equations, target, start, brief, effort.last_step)
-    if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
-        return direct
-    surrogate = likelihood.surrogate()
-    warm = _iterate(surrogate, equations, target, start._replace(x=surrogate.maximum), *effort)
-    if warm.status != OK:
-        return warm
-    return _iterate(likelihood, equations, target, warm._replace(status=UNCONVERGED, steps=1), *effort)
+    if isinstance(target, Target) and not likelihood.concave and likelihood.negligible is None:
+        effort = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS))
+    return _iterate(likelihood, equations, target, start, *effort)
 
 
 class _Path(NamedTuple):

@@ -70,7 +70,7 @@ def promising_starts(likelihood: Likelihood, equations: Equations, outcome: Outc
     xp, failed = namespace(outcome.x, outcome.multipliers, likelihood.maximum), outcome.status != OK
     rows, curvature, indefinite = _lanczos(likelihood, equations, outcome)
     count, curved = rows.any(axis=1).sum(), failed | (curvature > NEARLY_LINEAR)
-    singly = indefinite | (failed & (not likelihood.concave)) | (curved & (count == len(GRID)))
+    singly = indefinite | (failed & (not likelihood.unimodal)) | (curved & (count == len(GRID)))
     none = xp.zeros((RESTARTS, len(outcome.x))), xp.zeros(RESTARTS, bool)
 
     def lagrangian(x: Array) -> Array:
@@ -140,7 +140,9 @@ def _lanczos(likelihood: Likelihood, equations: Equations, outcome: Outcome) -> 
     empty, gradient = xp.zeros((len(GRID), len(x))), multipliers @ equations.linearise(x)[1]
     first = empty, empty, gradient, xp.zeros(()), xp.zeros((), int)
     rows, _, _, squares, _ = while_loop(lambda state: state[-1] >= 0, extend, first)
-    indefinite = np.False_ if likelihood.concave or modification is None else modification(x - likelihood.maximum).any()
+    indefinite = (
+        np.False_ if likelihood.unimodal or modification is None else modification(x - likelihood.maximum).any()
+    )
     return rows, abs(squares) ** 0.5, indefinite
 
 
