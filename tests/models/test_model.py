@@ -356,3 +356,74 @@ def test_a_regression_stands_for_its_model(family):
     assert lk.maximize(both, lk.coefficient("a").at_least(2)).parameters["a"] == pytest.approx(2)
     with pytest.raises(ValueError, match="has none"):
         lk.el_interval(both, lk.survival_at(1))
+
+
+def test_a_maximum_in_closed_form_takes_the_place_of_the_search():
+    counts = np.array([3.0, 0.0, 7.0, 2.0])
+
+    def multinomial(**options):
+        start = {"p": lk.simplex([0.97, 0.01, 0.01, 0.01])}
+        return lk.model(lambda p: counts @ jnp.log(p["p"]), start, **options)
+
+    searched, known, wrong = (
+        multinomial(maximum=own) for own in (None, {"p": counts / 12}, {"p": [0.3, 0.1, 0.5, 0.1]})
+    )
+    assert lk.maximize(known).steps <= 1 < lk.maximize(searched).steps
+    for model in (known, wrong):
+        np.testing.assert_allclose(lk.maximize(model).parameters["p"], counts / 12, atol=1e-10)
+    empty = lk.el_interval(known, lk.parameter(lambda p: p["p"][1]))
+    np.testing.assert_allclose([empty.low, empty.high], [0, 1 - np.exp(-chi2.isf(0.05, 1) / 24)], atol=1e-9)
+    with pytest.raises(ValueError, match="maximum is outside the domain of 'p'"):
+        multinomial(maximum={"p": counts})
+    with pytest.raises(ValueError, match="maximum must be a dict with the parameters' names and shapes"):
+        multinomial(maximum={"q": counts / 12})
+
+
+def test_a_structured_solve_fits_what_the_diagonal_cannot():
+    """The steps of a random walk are observed, so the information in its levels is tridiagonal and ill-conditioned."""
+    steps = np.random.default_rng(0).normal(size=5000)
+
+    def log_likelihood(p):
+        return -((jnp.diff(p["level"], prepend=0) - steps) ** 2).sum() / 2 + 3 * jnp.log(p["q"]) + jnp.log1p(-p["q"])
+
+    def solve(p, score):
+        return {"level": score["level"][::-1].cumsum()[::-1].cumsum(), "q": score["q"] * p["q"] * (1 - p["q"]) / 4}
+
+    walk = lk.model(log_likelihood, {"level": np.zeros(5000), "q": lk.probability(0.5)}, solve=solve)
+    last = lk.wald_interval(walk, lk.parameter(lambda p: p["level"][-1]))
+    np.testing.assert_allclose([last.estimate, last.standard_error], [steps.sum(), 5000**0.5], rtol=1e-8)
+    assert lk.maximize(walk).parameters["q"] == pytest.approx(0.75)
+
+
+def test_a_subclass_with_rows_gets_the_bootstrap_and_influence():
+    class Exponential(lk.Model):
+        def __init__(self, time, weights):
+            self.time, self.weights = time, weights
+
+        def maximum(self):
+            events, exposure = self.weights.sum(), self.weights @ self.time
+            start, known = {"rate": lk.positive(1.0)}, {"rate": events / exposure}
+            return lk.model(
+                lambda p: events * jnp.log(p["rate"]) - exposure * p["rate"], start, maximum=known
+            ).maximum()
+
+        def row_weights(self, caller):
+            return [self.weights]
+
+        def reweighted(self, weights):
+            return Exponential(self.time, *weights)
+
+    time, rate = np.array([1.0, 2.0, 4.0, 9.0]), lk.parameter("rate")
+    model = Exponential(time, np.ones(4))
+    np.testing.assert_allclose(lk.influence(model, rate), (16 - 4 * time) / 16**2, atol=1e-12)
+    test = lk.el_test(model, rate.equals(0.5), calibration=lk.bootstrap(jax.random.key(0), 9))
+    assert test.statistic == pytest.approx(8 * (1 - np.log(2)))
+    assert test.resampled.shape == (9,)
+    assert np.ptp(test.resampled) > 0
+
+
+def test_a_hypothesis_that_beats_the_estimate_shows_it_to_be_local():
+    two_peaks = lk.model(lambda p: -((p["a"] ** 2 - 1) ** 2) + p["a"] / 2, {"a": -1.2})
+    assert not lk.maximize(two_peaks).is_global
+    with pytest.raises(lk.ConvergenceError, match="only a local maximum"):
+        lk.el_test(two_peaks, lk.parameter("a").equals(1.0))

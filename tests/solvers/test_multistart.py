@@ -1,0 +1,49 @@
+"""Problems with several local maxima, by every route."""
+
+import jax
+import numpy as np
+import pytest
+
+import likelihoods as lk
+from likelihoods.solvers import probes
+from tests import search_problems
+from tests.samples import leukemia
+
+FIRST, SECOND = (lk.mean(lambda t, power=power: t**power) for power in (1, 2))
+VARIATION = lk.functional(lambda curve: search_problems.variation(FIRST(curve), SECOND(curve)))
+
+
+@pytest.mark.parametrize(("kind", "count"), [("skewness", 12), ("mean_with_entry", 12), ("variation_with_entry", 4)])
+def test_no_search_from_many_starts_does_better(kind, count):
+    assert not {seed: faults for seed in range(count) if (faults := search_problems.run(kind, seed))}
+
+
+def test_plain_and_batched_calls_pass_the_same_local_maximum(monkeypatch):
+    time, values = np.array([1, 2, 4, 4, 5, 5, 7, 8, 17, 27.0]), np.array([0.5, 0.59, 1.0])
+
+    def statistic(value):
+        return lk.el_test(lk.censored(time), VARIATION.equals(value)).statistic
+
+    plain = list(map(statistic, values))
+    np.testing.assert_allclose(jax.jit(jax.vmap(statistic))(values), plain, atol=1e-7)
+    monkeypatch.setattr(probes, "NEARLY_LINEAR", np.inf)
+    assert statistic(0.59) > plain[1] + 0.01
+
+
+def test_only_a_concave_problem_is_said_to_have_a_global_maximum():
+    data, survival = leukemia(), lk.survival_at(10)
+    cox = lk.cox(data, np.arange(42) % 2)
+    proved = [lk.el_test(data, survival.equals(0.5)), lk.el_interval(data, survival), lk.maximize(data), cox.test()]
+    assert all(result.is_global for result in proved)
+    product = survival * lk.survival_at(5)
+    assert not lk.el_test(data, product.equals(0.5)).is_global
+    assert not lk.el_interval(data, product).is_global
+
+
+@pytest.mark.parametrize("value", [-0.1, 1.14])
+def test_a_value_beyond_a_curved_functionals_limits_is_proved_impossible(value):
+    samples = [leukemia(1), leukemia(2)]
+    for functional in (lk.outliving(), lk.survival_at(8).of(0) * lk.survival_at(8).of(1)):
+        test = lk.el_test(samples, functional.equals(value))
+        assert (test.statistic, test.feasible, test.is_global) == (np.inf, False, True)
+        assert lk.el_test(samples, (functional.at_most if value > 0 else functional.at_least)(value)).statistic == 0
