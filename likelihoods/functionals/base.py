@@ -52,7 +52,7 @@ class Functional(HoldsFunctions, ABC):
 
     def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
         """Bounds on its values, over all curves with the times of `curves`. They prove some hypotheses impossible."""
-        return np.float64(-np.inf), np.float64(np.inf)
+        return np.array(-np.inf), np.array(np.inf)
 
     def among(self, labels: Sequence[Hashable]) -> Self:
         """The same for a list of the samples that have those `labels`."""

@@ -36,7 +36,7 @@ class Outliving(Functional):
         return nan_unless_ok(self._known(first, second), value)
 
     def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
-        return np.float64(0), np.float64(1)
+        return np.zeros(()), np.ones(())
 
     def _known(self, first: Curve, second: Curve) -> StatusCode:
         """Whether every pair is ranked before the leftover mass of either curve begins."""

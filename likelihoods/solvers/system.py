@@ -87,7 +87,7 @@ class System(NamedTuple):
 
     def with_gradient(self, gradient: Array) -> Self:
         free_step = self.expansion.solve(gradient[None])[0]
-        return self._replace(gradient=gradient, free_step=free_step, drift=self.whitening.dot(self.rows.dot(free_step)))
+        return self._replace(gradient=gradient, free_step=free_step, drift=self.whitening @ (self.rows @ free_step))
 
     def normal_step(self, shift: Array) -> Array:
         """The step that shifts the combined constraints' values by `shift`, at the least cost in likelihood."""
