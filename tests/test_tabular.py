@@ -42,6 +42,7 @@ def examples():
     draws, weights = np.arange(8.0), np.full(8, 1 / 8)
     return {
         "data": DATA,
+        "wald test": cox.wald_test(),
         "causes": causes,
         "intervals": intervals,
         "curve": lk.kaplan_meier(DATA),

@@ -91,6 +91,10 @@ class Moments:
             return rows + np.nan
         return rows if np.vdot(rows, rows) < np.inf else rows + np.nan
 
+    def by_sample(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Each sample's own equations, at those of its masses that are not fixed at zero."""
+        return [rows[..., each.equations, each.masses][..., self.masses[each.masses] > 0] for each in self.blocks]
+
     def require_determined(self, theta: np.ndarray) -> None:
         """Refuse a θ at which the equations depend on where a leftover mass lies."""
         for block, curve in self.unplaced:

@@ -37,11 +37,12 @@ class ThetaProblem(Problem):
             return [np.zeros(0), *map(np.ravel, found)]
 
         ones, count = likelihood.maximum, len(likelihood.maximum)
-        checks = np.outer([0.1, -FAR], np.cos(np.arange(count)) + 0.1)
+        checks = np.outer([0.1, FAR, -FAR], np.cos(np.arange(count)) + 0.1)
         centre = np.concatenate(parts := values(ones))
         changes = np.array([np.concatenate(values(ones + move)) for move in [*FAR * np.eye(count), *checks]]) - centre
         rows = changes[:count].T / FAR
-        if (abs(changes[count:] - checks @ rows.T) <= NEGLIGIBLE * (abs(checks) @ abs(rows.T) + abs(centre))).all():
+        errors, sizes = abs(changes[count:] - checks @ rows.T), abs(checks) @ abs(rows.T) + abs(centre)
+        if (errors - NEGLIGIBLE * sizes <= 0).all():  # which an overflow is not
             equations = LinearEquations(rows), centre - rows @ ones, tuple(map(len, parts[1:]))
             return ThetaProblem(functionals, likelihood, likelihood.curves(ones), *equations, steps, status)
         return ThetaProblem(**vars(Problem.of(functionals, likelihood, steps, status)))

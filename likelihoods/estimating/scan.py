@@ -12,7 +12,7 @@ from likelihoods.estimating.least_squares import least_squares, outside_hull
 from likelihoods.estimating.likelihood import ERRORS, Profiled
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.system import rank
-from likelihoods.tolerances import NEGLIGIBLE, RANK, SAME_STATISTIC
+from likelihoods.tolerances import NEGLIGIBLE, RANK, ROUND_OFF, SAME_STATISTIC
 
 NODES = np.sort(np.outer([-1, 1], [0, 2, 8, 32, 256, 2**12, 2**16, 2**20]).ravel()[1:])
 """The first cuts of a line, in standard errors. Past the last, a value counts as infinite."""
@@ -63,18 +63,35 @@ def lowest(profile: Profiled, held: np.ndarray, targets: np.ndarray) -> Found:
     root = profile.root / profile.unit[:, None]
     regressed = profile.maximum + root @ np.linalg.lstsq(held @ root, gap)[0]
     centre = regressed if _defined(profile.rows(regressed)) else centre
-    starts, infeasible = valleys(profile, centre, directions := null_space(held).T, None)
-    if starts or len(directions) == 1 or not _defined(rows := profile.rows(centre)):
+    directions = null_space(held).T
+    directions *= abs(directions) > ROUND_OFF
+    starts, infeasible = valleys(profile, centre, directions, None)
+    if starts or len(directions) == 1 or not _defined(profile.rows(centre)):
         return Found(starts[:VALLEYS], infeasible)
-
-    # Planes of lines prove nothing, but the equations that the free parameters leave alone may.
-    moves = np.multiply.outer(NODES / ERRORS, [*directions, directions.sum(axis=0)]).reshape(-1, len(centre))
-    same = np.all([(own == rows).all(axis=1) for own in map(profile.rows, centre + moves) if _defined(own)], axis=0)
-    if outside_hull(moments, rows[None] * same[:, None]):
+    if any(_refuted_alone(profile, centre, directions / ERRORS, index) for index in range(len(directions))):
         return Found([], True)
     matched = least_squares(moments, profile.parameters(centre), held / profile.unit)
     centre = profile.vector(least_squares(moments, matched, held / profile.unit, any_curve=True))
     return Found(valleys(profile, centre, directions, None).starts[:VALLEYS], False)
+
+
+def _refuted_alone(profile: Profiled, centre: np.ndarray, directions: np.ndarray, index: int) -> bool:
+    """Whether the equations that only one of `directions` may change are infeasible all along it."""
+    own, others = directions[index], np.exp(-np.arange(len(directions) - 1)) @ np.delete(directions, index, axis=0)
+    pairs = [(profile.rows(centre + node * own), profile.rows(centre + node * (own + others))) for node in NODES]
+    same = [(first == second).all(axis=1) for first, second in pairs if _defined(first + second)]
+    kept, segments = np.all(same, axis=0)[:, None] & (len(same) > 1), list(pairwise(NODES))
+    for _ in range(MAX_SEGMENTS):
+        if not segments:
+            return True
+        left, right = segments.pop()
+        three = [profile.rows(centre + node * own) * kept for node in (left, (left + right) / 2, right)]
+        defined, short = list(map(_defined, three)), right - left < NEGLIGIBLE * (1 + abs(left))
+        if not (outside_hull(profile.moments, *three) if all(defined) else short or not any(defined)):
+            if short:
+                break
+            segments += [(left, (left + right) / 2), ((left + right) / 2, right)]
+    return False
 
 
 class _Search:
@@ -144,10 +161,8 @@ class _Search:
                 heappush(queue, (max(distance - length / 4, distance / 2 * (len(ends) - 1)), left, right, short))
 
         def refuted(left: float, right: float) -> bool:
-            # A parabola through three points lies in the hull of its ends and its Bézier control point.
-            ends = np.array([rows(left), rows(right)])
-            control = 2 * rows((left + right) / 2) - ends.mean(axis=0)
-            return _defined(control) and outside_hull(moments, np.array([*ends, control]))
+            three = [rows(node) for node in (left, (left + right) / 2, right)]
+            return all(map(_defined, three)) and outside_hull(moments, *three)
 
         queue: list[tuple[float, float, float, bool]] = []
         if self.least == np.inf:

@@ -1,5 +1,6 @@
 """An estimate stands for its model in every fit, test and interval."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,6 +52,11 @@ def test_a_curved_function_of_the_parameters():
     variance, central = SECOND - FIRST * FIRST, lk.el_estimate(DATA, mean_and_variance, [1, 1])
     same(lk.el_test(FIT, variance.equals(0.5)), central.test(0.5, 1), "statistic")
     same(lk.el_interval(FIT, variance), central.interval(1), "estimate", "low", "high")
+
+
+def test_a_function_that_overflows_far_away_is_not_taken_for_linear():
+    test = lk.el_test(FIT, lk.parameter(lambda p: jnp.exp(p["theta"][0])).equals(np.e))
+    same(test, FIT.test(1, 0), "statistic")
 
 
 def test_the_maximum_is_the_estimate():

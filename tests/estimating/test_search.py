@@ -70,13 +70,31 @@ def test_a_narrow_range_of_feasible_nuisance_parameters_is_found():
     assert test.estimate[0] == pytest.approx(7, abs=0.01)
 
 
+@pytest.mark.parametrize("size", [10, 300])
+def test_values_on_the_edge_of_the_hull_are_infeasible(size):
+    def g(t, theta):
+        return np.column_stack([mean_and_variance(t, theta), (t > 1) - theta[2]])
+
+    data = sample(size, 1)
+    two, three = lk.el_estimate(data, mean_and_variance, [1, 1]), lk.el_estimate(data, g, [1, 1, 1])
+    edges = (
+        (two, data.event_times[0], 0),
+        (two, data.time.max(), 0),
+        (two, 0, 1),
+        (three, 0, 2),
+        (three, 1, 2),
+        (three, 0, 1),
+    )
+    assert not any(fit.test(value, position).feasible for fit, value, position in edges)
+
+
 def test_with_several_free_parameters_a_failed_search_is_not_a_rejection():
     def g(t, theta):
         return np.column_stack(grids.FAMILIES["skewness"][0](t, *theta))
 
     fit = lk.el_estimate(sample(12, 0), g, [1, 1, 0])
-    assert not fit.test(100, 0).feasible  # the first equation alone proves it
+    assert not fit.test(100, 1).feasible  # the first two equations prove it, whatever the mean
     started = time.process_time()
     with pytest.raises(lk.ConvergenceError):
-        fit.test(100, 1)
+        fit.test(100, 2)
     assert time.process_time() - started < 2
