@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from functools import reduce
 from operator import add, attrgetter
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform, overload
 
 import jax
 import jax.numpy as jnp
@@ -151,7 +151,11 @@ def cond(condition: Flag | bool, if_true: Callable[[], T], if_false: Callable[[]
     return if_true() if condition else if_false()
 
 
-def when(condition: Flag | bool, compute: Callable[[], T], otherwise: T) -> T:
+@overload
+def when(condition: Flag | bool, compute: Callable[[], Array | np.generic], otherwise: np.generic) -> Array: ...
+@overload
+def when(condition: Flag | bool, compute: Callable[[], T], otherwise: T) -> T: ...
+def when(condition: Flag | bool, compute: Callable[[], Any], otherwise: Any) -> Any:
     """`cond` for rare work with no derivative. A batch skips it unless a member needs it, where `cond` never would."""
     if not isinstance(condition, Tracer):
         return compute() if condition else otherwise
@@ -164,7 +168,11 @@ _in_batch = jax.custom_batching.custom_vmap(lambda condition: condition)
 _in_batch.def_vmap(lambda size, batched, conditions: (_in_batch(conditions.any()), False))
 
 
-def select(condition: Flag | bool, if_true: T, if_false: T) -> T:
+@overload
+def select(condition: Flag | bool, if_true: Number | Flag, if_false: Number | Flag) -> Array: ...
+@overload
+def select(condition: Flag | bool, if_true: T, if_false: T) -> T: ...
+def select(condition: Flag | bool, if_true: Any, if_false: Any) -> Any:
     """`where` with a scalar condition, over whole pytrees."""
     if isinstance(condition, Tracer):
         return jax.tree.map(lambda yes, no: jnp.where(condition, yes, no), if_true, if_false)

@@ -27,8 +27,8 @@ class Status(IntEnum):
     """The input is not valid."""
 
 
-StatusCode = TypeAliasType("StatusCode", Status | Array)
-"""A `Status`, or under a transformation, an array of their values."""
+StatusCode = TypeAliasType("StatusCode", int | Array)
+"""A `Status` or its value, or under a transformation, an array of such values."""
 
 
 class UnidentifiedError(ValueError):

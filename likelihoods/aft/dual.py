@@ -58,7 +58,7 @@ def _less_fitted_by_levels(
     opens = np.ones(censored.shape, bool)
     opens[:, 1:] = censored[:, :-1]
     starts, level = opens.ravel().nonzero()[0], opens.cumsum().reshape(opens.shape) - 1
-    links, free = starts[1:] - 1, starts % opens.shape[1] > 0  # a member's first level is the total weight
+    links, free = starts[1:] - 1, starts % censored.shape[1] > 0  # a member's first level is the total weight
     loads, curvature = (columns * (weights * shares)).reshape(len(columns), -1), (weights * shares**2).ravel()
     diagonal, sums = np.add.reduceat(curvature, starts), np.add.reduceat(loads, starts, axis=1)
     diagonal[1:] += curvature[links]

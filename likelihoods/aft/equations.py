@@ -202,7 +202,7 @@ class CaseWeighted(Equation):
             return residual
         on_plane = np.atleast_2d((abs(residual) <= TIE_TOLERANCE) | (self.beyond & (residual < 0)))
         signs = (q - (residual < 0)) * ~on_plane
-        members, cases = on_plane.any(axis=1).nonzero()[0], on_plane.any(axis=0).nonzero()[0]
+        members, cases = np.flatnonzero(on_plane.any(axis=1)), np.flatnonzero(on_plane.any(axis=0))
         if len(members):
             block, own = np.ix_(members, cases), columns[:, cases]
             chosen = on_plane[block]

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.equations import BuckleyJames, Equation
 from likelihoods.aft.profiles import Estimate, Hull, Profile
+from likelihoods.arrays import ArrayLike, as_floats
 from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.results import Interval, TestResult
@@ -81,7 +81,9 @@ class AcceleratedFit(Coefficients):
             )
         pvalue = null.tail(statistic) if null else chi_square_tail(statistic, len(rows))
         status = Status.OK if statistic < np.inf else Status.INFEASIBLE
-        return TestResult(statistic, pvalue, len(rows), status, is_global=np.bool_(proved))
+        return TestResult(
+            as_floats(statistic)[()], as_floats(pvalue)[()], len(rows), status, is_global=np.bool_(proved)
+        )
 
     def interval(self, name: str | int | None = None, level: float = 0.95) -> Interval:
         """The hull of the values of one coefficient, or by default of each, that `test` accepts at 1 − `level`.
@@ -91,7 +93,7 @@ class AcceleratedFit(Coefficients):
         refuse_traced("an interval for coefficients", level)
         rows, root = self._positions(self.names if name is None else [name]), normal_quantile(level)[0]
         self._check_determined(list(rows))
-        low, high, connected, proved = map(np.array, zip(*(self._hull(row, root) for row in rows), strict=True))
+        low, high, connected, proved = map(np.array, zip(*(self._hull(row, float(root)) for row in rows), strict=True))
         estimate, own = self.estimates[rows], slice(None) if name is None else 0
         return Interval(
             estimate[own],

@@ -14,7 +14,7 @@ import numpy as np
 
 from likelihoods.aft.dual import dual_statistics
 from likelihoods.aft.equations import Equation, Planes
-from likelihoods.arrays import divide
+from likelihoods.arrays import Array, divide
 from likelihoods.tolerances import NEGLIGIBLE, ROUGH_GAIN, TIE_TOLERANCE
 
 WIDEST, FINEST = 1 / 2, 1 / 32
@@ -176,7 +176,7 @@ class Search:
         normals, offsets = self._planes
         lengths = np.linalg.norm(normals, axis=1)
         nearest = (abs(offsets - normals @ centre) / lengths).argsort()[:planes]
-        meeting = np.fromiter(combinations(nearest, self.size), np.dtype((int, (self.size,))))
+        meeting: Array = np.fromiter(combinations(nearest, self.size), np.dtype((int, (self.size,))))
         meeting = meeting[abs(np.linalg.det(normals[meeting])) > NEGLIGIBLE * lengths[meeting].prod(axis=1)]
         sides = self.hair * np.array(list(product([0, -1, 1], repeat=self.size))).T
         points = np.linalg.solve(normals[meeting], offsets[meeting][..., None] + sides).swapaxes(1, 2)

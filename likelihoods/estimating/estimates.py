@@ -6,9 +6,8 @@ from functools import partial, reduce
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, pytree
+from likelihoods.arrays import STATIC, Array, ArrayLike, Number, as_floats, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.estimating.checks import require_comparable, require_continuous, require_identified, require_random
 from likelihoods.estimating.differences import Differences
@@ -30,7 +29,7 @@ from likelihoods.models.nonparametric.schemes import RIGHT_CENSORED
 from likelihoods.models.protocol import Maximum, Model
 from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.system import rank
-from likelihoods.status import HasStatus, Status, nan_unless_ok, refuse_traced, require
+from likelihoods.status import HasStatus, Status, StatusCode, nan_unless_ok, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 from likelihoods.tolerances import SAME_STATISTIC
 
@@ -48,7 +47,7 @@ class Estimate(HasStatus, Tabular, Model):
     covariance: Array
     overidentification: RatioTest
     """The test that the equations hold at some θ. With as many parameters as equations it has nothing to test."""
-    status: Array
+    status: StatusCode
     likelihood: Profiled = field(metadata=STATIC, repr=False)
 
     @property
@@ -115,7 +114,7 @@ class Estimate(HasStatus, Tabular, Model):
         return self
 
     def problem(self, functionals: Sequence[Functional]) -> ThetaProblem:
-        return ThetaProblem.of(functionals, *self.maximum())
+        return ThetaProblem.of(functionals, self.likelihood, *self.maximum()[1:])
 
     @property
     def has_boundary(self) -> bool:
@@ -197,15 +196,15 @@ def el_estimate(
         Status.UNCONVERGED,
         lambda: f"the search from theta = {here.theta} found no maximum that meets the equations: try another start",
     )
-    test = _overidentification(point, spare, sum(each.steps for each in maxima))
+    test = _overidentification(point, spare, sum(int(each.steps) for each in maxima))
     covariance = nan_unless_ok(test.status, likelihood.root @ likelihood.root.T)
     return Estimate(test.estimate, covariance, test, test.status, likelihood)
 
 
-def _overidentification(point: Point, df: int, steps: int) -> RatioTest:
+def _overidentification(point: Point, df: int, steps: Number) -> RatioTest:
     status = Status.OK if point.statistic < np.inf else Status.INFEASIBLE
     statistic, curves = max(point.statistic, 0.0) * (df > 0), blank_unless_ok(status, point.curves)
     value, multipliers = point.moments.terms.sum() - point.statistic / 2, nan_unless_ok(status, point.multipliers)
     proved = np.bool_(statistic in (0, np.inf))
     fit = Fit(curves, value, multipliers, steps, 0.0, status, parameters=curves[0].coef, is_global=proved)
-    return RatioTest(statistic, chi_square_tail(statistic, df), df, status, fit, is_global=proved)
+    return RatioTest(as_floats(statistic)[()], chi_square_tail(statistic, df), df, status, fit, is_global=proved)

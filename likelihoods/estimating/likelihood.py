@@ -7,7 +7,7 @@ from typing import Self
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, pytree, traced
+from likelihoods.arrays import Array, as_floats, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.estimating.differences import Differences
 from likelihoods.estimating.moments import Moments
@@ -90,13 +90,14 @@ class ProfileLikelihood(LogLikelihood):
         if self.best and (theta == self.best.theta).all():
             return self.best
         key = theta.tobytes()
-        point = self.kept[key] = self.kept.pop(key, None) or Point(self.moments, theta, self.steps)
+        known = self.kept.pop(key, None)
+        point = self.kept[key] = known or Point(self.moments, theta, self.steps)
         for old in list(self.kept)[:-KEPT]:
             self.kept.pop(old, None)
         return point
 
     def value(self, parameters: Array) -> Array:
-        return np.float64(-self.at(parameters).statistic / 2)
+        return as_floats(-self.at(parameters).statistic / 2)[()]
 
     @np.errstate(all="ignore")
     def derivatives(self, parameters: Array) -> tuple[Array, Array]:

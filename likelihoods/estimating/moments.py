@@ -1,7 +1,7 @@
 """The equations ∫ g(t, θ) dF = 0, which at each θ are linear constraints on the masses."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, Self
 
@@ -25,7 +25,7 @@ class _Block(HoldsFunctions):
 
     g: EstimatingFunction
     shape: tuple[int, ...]
-    points: Array = None
+    points: Array = field(default_factory=lambda: np.zeros(0))
     equations: slice | None = None
     masses: slice | None = None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelihoods.arrays import Array, traced
+from likelihoods.arrays import Array, Number, as_floats, traced
 from likelihoods.estimating.likelihood import Profiled
 from likelihoods.estimating.scan import lowest, valleys
 from likelihoods.functionals.base import Functional
@@ -14,7 +14,7 @@ from likelihoods.solvers.constrained import with_equalities
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.structured import Solution
-from likelihoods.status import Status, refuse_traced
+from likelihoods.status import Status, StatusCode, refuse_traced
 from likelihoods.tolerances import NEGLIGIBLE, SAME_STATISTIC
 
 FAR = 2.0**20
@@ -27,7 +27,9 @@ class ThetaProblem(Problem):
 
     @staticmethod
     @np.errstate(all="ignore")
-    def of(functionals: Sequence[Functional], likelihood: Profiled, steps: Array, status: Array) -> "ThetaProblem":  # type: ignore[override]
+    def of(  # type: ignore[override]
+        functionals: Sequence[Functional], likelihood: Profiled, steps: Number, status: StatusCode
+    ) -> "ThetaProblem":
         """Functionals that are linear in θ, both near the estimate and far on either side, compile nothing."""
 
         def values(x: np.ndarray) -> list[np.ndarray]:
@@ -68,10 +70,10 @@ class ThetaProblem(Problem):
         x, multipliers = starts[0] if starts else x, np.zeros(len(targets))
         if starts:
             multipliers = np.linalg.solve(held.T, -likelihood.point(x).gradient * likelihood.unit)
-        numbers = likelihood.terms(x).sum(), likelihood.excess(x), multipliers, rank, 0, 0.0
+        numbers = likelihood.terms(x).sum(), as_floats(likelihood.excess(x))[()], multipliers, rank, 0, np.zeros(())[()]
         return Solution(likelihood.curves(x), *numbers, status, False, x)
 
-    def other_maxima(self, cutoff: float) -> list[Array]:
+    def other_maxima(self, cutoff: Array) -> list[Array]:
         """One that is as good as the estimate only relabels it, as a negative standard deviation does."""
         likelihood, x = self.likelihood, self.likelihood.maximum
         floor = likelihood.point(x).statistic

@@ -143,7 +143,7 @@ class _Search:
             if node not in heights:
                 point = profile.point(centre + node * direction)
                 # An equation that has vanished, as a redescending one does far out, is not met but lost.
-                self.rank = self.rank or rank(point.basis)
+                self.rank = self.rank or int(rank(point.basis))
                 heights[node] = (
                     np.nan if point.statistic < np.inf and rank(point.basis) < self.rank else point.statistic
                 )

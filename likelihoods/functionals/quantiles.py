@@ -59,7 +59,7 @@ def _chance(name: str, value: ArrayLike) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Quantile(Functional):
-    q: Array
+    q: Number
     age: Array | None = None
     """If given, it is the quantile of the time past this, among those who live past it."""
 

@@ -11,7 +11,7 @@ from likelihoods.data.observations import CensoredData
 from likelihoods.data.sample import Sample, Source, of_scheme
 from likelihoods.models.nonparametric.model import Nonparametric
 from likelihoods.models.protocol import Model
-from likelihoods.status import refuse_traced
+from likelihoods.status import StatusCode, refuse_traced
 
 Samples = Source | Sequence[Source] | dict[Any, Source]
 """A model, one sample, or a list or dict of independent ones."""
@@ -33,7 +33,7 @@ def model_of(data: Samples, caller: str) -> Model:
     return Nonparametric(sources)
 
 
-def normal_quantile(level: float) -> tuple[Array, Array]:
+def normal_quantile(level: float) -> tuple[Array, StatusCode]:
     """The z with P(|Z| ≤ z) = `level`, and whether there is one."""
     chance, status = probability("level", level)
     return -special(chance).ndtri((1 - chance) / 2), status

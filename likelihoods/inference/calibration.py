@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from likelihoods.arrays import STATIC, Array, Number, fixed, namespace, pytree, select, traced
+from likelihoods.arrays import STATIC, Array, Flag, Number, fixed, namespace, pytree, select, traced
 from likelihoods.functionals.base import Constraint
 from likelihoods.functionals.smooth import Smooth
 from likelihoods.inference.fits import solve
@@ -17,7 +17,7 @@ from likelihoods.inference.inequalities import FEW
 from likelihoods.models.protocol import Model
 from likelihoods.randomness import Key, check_count, draw_on_host, generator, seed_of
 from likelihoods.replicates import in_chunks
-from likelihoods.status import Status, UnidentifiedError, require, worst
+from likelihoods.status import Status, StatusCode, UnidentifiedError, require, worst
 
 CHUNK = 200_000
 """About how many rows are resampled at once."""
@@ -32,7 +32,7 @@ class Bootstrap:
     seed: Array
     resamples: int = field(metadata=STATIC)
 
-    def statistics(self, model: Model, constraints: Sequence[Constraint]) -> tuple[Array, Array, Array]:
+    def statistics(self, model: Model, constraints: Sequence[Constraint]) -> tuple[Array, Flag, StatusCode]:
         """The statistic in each resample, with the data's estimates as the constraints' values.
 
         It comes with whether the data are too sparse for them to be trusted alone, and a status. They are with many
@@ -62,7 +62,7 @@ class Bootstrap:
         smooth, sparse = model.resampled_constraints(centred(state(model, constraints).tested), functionals)
         sparse = sparse | np.bool_(sum(np.size(each.value) for each in smooth if each.sign) > FEW)
 
-        def one(counts: Sequence[Array]) -> tuple[Array, Array]:
+        def one(counts: Sequence[Array]) -> tuple[Number, StatusCode]:
             try:
                 outcome = solve(model.resampled(counts), Statement(smooth, smooth))
             except UnidentifiedError:
@@ -121,7 +121,7 @@ def resampled_pvalue(statistics: Array, observed: Array) -> Array:
     return select(observed == observed, share * (observed < np.inf), np.nan)
 
 
-def resampled_cutoff(statistics: Array, level: Number) -> tuple[Array, Array]:
+def resampled_cutoff(statistics: Array, level: Number) -> tuple[Array, StatusCode]:
     """The largest statistic whose `resampled_pvalue` is above 1 − `level`, and whether there is one."""
     rank = namespace(level).ceil(level * (len(statistics) + 1) - 1e-9).clip(min=1).astype(int)
 

@@ -27,7 +27,7 @@ DIRECTIONS, ALLOWANCE = 2**11, 0.02
 """A `NestedLimit` averages over that many fixed directions, and a tail that is larger by that share is their error."""
 
 
-def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray, stretch: Array = 1.0) -> Array:
+def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray, stretch: Number = 1.0) -> Array:
     """The p-value of constraints that are equalities (sign 0), lower bounds (+1) and upper bounds (−1).
 
     It takes them all to bind. Where they cannot, those that do span a part of the same cone, so it is valid.
@@ -37,7 +37,7 @@ def inequality_tail(statistic: Array, covariance: Array, signs: np.ndarray, stre
     return mixture_tail(statistic, weights, stretch)
 
 
-def mixture_tail(statistic: Array, weights: Array, stretch: Array = 1.0) -> Array:
+def mixture_tail(statistic: Array, weights: Array, stretch: Number = 1.0) -> Array:
     """P(χ² ≥ statistic), where χ² has k times `stretch` degrees of freedom with the chance `weights[k]`."""
     tails = chi_square_tail(statistic, stretch * np.arange(len(weights)))
     return select(statistic > 0, namespace(weights, tails).dot(weights[1:], tails[1:]), tails[0])
@@ -62,7 +62,7 @@ class NestedLimit:
     """
 
     shares: Array
-    dimension: Array
+    dimension: Number
 
     @classmethod
     def without_bounds(cls) -> Self:
@@ -74,18 +74,18 @@ class NestedLimit:
         found = _on_host(partial(_nested_shares, signs, given), (DIRECTIONS + 1,), covariance)
         return cls(found[:-1], found[-1])
 
-    def tail(self, statistic: Array) -> Array:
+    def tail(self, statistic: Number) -> Array:
         """P(limit ≥ statistic)."""
         xp, counted = namespace(statistic, self.shares), self.shares > 0
         tails = chi_square_tail(xp.asarray(statistic)[..., None] / xp.where(counted, self.shares, 1.0), self.dimension)
         return xp.where(statistic > 0, (tails * counted).mean(axis=-1), chi_square_tail(statistic, 1))[()]
 
-    def pvalue(self, statistic: Array, slack: Array) -> Array:
+    def pvalue(self, statistic: Number, slack: Number) -> Array:
         """The p-value whether the bounds bind or not, from the one if they are `slack`."""
         binding = (1 - ALLOWANCE) * self.tail(statistic)
         return namespace(binding, slack).where(binding > slack, binding, slack)[()]
 
-    def cutoff(self, level: Array, slack: Array) -> Array:
+    def cutoff(self, level: Number, slack: Number) -> Number:
         """The statistic whose `pvalue` is 1 − `level`, from the one if the bounds are `slack`."""
 
         def solve(limit: Self, level: float, slack: float) -> float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, all_true, any_true, fixed, join, namespace, select
+from likelihoods.arrays import Array, Flag, all_true, any_true, fixed, join, namespace, select
 from likelihoods.data.sample import Source
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.arguments import Samples, as_samples, model_of
@@ -27,7 +27,7 @@ from likelihoods.models.protocol import Model
 from likelihoods.solvers.fit import Fit, blank_unless_ok
 from likelihoods.solvers.jaxopt_bridge import maximize_with_jaxopt
 from likelihoods.solvers.objectives import PAIRED_FORMS, Penalty
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tolerances import FEASIBILITY
 
 MAX_CONSTRAINTS = 2000
@@ -91,7 +91,7 @@ def maximize(
     return replace(fit, log_likelihood=nan_unless_ok(status - fit.status, fit.log_likelihood), status=status)
 
 
-def require_met(given: Sequence[Constraint], status: Array) -> Array:
+def require_met(given: Sequence[Constraint], status: StatusCode) -> StatusCode:
     """The status of side information, from that of the maximum under it."""
 
     def failure(what: str) -> Callable[[], str]:
@@ -109,9 +109,9 @@ class Outcome(NamedTuple):
 
     fit: Fit
     statistic: Array
-    rank: Array
+    rank: Array | int
     problem: Problem
-    on_boundary: Array
+    on_boundary: Flag | bool
     """Whether the hypothesis holds a model's parameter on the edge of its domain."""
     x: Array
 
@@ -189,7 +189,7 @@ def _beyond_limits(values: Array, constraints: Sequence[Constraint], problem: Pr
     return xp.where(values + margin < low, -np.inf, xp.where(values - margin > high, np.inf, values))
 
 
-def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple[Array, Array, Array]:
+def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple[Array, Array, StatusCode]:
     """The solver's targets, which of them it needs, and the status of the rest: those with an infinity."""
     values, offsets = _values(constraints, problem.sizes), problem.offsets
     if not problem.equations.flat:  # the solver could not prove these impossible, so it is spared them

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, fixed, namespace, select
+from likelihoods.arrays import Array, Flag, fixed, namespace, select
 from likelihoods.functionals.base import Constraint, Functional
 from likelihoods.functionals.quantiles import Quantile, RocPoint
 from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
@@ -23,7 +23,7 @@ from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.side_constraints import SideConstraints, relative_residual
 from likelihoods.solvers.structured import Solution, compiled_if_traced, constrained_maximum
 from likelihoods.solvers.system import covariance, independent_combinations, rank
-from likelihoods.status import worst
+from likelihoods.status import StatusCode, worst
 
 NEAR = 3.0
 """A given bound that the estimate clears by this many standard errors plays no part in the limit."""
@@ -56,7 +56,7 @@ class Restricted:
     signs: np.ndarray
     finite: Array
     best: Solution
-    status: Array
+    status: StatusCode
 
     @classmethod
     def of(cls, model: Model, given: Sequence[Constraint], asked: Sequence[Constraint]) -> Self:
@@ -118,7 +118,7 @@ class Restricted:
     def _jacobian(self) -> Array:
         return fixed(self.problem.equations).linearise(fixed(self.best.x))[1]
 
-    def limit(self, all_bind: Array = np.False_) -> NestedLimit:
+    def limit(self, all_bind: Flag = np.False_) -> NestedLimit:
         """The statistic's limit if the given bounds that are near the estimate, or all of them, bind."""
         if self.held.signs is None:
             return NestedLimit.without_bounds()

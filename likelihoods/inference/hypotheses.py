@@ -13,7 +13,7 @@ from likelihoods.functionals.integrals import is_survival
 from likelihoods.functionals.ordering import Ordering
 from likelihoods.inference.quantiles import Comparison, Placed, Roc, best_placement, profiled, recognise
 from likelihoods.models.protocol import Model
-from likelihoods.status import Status, worst
+from likelihoods.status import Status, StatusCode, worst
 
 Given: TypeAlias = Sequence[Hypothesis] | Hypothesis | None
 """Constraints that are known to hold."""
@@ -24,7 +24,7 @@ class Statement(NamedTuple):
     """What the fit must meet."""
     tested: list[Constraint]
     """Constraints whose statistic has the same null distribution. They differ only for quantiles."""
-    status: Array = Status.OK
+    status: StatusCode = Status.OK
     slopes: dict[Constraint, Array] | None = None
     """For each constraint that was put on another scale, the derivative of its value in the user's."""
 
@@ -113,7 +113,7 @@ def _state_comparisons(model: Model, constraints: Sequence[Constraint]) -> State
         comparison = subject.comparison(value) if isinstance(subject, Roc) else subject
         if isinstance(comparison, Comparison):
             comparisons.append(comparison)
-            values.append(0.0 if isinstance(subject, Roc) else value)
+            values.append(np.zeros(()) if isinstance(subject, Roc) else value)
     shared = comparisons[0].second
     parts = [each.first for each in comparisons] + [shared]
     separate = len({part.sample for part in parts}) == len(constraints) + 1
@@ -129,7 +129,7 @@ def _state_comparisons(model: Model, constraints: Sequence[Constraint]) -> State
     comparable = model.estimated_curves([constraint.functional for constraint in constraints])[1]
     places, _, status = profiled(model, parts, lambda profile: best_placement(profile, comparisons, values, sign))
     signs = [sign] * len(comparisons) + [-sign]
-    imposed = [one for part, *rest in zip(parts, places, signs, strict=True) for one in part.constraints(*rest)]
+    imposed = [one for part, at, side in zip(parts, places, signs, strict=True) for one in part.constraints(at, side)]
     *others, reference = (part.excess(place) for part, place in zip(parts, places, strict=True))
     return Statement(
         imposed, [Constraint(other - reference, np.zeros(()), -sign) for other in others], worst(comparable, status)

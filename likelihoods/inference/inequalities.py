@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, fixed
+from likelihoods.arrays import Array, Flag, divide, fixed
 from likelihoods.inference.chi_bar import inequality_tail
 from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
@@ -31,7 +31,7 @@ def inequality_pvalue(problem: Problem, statistic: Array, signs: np.ndarray, fin
 
 
 @compiled_if_traced
-def faint_covariance(likelihood: Likelihood, jacobian: Array, opposed: Array, df: Array) -> Array:
+def faint_covariance(likelihood: Likelihood, jacobian: Array, opposed: Flag, df: Array) -> Array:
     """That of the estimates, in which values with no events have a faint variance from the mass that they could have.
 
     So has the step between two values with no event between them, if some constraints are `opposed`. Otherwise it would

@@ -13,7 +13,7 @@ from likelihoods.models.nonparametric.support import Support, choose_support
 from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.fit import Fit, blank_unless_ok, require_double_precision
 from likelihoods.solvers.ordered import HALVINGS, Lifetimes, ordered_solution
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tolerances import LEAST_MIXING_WEIGHT
 
 
@@ -49,7 +49,7 @@ def _on_pooled_times(samples: tuple[CensoredData, ...], hypothesis: Ordering, fo
     return [Lifetimes(lifetimes_on(sample, time), choose_form(form, []) == "poisson") for sample in samples]
 
 
-def _watched_from_the_start(lower: Lifetimes) -> Array:
+def _watched_from_the_start(lower: Lifetimes) -> StatusCode:
     """Refuse an order that fails only because the upper curve falls before the lower one can."""
 
     def message() -> str:

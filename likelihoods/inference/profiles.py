@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, pytree
+from likelihoods.arrays import Array, ArrayLike, Number, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.functionals.quantiles import Quantile
@@ -19,7 +18,7 @@ from likelihoods.inference.surfaces import functional_surface, searched_model
 from likelihoods.inference.wald import wald_interval
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.solvers.roots import Surface
-from likelihoods.status import HasStatus, Status, refuse_traced
+from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
 GRID_LEVEL = 0.999
@@ -31,10 +30,10 @@ GRID_POINTS = 101
 class Profile(HasStatus, Tabular):
     """The result of `el_profile`: the `statistic` at each value of `grid`, which is `inf` where it is infeasible."""
 
-    estimate: Array
+    estimate: Number
     grid: Array
     statistic: Array
-    status: Array
+    status: StatusCode
     limit: NestedLimit | None = field(default=None, kw_only=True, repr=False)
     """With `given`, the limit of the statistic where its bounds bind."""
 

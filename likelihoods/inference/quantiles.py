@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, T, append, fixed, join, namespace, select, traced, while_loop
+from likelihoods.arrays import Array, Number, T, append, fixed, join, namespace, select, traced, while_loop
 from likelihoods.data.ties import anchored, latest_tie
 from likelihoods.functionals.base import Constraint, Functional, Operation, Selection
 from likelihoods.functionals.quantiles import Quantile, RocPoint, without_gradient
@@ -17,7 +17,7 @@ from likelihoods.models.nonparametric.quantile_profile import QuantileProfile, S
 from likelihoods.models.protocol import Model
 from likelihoods.solvers.ends import interval_ends
 from likelihoods.solvers.equations import LinearEquations
-from likelihoods.status import Status, refuse_traced, require, worst
+from likelihoods.status import Status, StatusCode, refuse_traced, require, worst
 
 
 class Placed(NamedTuple):
@@ -75,7 +75,7 @@ class Roc(NamedTuple):
     cases: int
     threshold: Placed
 
-    def comparison(self, rate: Array) -> Comparison:
+    def comparison(self, rate: Number) -> Comparison:
         """The true positive rate is `rate` when the threshold is that upper quantile of the cases as well."""
         return Comparison(Placed(Quantile(1 - rate), self.cases), self.threshold)
 
@@ -98,7 +98,7 @@ def recognise(functional: Functional, samples: Sequence[int]) -> Placed | Compar
 
 def best_placement(
     profile_of: Profiles, comparisons: Sequence[Comparison], values: Sequence[Array], sign: int
-) -> tuple[list[Array], Array, Array]:
+) -> tuple[list[Array], Array, StatusCode]:
     """The most likely quantiles at which comparisons with one shared `second` take their `values`.
 
     They come with the shared one last, followed by what placing that one known, and a status.
@@ -123,7 +123,7 @@ def best_placement(
     places = [xp.where(xp.isnan(place), own, place) for place in places]
     places = [xp.where(never, -1.0, place) for never, place in zip(negative, places, strict=True)]
     signs = [sign] * len(comparisons) + [-sign]
-    indices = [profile.index_at(*rest) for profile, *rest in zip(profiles, places, signs, strict=True)]
+    indices = [profile.index_at(place, sign) for profile, place, sign in zip(profiles, places, signs, strict=True)]
 
     def choose(known: list[Statistics]) -> tuple[tuple[Array, Array], list[Array]]:
         each = [xp.asarray(own.bounds)[index] for own, index in zip(known, indices, strict=True)]
@@ -134,7 +134,7 @@ def best_placement(
     return [place[best] for place in places], cost, worst(status, settled)
 
 
-def _check_ratio(comparison: Comparison, profiles: Sequence[QuantileProfile]) -> Array:
+def _check_ratio(comparison: Comparison, profiles: Sequence[QuantileProfile]) -> StatusCode:
     if not comparison.ratio:
         return Status.OK
     not_positive = sum(
@@ -144,10 +144,10 @@ def _check_ratio(comparison: Comparison, profiles: Sequence[QuantileProfile]) ->
     return require(not_positive == 0, Status.INVALID, lambda: "a ratio of quantiles needs positive event times")
 
 
-def quantile_ends(model: Model, subject: Placed | Comparison | Roc, cutoff: Array) -> tuple[Array, Array, Array]:
+def quantile_ends(model: Model, subject: Placed | Comparison | Roc, cutoff: Array) -> tuple[Array, Array, StatusCode]:
     """The least and greatest values whose statistic is at most `cutoff`, and a status."""
 
-    def both(end: Callable[..., tuple[Array, Array]], source: Profiles | Model) -> list[tuple[Array, Array]]:
+    def both(end: Callable[..., tuple[Array, StatusCode]], source: Profiles | Model) -> list[tuple[Array, StatusCode]]:
         return [end(source, subject, fixed(cutoff), side) for side in (-1, 1)]
 
     if isinstance(subject, Roc):
@@ -163,7 +163,7 @@ def quantile_ends(model: Model, subject: Placed | Comparison | Roc, cutoff: Arra
     return without_gradient(low, sources, cutoff), without_gradient(high, sources, cutoff), worst(below, above)
 
 
-def _placed_end(profile_of: Profiles, placed: Placed, cutoff: Array, side: int) -> tuple[Array, Array]:
+def _placed_end(profile_of: Profiles, placed: Placed, cutoff: Array, side: int) -> tuple[Array, StatusCode]:
     profile = profile_of(placed)
     profile.rule_out_start(cutoff)
 
@@ -174,7 +174,7 @@ def _placed_end(profile_of: Profiles, placed: Placed, cutoff: Array, side: int) 
     return settle([profile], choose)
 
 
-def _bisected_end(model: Model, placed: Placed, cutoff: Array, side: int) -> tuple[Array, Array]:
+def _bisected_end(model: Model, placed: Placed, cutoff: Array, side: int) -> tuple[Array, StatusCode]:
     """Bisect over the curve's times, where the model gives no bounds on the statistic to steer by."""
     quantile, widest = placed.quantile, model.problem([placed.excess(np.array(np.inf))])
     curve = widest.estimates[placed.sample]
@@ -185,7 +185,7 @@ def _bisected_end(model: Model, placed: Placed, cutoff: Array, side: int) -> tup
         problem = widest.about([placed.excess(np.array(time - quantile.origin), side < 0)])
         found = best_solution(problem, np.zeros(1), np.zeros(1), np.ones(1, bool), None)
         require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "a quantile's search did not converge")
-        return found.status != Status.OK or found.statistic > cutoff
+        return bool(found.status != Status.OK or found.statistic > cutoff)
 
     outwards = times[quantile.position(curve) :: side]
     outwards = outwards if quantile.age is None else outwards[outwards > latest_tie(quantile.age)]
@@ -198,7 +198,7 @@ def _edge(profile: QuantileProfile, slot: Array, side: int) -> Array:
     return namespace(times, slot).asarray(times)[slot]
 
 
-def _comparison_end(profile_of: Profiles, comparison: Comparison, cutoff: Array, side: int) -> tuple[Array, Array]:
+def _comparison_end(profile_of: Profiles, comparison: Comparison, cutoff: Array, side: int) -> tuple[Array, StatusCode]:
     first, second = profiles = [profile_of(part) for part in comparison[:2]]
     for profile in profiles:
         profile.rule_out_start(cutoff)
@@ -217,14 +217,16 @@ def _comparison_end(profile_of: Profiles, comparison: Comparison, cutoff: Array,
     return value, worst(status, _check_ratio(comparison, profiles))
 
 
-def _roc_end(profile_of: Profiles, roc: Roc, cutoff: Array, side: int) -> tuple[Array, Array]:
+def _roc_end(profile_of: Profiles, roc: Roc, cutoff: Array, side: int) -> tuple[Array, StatusCode]:
     """Take the best threshold for a rate, then the furthest rate for that threshold, until neither moves."""
     cases = profile_of(roc.comparison(0.5).first)
 
-    def push(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def push(state: tuple[Array, Number, StatusCode]) -> tuple[Array, Number, StatusCode]:
         rate = state[0]
         # Look just beyond, since a threshold before the cases' first event allows a rate of one and no other.
-        (_, threshold), cost, placed = best_placement(profile_of, [roc.comparison(rate + side * 1e-8)], [0.0], 0)
+        (_, threshold), cost, placed = best_placement(
+            profile_of, [roc.comparison(rate + side * 1e-8)], [np.zeros(())], 0
+        )
         row, _ = Quantile(0.0).excess_row(float(side < 0), threshold, cases.curve)
         xp = namespace(cost, cutoff)
         ends, solved, *_ = interval_ends(

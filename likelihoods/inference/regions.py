@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import field
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, divide, pytree
+from likelihoods.arrays import STATIC, Array, ArrayLike, Number, as_floats, divide, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.arguments import Samples, finite_numbers
 from likelihoods.inference.chi_bar import NestedLimit
@@ -16,7 +15,7 @@ from likelihoods.inference.surfaces import cutoff_at, functional_surface, search
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.roots import Surface, profile_limit
-from likelihoods.status import HasStatus, Status, refuse_traced, require
+from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
 from likelihoods.tolerances import REGION_EDGE
 
@@ -28,8 +27,8 @@ class Region(HasStatus, Tabular):
     estimate: Array
     boundary: Array
     """A polygon with one vertex in each row. It runs anticlockwise, and the last row repeats the first."""
-    cutoff: Array
-    status: Array
+    cutoff: Number
+    status: StatusCode
     surface: Surface = field(metadata=STATIC, repr=False)
 
     def contains(self, values: ArrayLike) -> Array:
@@ -119,7 +118,7 @@ def region_of(
     edge = 1e-10 if (centre == estimate).all() else REGION_EDGE
 
     def vertex(ray: np.ndarray) -> np.ndarray:
-        distance = profile_limit(surface, centre, ray, cutoff, edge)
+        distance = profile_limit(surface, centre, ray, float(cutoff), edge)
         require(
             distance < np.inf,
             Status.UNIDENTIFIED,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, Number, pytree
+from likelihoods.arrays import STATIC, Array, Flag, Number, pytree
 from likelihoods.solvers.fit import Fit
 from likelihoods.status import HasStatus, StatusCode
 from likelihoods.tabular import Table, Tabular, named
@@ -22,7 +22,7 @@ class TestResult(HasStatus, Tabular):
     df: Number | None
     """The number of independent constraints, or `None` if whole curves are compared."""
     status: StatusCode
-    is_global: Array = field(default=np.True_, kw_only=True)
+    is_global: Flag = field(default=np.True_, kw_only=True)
     """Whether the statistic is proved to come from global maxima. Otherwise they are the best that were found."""
     title: str = field(default="Likelihood-ratio test", kw_only=True, metadata=STATIC)
 
@@ -62,9 +62,9 @@ class Interval(HasStatus, Tabular):
     status: StatusCode
     resampled: Array | None = field(default=None, kw_only=True)
     """With a bootstrap, the statistic in each resample."""
-    connected: Array = field(default=np.True_, kw_only=True)
+    connected: Flag = field(default=np.True_, kw_only=True)
     """False if the values that are not rejected come in pieces, of which it is the hull."""
-    is_global: Array = field(default=np.True_, kw_only=True)
+    is_global: Flag = field(default=np.True_, kw_only=True)
     """Whether its ends are proved to be the furthest. Otherwise they are the furthest that were found."""
     names: tuple[str, ...] | None = field(default=None, kw_only=True, metadata=STATIC)
     """Those of the coefficients, when there is an interval for each."""

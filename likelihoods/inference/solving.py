@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, any_true, append, cond, join, namespace, select, traced
+from likelihoods.arrays import Array, Flag, Number, any_true, append, cond, join, namespace, select, traced
 from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import interior
@@ -14,7 +14,7 @@ from likelihoods.solvers.equations import LinearEquations, RatioEquations
 from likelihoods.solvers.roots import profile_limit
 from likelihoods.solvers.side_constraints import SideConstraints
 from likelihoods.solvers.structured import Solution, constrained_maximum
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 from likelihoods.tolerances import SAME_STATISTIC
 
 
@@ -32,7 +32,7 @@ class Ends(NamedTuple):
     low: Array
     high: Array
     converged: Array
-    connected: Array
+    connected: Flag
     maxima: End | None
     """The constrained maxima at the ends, where those are all that was solved for."""
 
@@ -76,13 +76,13 @@ def _tested_ends(problem: Problem, cutoff: Array, held: SideConstraints | None, 
     def statistic(values: Array) -> float:
         found = maximum(*_with_last(held, values[0]))
         require(found.status != Status.UNCONVERGED, Status.UNCONVERGED, lambda: "an interval's test did not converge")
-        return found.statistic if found.status == Status.OK else np.nan
+        return float(found.statistic) if found.status == Status.OK else np.nan
 
     if start is None:
         start = likelihood.maximum if held is None else maximum(*held).x
     centre = equations.values(start)[-1:]
 
-    def end(side: int, value: Array, status: Array) -> Array:
+    def end(side: int, value: Array, status: StatusCode) -> Array:
         reached = status == Status.OK and side * (value - centre[0]) >= 0
         if reached and (np.isinf(value) or len(start) == 1):
             return value
@@ -90,12 +90,12 @@ def _tested_ends(problem: Problem, cutoff: Array, held: SideConstraints | None, 
         if rival and not (rival.status == Status.OK and rival.statistic < cutoff - SAME_STATISTIC):
             return value
         inside, ray = value[None] if reached else centre, side * error / (10 if reached else 1)
-        return (inside + ray * profile_limit(statistic, inside, ray, cutoff))[0]
+        return (inside + ray * profile_limit(statistic, inside, ray, float(cutoff)))[0]
 
     return ends._replace(value=np.array(list(map(end, (-1, 1), *ends[:2]))), status=np.full(2, Status.OK))
 
 
-def _with_last(held: SideConstraints | None, value: Array) -> SideConstraints:
+def _with_last(held: SideConstraints | None, value: Number) -> SideConstraints:
     """`held`, and the last equation at `value`."""
     targets, signs, active = held or SideConstraints(np.zeros(1), None, np.zeros(1, bool))
     return SideConstraints(append(targets[:-1], value), signs, append(active[:-1], True))

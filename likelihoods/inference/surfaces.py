@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtri
 
+from likelihoods.arrays import Number
 from likelihoods.data.columns import probability
 from likelihoods.functionals.base import Constraint, Functional
 from likelihoods.inference.arguments import Samples, finite_numbers, model_of
@@ -17,7 +18,7 @@ from likelihoods.status import refuse_traced
 
 
 def functional_surface(
-    model: Model, functionals: Sequence[Functional], given: Sequence[Constraint] = (), floor: float = 0.0
+    model: Model, functionals: Sequence[Functional], given: Sequence[Constraint] = (), floor: Number = 0.0
 ) -> Surface:
     """The statistic for all the values of one functional, or for one value of each of several.
 
@@ -27,7 +28,7 @@ def functional_surface(
 
 
 def _statistic(
-    model: Model, functionals: Sequence[Functional], given: Sequence[Constraint], floor: float, values: np.ndarray
+    model: Model, functionals: Sequence[Functional], given: Sequence[Constraint], floor: Number, values: np.ndarray
 ) -> float:
     parts = np.split(values, len(functionals))
     asked = [Constraint(each, part.squeeze(), 0) for each, part in zip(functionals, parts, strict=True)]

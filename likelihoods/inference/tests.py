@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from likelihoods.arrays import Array, fixed, namespace, select
+from likelihoods.arrays import Array, Number, fixed, namespace, select
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.arguments import Samples, as_samples, model_of
 from likelihoods.inference.calibration import Bootstrap, check_calibration, resampled_pvalue
@@ -25,7 +25,7 @@ from likelihoods.inference.ordering import ordered_maximum, ordering_pvalue
 from likelihoods.inference.results import RatioTest
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.models.protocol import Model
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tolerances import OPTIMALITY, PERTURBATION
 
 TITLE = "Empirical-likelihood ratio test"
@@ -98,14 +98,14 @@ def el_test(
     )
 
 
-def _refused_unless(status: Array, test: RatioTest) -> RatioTest:
+def _refused_unless(status: StatusCode, test: RatioTest) -> RatioTest:
     if status is Status.OK:
         return test
     statistic, pvalue = (nan_unless_ok(status, each) for each in (test.statistic, test.pvalue))
     return replace(test, statistic=statistic, pvalue=pvalue, status=worst(status, test.status))
 
 
-def _require_no_better(outcome: Outcome) -> Array:
+def _require_no_better(outcome: Outcome) -> StatusCode:
     """The unconstrained maximum of a model that is not concave may be only local, and the hypothesis may beat it."""
     likelihood, fit = outcome.problem.likelihood, outcome.fit
     if likelihood.unimodal or fit.parameters is None:
@@ -118,7 +118,7 @@ def _require_no_better(outcome: Outcome) -> Array:
     )
 
 
-def _on_boundary(pvalue: Array, df: Array, held: Array) -> tuple[Array, Array]:
+def _on_boundary(pvalue: Array, df: Number, held: Array) -> tuple[Array, StatusCode]:
     """One parameter on its bound can be estimated on one side only, so half of the statistics are zero."""
     status = require(
         ~held | (df == 1),
@@ -148,7 +148,7 @@ def _nested_test(model: Model, given: list[Constraint], asked: list[Constraint])
     return RatioTest(statistic, pvalue, df, status, fit, is_global=fit.is_global, title=TITLE)
 
 
-def _wilks(model: Model, statement: Statement, outcome: Outcome) -> tuple[Array, Array]:
+def _wilks(model: Model, statement: Statement, outcome: Outcome) -> tuple[Array, Number]:
     """The large-sample p-value, and the degrees of freedom."""
     problem, one_sided = outcome.problem, any(constraint.sign for constraint in statement.tested)
     if statement.tested != statement.imposed:

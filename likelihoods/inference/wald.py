@@ -1,11 +1,11 @@
 """Intervals from the observed information."""
 
-from likelihoods.arrays import Array, namespace, pytree
+from likelihoods.arrays import Array, Number, namespace, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.inference.arguments import Samples, model_of, normal_quantile
 from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
-from likelihoods.status import HasStatus, Status, nan_unless_ok, require, worst
+from likelihoods.status import HasStatus, Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, Tabular, named
 
 
@@ -17,8 +17,8 @@ class WaldInterval(HasStatus, Tabular):
     standard_error: Array
     low: Array
     high: Array
-    level: Array
-    status: Array
+    level: Number
+    status: StatusCode
 
     def _table(self) -> Table:
         return Table("Wald interval", named(self, "estimate", "standard_error", "low", "high"), named(self, "level"))

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, as_floats, join, namespace, pytree
+from likelihoods.arrays import STATIC, Array, ArrayLike, Flag, Number, as_floats, join, namespace, pytree
 from likelihoods.groups import max_by, pick, sum_by
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 Kind = Literal["real", "positive", "probability", "simplex"]
 
@@ -70,7 +69,7 @@ class Domain:
     def real(cls, size: int) -> Self:
         return cls(np.zeros(size, bool), np.zeros(size, int), 0, size)
 
-    def totals(self, values: Array) -> Array:
+    def totals(self, values: Array) -> Number:
         """For each entry, the sum over its simplex, or zero."""
         return pick(sum_by(self.group, values, self.groups), self.group) if self.groups else 0.0
 
@@ -97,7 +96,7 @@ class Layout:
     entries: tuple[tuple[str, Kind, tuple[int, ...]], ...]
 
     @classmethod
-    def of(cls, parameters: Any) -> tuple[Self, Array, Array]:
+    def of(cls, parameters: Any) -> tuple[Self, Array, StatusCode]:
         """The layout of a dict of starts, their vector, and its status."""
         if not isinstance(parameters, Mapping) or not parameters:
             raise ValueError(f"parameters must be a dict of starting values, not {parameters!r}")
@@ -133,7 +132,7 @@ class Layout:
         """The change in the vector that makes those `changes` in the parameters."""
         return join([_entries(kind, as_floats(changes[name]), 0.0) for name, kind, _ in self.entries])
 
-    def point(self, argument: str, values: Any) -> tuple[Array, Array]:
+    def point(self, argument: str, values: Any) -> tuple[Array, StatusCode]:
         """The vector of a dict of `values`, which may be on the boundary, and its status."""
         self.check_shapes(argument, values)
         x, domain = join([_entries(kind, as_floats(values[name]), 1.0) for name, kind, _ in self.entries]), self.domain
@@ -153,14 +152,15 @@ class Layout:
         return " and ".join(repr(name) for name, _, _, place in self._places() if marked[place].any())
 
 
-def _checked(name: str, start: Start) -> tuple[Array, Array]:
+def _checked(name: str, start: Start) -> tuple[Array, StatusCode]:
     try:
         value = as_floats(start.value)
     except (TypeError, ValueError):
         raise ValueError(f"the start of {name!r} must be a number or an array, not {start.value!r}") from None
     if start.kind == "simplex" and (value.ndim == 0 or value.size == 0):
         raise ValueError(f"the start of the simplex {name!r} must be an array of shares")
-    xp, inside, rule = namespace(value), True, "finite"
+    inside: Flag
+    xp, inside, rule = namespace(value), np.True_, "finite"
     if start.kind == "positive":
         inside, rule = value > 0, "finite and above zero"
     elif start.kind == "probability":

@@ -116,7 +116,9 @@ def _solve(information: MatrixFree, rhs: Array) -> Array:
     kept = (
         free * (1 - information.added * inverse).clip(ROUND_OFF, 1) ** 0.5 / unit
     )  # the model's knows nothing of `added`
-    return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing)
+    return conjugate_gradients(
+        precondition, lambda step, _: product(step), rhs, lambda square: information.forcing(square)
+    )
 
 
 def unbounded_diagonal(product: Solve, domain: Domain) -> Array:

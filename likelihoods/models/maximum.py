@@ -8,6 +8,8 @@ import numpy as np
 
 from likelihoods.arrays import (
     Array,
+    Flag,
+    Number,
     all_true,
     any_true,
     cond,
@@ -32,7 +34,7 @@ from likelihoods.solvers.implicit import differentiable
 from likelihoods.solvers.newton import OK, Effort, Iterate, newton
 from likelihoods.solvers.structured import compiled_if_traced
 from likelihoods.solvers.targets import Target
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 from likelihoods.tolerances import (
     FLAT,
     GAIN_TO_BOUND,
@@ -123,13 +125,13 @@ class _Standardised(Parameters):
 class Found(NamedTuple):
     """How a search ended."""
 
-    steps: Array
-    converged: Array
+    steps: Number
+    converged: Flag
     unbounded: Array
     """The entries in which the likelihood rises for ever."""
     undetermined: Array
 
-    def status(self, names: Callable[[Array], str], remedy: str = "Drop or fix it, or try another start") -> Array:
+    def status(self, names: Callable[[Array], str], remedy: str = "Drop or fix it, or try another start") -> StatusCode:
         """Refuse all but a maximum. `names` gives those of some marked entries."""
 
         def unbounded() -> str:
@@ -179,8 +181,8 @@ class _Look(NamedTuple):
     size: Array
     flat: Array
     running: Array
-    steps: Array = 0
-    rounds: Array = 0
+    steps: Number = 0
+    rounds: Number = 0
 
 
 @compiled_if_traced
@@ -195,7 +197,8 @@ def standard_maximum(
     # A traced search looks at the start only for its value, and the rest is dead code.
     value, gradient, information = point = Point(log_likelihood.value(start), *log_likelihood.derivatives(start))
     negligible, size = FLAT * (weight + abs(value)), len(start)
-    likelihood = _Standardised(log_likelihood, domain, None, None, start, None, negligible=negligible)
+    unused = np.zeros(0)
+    likelihood = _Standardised(log_likelihood, domain, unused, unused, start, unused, negligible=negligible)
     xp, none = namespace(negligible), np.zeros(size, bool)
 
     def look(x: Array, last: _Look) -> _Look:
@@ -238,7 +241,7 @@ def standard_maximum(
 @compiled_if_traced
 def implicit_maximum(log_likelihood: LogLikelihood, domain: Domain, known: Array) -> Array:
     """A `known` maximum inside the domain, as a function of whatever the log likelihood depends on."""
-    likelihood = Parameters(log_likelihood, domain, known, np.ones(len(known)), known, None)
+    likelihood = Parameters(log_likelihood, domain, known, np.ones(len(known)), known, np.zeros(0))
     x = namespace(known).where(domain.bounded, known, 1.0)
     return likelihood.parameters(_implicit(replace(likelihood, maximum=x)))
 

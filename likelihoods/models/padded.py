@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, all_true, any_true, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Flag, all_true, any_true, namespace, pytree, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.curves.padding import Vetted, ignores_trailing
 from likelihoods.functionals.base import Functional
@@ -103,7 +103,7 @@ class PaddedEquations(_CurveEquations):
             return None
         return partial(self._product, x, multipliers)
 
-    def _has_bent(self, x: Array) -> Array:
+    def _has_bent(self, x: Array) -> Flag:
         """Many a user's function is linear. Steps need no curvature while its Jacobian is just what it was at first."""
         first, jacobian = self._seen.get("first", (x, None))
         return all_true(x == first) or any_true(self.linearise(x)[1] != jacobian)

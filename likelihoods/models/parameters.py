@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, divide, fixed, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Number, divide, fixed, namespace, pytree, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
@@ -21,7 +21,8 @@ class Point(NamedTuple):
 
     value: Array
     gradient: Array
-    information: Array
+    information: Any
+    """A matrix, or the product with a large one."""
 
 
 class LogLikelihood(ABC):
@@ -69,7 +70,7 @@ class Parameters(Likelihood):
     forcing: Forcing = field(default=Forcing(ITERATIVE_SOLVE, ITERATIVE_SOLVE), kw_only=True, metadata=STATIC)
     bounds: Bounds | None = field(default=None, kw_only=True)
     inactive_bounds: bool = field(default=False, kw_only=True, metadata=STATIC)
-    negligible: Array | None = field(default=None, kw_only=True)
+    negligible: Number | None = field(default=None, kw_only=True)
 
     @property
     def concave(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, fixed, namespace
+from likelihoods.arrays import Array, Flag, Number, fixed, namespace
 from likelihoods.curves.curve import Curve
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter
@@ -21,7 +21,7 @@ from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.multistart import is_concave
 from likelihoods.solvers.structured import Solution, compiled_if_traced
 from likelihoods.solvers.system import covariance, independent_combinations, rank, variances
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 # A concrete likelihood solves only for concrete rows, so a traced functional must take the likelihood along.
 _variances, _covariance = compiled_if_traced(variances), compiled_if_traced(covariance)
@@ -38,14 +38,14 @@ class Problem:
     offsets: Array
     sizes: tuple[int, ...]
     """The number of values of each functional."""
-    steps: Array
+    steps: Number
     """Those that the unconstrained maximum took."""
-    status: Array
+    status: StatusCode
     provisional: bool = field(default=False, kw_only=True)
     """Whether it leaves out parameters that are seldom needed, such as masses off the event times."""
 
     @staticmethod
-    def of(functionals: Sequence[Functional], likelihood: Likelihood, steps: Array, status: Array) -> "Problem":
+    def of(functionals: Sequence[Functional], likelihood: Likelihood, steps: Number, status: StatusCode) -> "Problem":
         """For any functionals, by autodiff."""
         require_double_precision()
         estimates = likelihood.curves(likelihood.maximum)
@@ -88,7 +88,7 @@ class Problem:
         """Local maxima whose statistic is below `cutoff`, about each of which an interval may have another piece."""
         return []
 
-    def require_movable(self, idle: Array = np.False_) -> Array:
+    def require_movable(self, idle: Flag = np.False_) -> StatusCode:
         """Refuse a value that only seems to be known exactly. The answer does not rest on those that are `idle`."""
         return Status.OK
 
@@ -164,7 +164,7 @@ def require_smooth(
     likelihood: Likelihood,
     equations: Equations,
     opaque: Array,
-) -> Array:
+) -> StatusCode:
     """Refuse functionals that Newton steps cannot start from."""
     values, jacobian = equations.linearise(likelihood.maximum)
     xp = namespace(values)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, Flag, Number
 from likelihoods.curves.curve import Curve
 from likelihoods.data.sample import Source
 from likelihoods.functionals.base import Constraint, Functional
@@ -15,7 +15,7 @@ from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.remedies import worded
 from likelihoods.solvers.fit import Fit
-from likelihoods.status import Status
+from likelihoods.status import Status, StatusCode
 
 if TYPE_CHECKING:
     from likelihoods.models.nonparametric.quantile_profile import QuantileProfile
@@ -25,15 +25,15 @@ class Maximum(NamedTuple):
     """A model's likelihood, which knows its unconstrained maximiser, and how that was found."""
 
     likelihood: Likelihood
-    steps: Array = 0
-    status: Array = Status.OK
+    steps: Number = 0
+    status: StatusCode = Status.OK
 
 
 class Limit(NamedTuple):
     """A null distribution of the statistic for one constraint, other than chi-square."""
 
     tail: Callable[[Array], Array]
-    cutoff: Callable[[Array], Array]
+    cutoff: Callable[[Number], Array]
     """From a confidence level."""
 
 
@@ -83,7 +83,7 @@ class Model(Source, ABC):
 
     # How it is solved.
 
-    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], Array]:
+    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], StatusCode]:
         """What `functionals` see at the unconstrained maximum, and its status."""
         likelihood, _, status = self.maximum()
         return likelihood.curves(likelihood.maximum), status
@@ -129,7 +129,7 @@ class Model(Source, ABC):
         """The null distribution for `constraints`, unless Wilks's theorem holds. If it is unknown, that is refused."""
         return None
 
-    def require_evidence(self, functionals: Sequence[Functional]) -> Array:
+    def require_evidence(self, functionals: Sequence[Functional]) -> StatusCode:
         """Refuse inference about `functionals` if the data say less of them than the likelihood suggests."""
         return Status.OK
 
@@ -160,6 +160,6 @@ class Model(Source, ABC):
 
     def resampled_constraints(
         self, constraints: list[Constraint], asked: Sequence[Functional]
-    ) -> tuple[list[Constraint], Array]:
+    ) -> tuple[list[Constraint], Flag]:
         """What resamples test for `constraints` on what was `asked`, and whether the data are too sparse for them."""
         return constraints, np.False_

@@ -23,7 +23,7 @@ from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Program
 from likelihoods.solvers.equations import SmoothEquations
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 DENSE = 300
 """With more entries than this, the information is never formed."""
@@ -89,10 +89,10 @@ class UserModel(Model, HoldsFunctions):
     start: Array
     known: Array | None
     """The maximiser, if the user gave it."""
-    status: Array
+    status: StatusCode
 
     @cached_property
-    def checked(self) -> tuple["_Traced", Array]:
+    def checked(self) -> tuple["_Traced", StatusCode]:
         """The functions as they read now, and whether the search can start."""
         function = _Traced.of(self)
         value, gradient = function.linearised(self.start)
@@ -165,7 +165,9 @@ def _number(name: str, function: Function, parameters: dict[str, Array]) -> Arra
 
 
 def _information_product(log_likelihood: SmoothEquations, parameters: Array, direction: Array) -> Array:
-    return log_likelihood.curvature(parameters, -np.ones(1))(direction)
+    product = log_likelihood.curvature(parameters, -np.ones(1))
+    assert product is not None
+    return product(direction)
 
 
 def _solved(solve: SmoothEquations, parameters: Array, score: Array) -> Array:
@@ -198,7 +200,8 @@ class _Traced(LogLikelihood):
             x, score = jnp.split(both, 2)
             parameters, solve = model.layout.parameters(x), model.solve
             (own,) = jax.linear_transpose(model.layout.step, parameters)(score)
-            found = _called("solve", solve and (lambda p: solve(p, own)), parameters)
+            assert solve is not None
+            found = _called("solve", lambda p: solve(p, own), parameters)
             model.layout.check_shapes("what solve returns", found)
             return model.layout.step(found)
 
@@ -232,7 +235,7 @@ class _Traced(LogLikelihood):
         return gradient, Partial(_information_product, self.log_likelihood, parameters)
 
     def preconditioner(self, parameters: Array) -> Callable[[Array], Array] | None:
-        return self.solve and Partial(_solved, self.solve, parameters)
+        return None if self.solve is None else Partial(_solved, self.solve, parameters)
 
     def curve(self, parameters: Array) -> Curve:
         if traced(self.constants, parameters):

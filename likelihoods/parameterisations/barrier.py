@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, namespace, pytree, when
+from likelihoods.arrays import Array, Number, append, divide, namespace, pytree, when
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 from likelihoods.tolerances import DAMPING
@@ -22,7 +22,7 @@ class Barrier(Likelihood):
     maximum: Array
 
     @classmethod
-    def at(cls, likelihood: Likelihood, x: Array, counts: Array, gradient: Array) -> Self:
+    def at(cls, likelihood: Likelihood, x: Array, counts: Array, gradient: Number) -> Self:
         """On the face of `x`. `gradient` is the size of the constraints' terms in the Lagrangian's gradient."""
         assert likelihood.bounds is not None
         face, bounds = likelihood.face(x), likelihood.bounds
@@ -35,7 +35,7 @@ class Barrier(Likelihood):
         return self.likelihood.concave
 
     @property
-    def negligible(self) -> Array | None:  # type: ignore[override]
+    def negligible(self) -> Number | None:  # type: ignore[override]
         return self.likelihood.negligible
 
     def terms(self, x: Array) -> Array:
@@ -54,8 +54,8 @@ class Barrier(Likelihood):
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
         gap = x - self.limits.at
-        gradient, *information = self.likelihood.expand(x, divide(divide(self.counts + self.damping, gap), gap))
-        return Expansion(gradient + divide(self.counts, gap) - self._linear_term(), *information)
+        own = self.likelihood.expand(x, divide(divide(self.counts + self.damping, gap), gap))
+        return own._replace(gradient=own.gradient + divide(self.counts, gap) - self._linear_term())
 
     def moved(self, x: Array, step: Array) -> Array:
         # Where the information is slight a step is a difference of large terms, whose round-off can leave the simplex.

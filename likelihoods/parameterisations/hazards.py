@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, divide, namespace, pytree
+from likelihoods.arrays import Array, Number, divide, namespace, pytree
 from likelihoods.curves.candidates import Candidates
 from likelihoods.curves.curve import Curve, exponential_curve, product_curve
 from likelihoods.data.tables import EventTable
@@ -166,5 +166,5 @@ def _certain(table: EventTable) -> Array:
     return (table.events > 0) & ~table.uncertain
 
 
-def _bounds(maximum: Array, at: Array, side: Array, candidates: Candidates) -> Bounds:
+def _bounds(maximum: Array, at: Number, side: Array, candidates: Candidates) -> Bounds:
     return Bounds(at + 0 * side, side, maximum + side * candidates.hazard, candidates.at_risk)

@@ -1,11 +1,11 @@
 """Independent samples, as blocks of one likelihood."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, join, pytree
+from likelihoods.arrays import Array, add_up, join, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations.likelihood import Bounds, Expansion, Likelihood
 
@@ -35,8 +35,8 @@ class Independent(Likelihood):
         return type(self)(parts, start, self.bounds)
 
     def weightless_events(self) -> Array | None:
-        counts = [likelihood.weightless_events() for likelihood in self.parts]
-        return None if any(own is None for own in counts) else join(counts)
+        counts = [own for likelihood in self.parts if (own := likelihood.weightless_events()) is not None]
+        return join(counts) if len(counts) == len(self.parts) else None
 
     def with_events(self, counts: Array, maximum: Array) -> Self:
         parts = tuple(likelihood.with_events(*own) for likelihood, *own in self._blocks(counts, maximum))
@@ -56,7 +56,7 @@ class Independent(Likelihood):
     def inactive_bounds(self) -> bool:  # type: ignore[override]
         return any(likelihood.inactive_bounds for likelihood in self.parts)
 
-    def _blocks(self, *arrays: Array) -> Iterator[tuple[Likelihood, *tuple[Array, ...]]]:
+    def _blocks(self, *arrays: Array) -> Iterator[tuple[Any, ...]]:
         """Each likelihood, with its part of each of `arrays`."""
         stop = 0
         for likelihood in self.parts:
@@ -81,7 +81,7 @@ class Independent(Likelihood):
         return join([likelihood.relative_step(*own) for likelihood, *own in self._blocks(x, step)])
 
     def supremum(self, row: Array) -> Array:
-        return sum(likelihood.supremum(part) for likelihood, part in self._blocks(row))
+        return add_up(likelihood.supremum(part) for likelihood, part in self._blocks(row))
 
     def varying_part(self, rows: Array) -> Array:
         return join([likelihood.varying_part(part) for likelihood, part in self._blocks(rows)])

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, bucket_size, namespace
+from likelihoods.arrays import Array, Number, bucket_size, namespace
 from likelihoods.curves.curve import Curve
 from likelihoods.data.tables import EventTable
 
@@ -57,7 +57,7 @@ class Likelihood(ABC):
     bounds: Bounds | None = None
     inactive_bounds: bool = False
     """Whether `maximum` may have entries off their `bounds`, which a constraint can then make active."""
-    negligible: Array | None = None
+    negligible: Number | None = None
     """If its curvature may change or vanish anywhere, the gain at which steps end though they do not shrink.
 
     Nuisance parameters may then run away under a hypothesis, and the likelihood's limit there is the answer.

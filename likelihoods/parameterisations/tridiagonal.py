@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from scipy.linalg import lapack
 
-from likelihoods.arrays import Array, append, namespace, prepend, scan, tail_sums, traced
+from likelihoods.arrays import Array, Number, append, namespace, prepend, scan, tail_sums, traced
 from likelihoods.parameterisations.likelihood import Expansion
 from likelihoods.tolerances import HALF_DIGITS
 
@@ -55,7 +55,7 @@ def _without_fixed(
     """The same through the smaller system in which the survivals on each side of a fixed mass are one unknown."""
     free = (inverse != 0).nonzero()[0]
     merged = np.add.reduceat(diagonal[: free[-1]], free[:-1]) if len(free) > 1 else diagonal[:0]
-    short = tridiagonal_expansion(None, inverse.take(free), merged, masses.take(free), concave)
+    short = tridiagonal_expansion(gradient, inverse.take(free), merged, masses.take(free), concave)
 
     def on_all(action: Solve, rows: Array) -> Array:
         result = np.zeros(rows.shape)
@@ -111,7 +111,7 @@ def _banded(inverse: np.ndarray, diagonal: np.ndarray, masses: np.ndarray) -> So
     return solve
 
 
-def _alternating(even: np.ndarray, odd: Array) -> np.ndarray:
+def _alternating(even: np.ndarray, odd: Number) -> np.ndarray:
     both = np.empty((*even.shape[:-1], 2 * even.shape[-1] - 1))
     both[..., ::2], both[..., 1::2] = even, odd
     return both

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, traced
+from likelihoods.arrays import Array, ArrayLike, traced
 from likelihoods.data.columns import numbers
 from likelihoods.status import HasStatus, Status, refuse_traced, require
 from likelihoods.tabular import Tabular

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Flag, Number, namespace, pytree, traced
 from likelihoods.data.columns import check_rows
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import latest_tie
 from likelihoods.data.turnbull import known_survival
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 
 @pytree
@@ -21,11 +21,11 @@ class Terms:
     columns: Array
     weights: Array
     time: Array
-    event: Array = False
+    event: Flag = np.False_
     """For exits, whether `time` is an event."""
-    left: Array = None
+    left: Array | None = None
     """For windows, the left end. It equals `time` unless they are `closed`."""
-    closed: Array = None
+    closed: Array | None = None
     """For windows, whether the event is known to be later than some time past the origin."""
 
 
@@ -54,12 +54,12 @@ class Rows:
     """Zero for a row that says nothing."""
     usable: Array
     """The rows that would have a term if they had weight."""
-    origin: Array
+    origin: Number
     may_be_bounded: bool = field(metadata=STATIC)
-    status: Array
+    status: StatusCode
 
     @classmethod
-    def of(cls, data: CensoredData | IntervalData, origin: Array = 0.0, *, logarithm: bool = False) -> Self:
+    def of(cls, data: CensoredData | IntervalData, origin: Number = 0.0, *, logarithm: bool = False) -> Self:
         """Check `data` for a model that starts at `origin`, and may take the `logarithm` of time."""
         idle = data.weights == 0
         remedy = f"this family needs times that are {'positive' if logarithm else 'not negative'}; shift or drop it"

@@ -6,9 +6,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, moving_as, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, ArrayLike, Number, moving_as, namespace, pytree, traced
 from likelihoods.curves.curve import Curve, exponential_curve
 from likelihoods.data.columns import check_rows, column, number
 from likelihoods.data.labels import Labels
@@ -32,7 +31,7 @@ from likelihoods.regression.likelihood import (
 )
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, refuse_traced, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, refuse_traced, require, worst
 from likelihoods.tabular import Table, named
 from likelihoods.tolerances import NO_INFORMATION
 
@@ -121,7 +120,7 @@ class CoxFit(Regression):
         points = start + np.arange(stop - start if xp is np else len(sets.time))
         time = xp.asarray(sets.time)[points]
         time = xp.where((points < stop) & (time <= last), time, last)
-        return EventTable(time, None, None, last, self.open_ended[code]), xp.where(
+        return EventTable.without_counts(time, last, self.open_ended[code]), xp.where(
             points < stop, points, len(sets.time)
         )
 
@@ -222,13 +221,14 @@ def _risk_sets(data: CensoredData, strata: Labels | None) -> RiskSets:
     return RiskSets.of(data) if strata is None else RiskSets.of(data, strata.codes, strata.count)
 
 
-def _model(data: CensoredData, sets: RiskSets, design: Design, offset: Array, ties: str) -> CoxModel:
+def _model(data: CensoredData, sets: RiskSets, design: Design, offset: Number, ties: str) -> CoxModel:
     return CoxModel(design.columns, offset, data.weights, data.weights * data.event, sets, Draws.of(sets, ties))
 
 
-def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, Point, Array, Array]:
+def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, Point, Number, StatusCode]:
     """The maximum of the partial likelihood, the expansion there, the number of steps and the status."""
     likelihood, size, events = RegressionLikelihood(model), len(design.names), model.sets.events.sum()
+    determined: StatusCode
     zero, determined = np.zeros(size), Status.OK
     start = model.rough_maximum(design.correlation) if len(model.weights) >= ROUGH_FROM and size else zero
     doubtful = traced(model) or not start.any()
@@ -242,7 +242,7 @@ def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, P
     return parameters, point, found.steps, status
 
 
-def _checked_offset(offset: ArrayLike | None, rows: int) -> tuple[Array, Array]:
+def _checked_offset(offset: ArrayLike | None, rows: int) -> tuple[Number, StatusCode]:
     if offset is None:
         return 0.0, Status.OK
     offsets = 1.0 * column("offset", offset, rows)
@@ -250,7 +250,7 @@ def _checked_offset(offset: ArrayLike | None, rows: int) -> tuple[Array, Array]:
     return offsets, require(finite, Status.INVALID, str)
 
 
-def _by_cluster(influence: Array, clusters: Labels | None, weights: Array) -> tuple[Array, Array]:
+def _by_cluster(influence: Array, clusters: Labels | None, weights: Array) -> tuple[Array, StatusCode]:
     """The influence of each cluster, and whether there is more than one."""
     if clusters is None:
         return influence, Status.OK

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, largest, namespace, pytree, select, traced, when, while_loop
+from likelihoods.arrays import Array, Number, cond, divide, largest, namespace, pytree, select, traced, when, while_loop
 from likelihoods.forms.partial import Denominators, Draws
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import pick, sum_by
@@ -28,7 +28,7 @@ class CoxModel(RegressionModel):
     """Rows are in input order, and the log risk is `parameters @ columns + offset`."""
 
     columns: Array
-    offset: Array
+    offset: Number
     weights: Array
     observed: Array
     """The weights, but zero where a row is censored."""
@@ -57,7 +57,7 @@ class CoxModel(RegressionModel):
         return (_expansion if traced(parameters, *self._inputs) else CoxModel._by_moments)(self, parameters)
 
     @property
-    def _inputs(self) -> tuple[Array, ...]:
+    def _inputs(self) -> tuple[Number, ...]:
         return self.columns, self.offset, self.weights
 
     def _by_moments(self, parameters: Array) -> Point:
@@ -74,7 +74,7 @@ class CoxModel(RegressionModel):
         xp, root = namespace(self.sets.events, self.sets.own, correlation, *self._inputs), inverse_root(correlation)
         near = FINEST if self.draws.gone is None else self.draws.gone.mean().clip(FINEST, ROUGHEST)
 
-        def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
             parameters, step, before, inverse, steps = state
             gradient = self._breslow_gradient(parameters := parameters + step)
             inverse = _secant_update(inverse, step, before - gradient)
@@ -159,7 +159,7 @@ class CoxModel(RegressionModel):
         between = gram_of(sums, plain) + gram_of(failing, gone[times]) - cross - cross.T
         return xp.log(left), sets.accumulate(jumps) - pick(spared, sets.own), between
 
-    def _tied_totals(self, values: Array, tied: Array) -> tuple[Array, Array, Array]:
+    def _tied_totals(self, values: Array, tied: Array) -> tuple[Array | slice, Array, Array]:
         """The `tied` times, or all if they are many; the sums over every risk set; and over those times' events."""
         if namespace(values, tied) is not np or 8 * np.count_nonzero(tied) > len(tied):
             return slice(None), *self.sets.totals_and_events(values)

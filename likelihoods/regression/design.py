@@ -10,7 +10,7 @@ from likelihoods.data.columns import check_rows
 from likelihoods.regression.covariates import Encoding, encode
 from likelihoods.regression.products import gram_of, total_of
 from likelihoods.solvers.dense import inverse_root
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 from likelihoods.tolerances import COLLINEAR
 
 MAX_COLUMNS = 2000
@@ -23,7 +23,7 @@ class Design:
     centre: Array
     scale: Array
     correlation: Array
-    status: Array
+    status: StatusCode
     encoding: Encoding = field(metadata=STATIC)
 
     @classmethod
@@ -75,7 +75,7 @@ class Design:
         _check_finite(raw, self.encoding)
         return (raw - self.centre[:, None]) / self.scale[:, None]
 
-    def independent(self, gram: Array, among: str = "") -> Array:
+    def independent(self, gram: Array, among: str = "") -> StatusCode:
         """Refuse columns that are collinear in the inner product `gram`, such as an information matrix."""
         with np.errstate(all="ignore"):
             apart = inverse_root(gram).diagonal() ** 2 * gram.diagonal() < 1 / COLLINEAR if len(gram) > 1 else gram > 0

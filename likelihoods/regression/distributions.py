@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace, special
+from likelihoods.arrays import Array, Number, namespace, special
 
 
 class Hazard(NamedTuple):
@@ -14,8 +14,8 @@ class Hazard(NamedTuple):
     cumulative: Array
     rate: Array
     log: Array
-    slope: Array
-    curvature: Array
+    slope: Number
+    curvature: Number
 
 
 class Distribution(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likelihoods.arrays import Array, traced
+from likelihoods.arrays import Array, Flag, traced
 from likelihoods.regression.contributions import Contributions
 from likelihoods.status import UnidentifiedError
 from likelihoods.tolerances import TIE_TOLERANCE
@@ -27,13 +27,13 @@ def require_maximum(contributions: Contributions, names: Sequence[str], *, free_
     exits, windows = contributions.exits, contributions.windows
     size = len(names) + 1 + free_scale
 
-    def slopes(columns: Array, time: Array, rows: Array) -> Array:
+    def slopes(columns: Array, time: Array, rows: Flag | slice) -> Array:
         """The gradient of z in γ and a."""
         return np.vstack([-columns[:, rows], np.log(time[rows])]) if free_scale else -columns[:, rows]
 
     level, rising = np.zeros((size, 0)), []
     if exits is not None:
-        events = exits.event.nonzero()[0]
+        events = np.flatnonzero(exits.event)
         # A few exact times usually rule out every direction.
         if not len(_level_directions(slopes(exits.columns, exits.time, events[:: len(events) // (10 * size) + 1]))):
             return
@@ -41,6 +41,8 @@ def require_maximum(contributions: Contributions, names: Sequence[str], *, free_
         rising.append(-slopes(exits.columns, exits.time, ~exits.event))
     if windows is not None:
         rising.append(slopes(windows.columns, windows.time, slice(None)))
+        assert windows.left is not None
+        assert windows.closed is not None
         rising.append(-slopes(windows.columns, windows.left, windows.closed))
     ends, coefficients = np.hstack(rising), slice(len(names) + 1)
     if (direction := rising_direction(level[coefficients], ends[coefficients])) is not None:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, Number, namespace
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
 from likelihoods.regression.likelihood import RegressionModel
+from likelihoods.status import StatusCode
 
 INTERCEPT = "Intercept"
 
@@ -23,8 +24,8 @@ class Solution(NamedTuple):
     model: RegressionModel
     parameters: Array
     point: Point
-    steps: Array
-    status: Array
+    steps: Number
+    status: StatusCode
     origin: Array
     unit: Array
     """The family predicts from `origin + unit * model.coefficients(parameters)`, for the design's columns."""

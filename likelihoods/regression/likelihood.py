@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, T, append, fixed, join, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Number, T, append, fixed, join, namespace, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.models.domains import Domain
@@ -76,10 +76,10 @@ class RegressionLikelihood(LogLikelihood):
     """That of `model` over `weight`, whose estimates are `origin + basis @ model.coefficients(parameters)`."""
 
     model: RegressionModel
-    origin: Array = 0.0
-    basis: Array = None
+    origin: Number = 0.0
+    basis: Array | None = None
     names: tuple[str, ...] = field(default=(), metadata=STATIC)
-    weight: Array = None
+    weight: Array | None = None
 
     @property
     def concave(self) -> bool:
@@ -150,8 +150,8 @@ class Combination(Parameter):
     """A function of the estimates that is `row @ parameters + intercept`, perhaps times σ, plus `offset`."""
 
     row: Array
-    intercept: Array = 0.0
-    offset: Array = 0.0
+    intercept: Number = 0.0
+    offset: Number = 0.0
     scaled: bool = False
     logarithm: bool = False
     """Whether the logarithm is taken before `offset` is added."""
@@ -165,7 +165,7 @@ class CombinationEquations(Equations):
 
     ratios: RatioEquations
     logarithm: Array
-    least: Array
+    least: Number
     """The 1/σ below which the last is as good as infinite."""
 
     @classmethod

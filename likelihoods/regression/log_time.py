@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, fixed, join, namespace, while_loop
+from likelihoods.arrays import Array, Flag, Number, append, fixed, join, namespace, while_loop
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.models.maximum import Found, standard_maximum
@@ -45,7 +45,7 @@ class LogTime(Family):
 
     def model(self, rows: Rows, design: Design, origin: Array, unit: Array) -> LogTimeModel:
         contributions = rows.contributions(with_intercept(design.columns))
-        return LogTimeModel.of(contributions, self.distribution, self.free_scale).standardised(*self._split(origin))
+        return LogTimeModel.of(contributions, self.distribution, self.free_scale).recentred(*self._split(origin))
 
     def solve(self, rows: Rows, design: Design) -> Solution:
         contributions, names = rows.contributions(with_intercept(design.columns)), self.names(design.names)
@@ -54,7 +54,7 @@ class LogTime(Family):
         (start, spread), standard = self._start(model.contributions), np.eye(size)[-1] * self.free_scale
 
         def advance(last: _Search) -> _Search:
-            likelihood = RegressionLikelihood(model.standardised(last.coefficients, last.scale))
+            likelihood = RegressionLikelihood(model.recentred(last.coefficients, last.scale))
             parameters, _, found = standard_maximum(likelihood, model.domain(size), standard, rows.weights.max())
             shift, growth = self._split(model.coefficients(parameters))
             # Far from the origin, β/σ and 1/σ are collinear. So a search that shrinks the scale so far is repeated.
@@ -76,7 +76,7 @@ class LogTime(Family):
             found.status(partial(quoted, names), _LATE),
         )
         # Profiles start from the maximum, with the fitted scale as their unit.
-        model = model.standardised(coefficients, scale)
+        model = model.recentred(coefficients, scale)
         origin, unit = append(coefficients, xp.log(scale))[:size], append(scale * np.ones(len(start)), 1.0)[:size]
         return Solution(model, standard, model.expand(standard), found.steps, status, origin, unit)
 
@@ -100,15 +100,15 @@ class LogTime(Family):
         location, scale = self._location(fitted, columns)
         return namespace(location, cumulative).exp(location + scale * self.distribution.inverse(cumulative))
 
-    def _split(self, parameters: Array) -> tuple[Array, Array]:
+    def _split(self, parameters: Array) -> tuple[Array, Number]:
         """The coefficients and the scale."""
         return (parameters[:-1], namespace(parameters).exp(parameters[-1])) if self.free_scale else (parameters, 1.0)
 
-    def _location(self, fitted: Array, columns: Array) -> tuple[Array, Array]:
+    def _location(self, fitted: Array, columns: Array) -> tuple[Array, Number]:
         coefficients, scale = self._split(fitted)
         return (coefficients @ with_intercept(columns))[:, None], scale
 
-    def _start(self, contributions: Contributions) -> tuple[Array, Array]:
+    def _start(self, contributions: Contributions) -> tuple[Array, Number]:
         """Least squares on the log times, with a scale and an intercept that leave no row far out in a tail."""
         columns, weights = (
             join([getattr(terms, name) for terms in contributions.observed]) for name in ("columns", "weights")
@@ -118,7 +118,7 @@ class LogTime(Family):
         )
         xp, share = namespace(columns, weights, time), weights / weights.sum()
         weighted = columns * share
-        slopes = covariance_at(Point(0.0, 0.0, weighted @ columns.T)) @ (weighted @ time)
+        slopes = covariance_at(Point(np.zeros(()), np.zeros(()), weighted @ columns.T)) @ (weighted @ time)
         residual, scale = (time - slopes @ columns) * (weights != 0), 1.0
         latest = residual.max()
         if self.free_scale:
@@ -144,7 +144,7 @@ class _Search(NamedTuple):
     coefficients: Array
     scale: Array
     found: Found
-    again: Array = np.True_
+    again: Flag = np.True_
 
 
 _SPREADING = (

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, append, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Flag, Number, append, namespace, pytree, traced
 from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Contributions, Terms
 from likelihoods.regression.distributions import EXTREME, Distribution, log_chance
@@ -35,9 +35,9 @@ class LogTimeModel(RegressionModel):
     """
 
     contributions: Contributions
-    width: Array
+    width: Array | None
     """Of each window, which its two ends would give with fewer digits."""
-    constant: Array
+    constant: Number
     """The logarithm of the Jacobian from standardised log time to time, summed over the exact times."""
     distribution: Distribution = field(metadata=STATIC)
     scale_is_free: bool = field(metadata=STATIC)
@@ -53,7 +53,7 @@ class LogTimeModel(RegressionModel):
             windows = replace(windows, left=log(windows.left))
         return cls(Contributions(exits, entries, windows), width, constant, distribution, free_scale)
 
-    def standardised(self, coefficients: Array, scale: Array) -> Self:
+    def recentred(self, coefficients: Array, scale: Number) -> Self:
         """The same likelihood, with its origin at `coefficients` and `scale` as its unit."""
 
         def moved(terms: Terms) -> Terms:
@@ -107,17 +107,19 @@ class LogTimeModel(RegressionModel):
         size = len(parameters)
         return Point(value + self.constant, gradient[:size], information[:size, :size])
 
-    def _at(self, z: Array, time: Array, event: Array, precision: Array) -> _Change:
+    def _at(self, z: Array, time: Array, event: Flag | bool, precision: Number) -> _Change:
         """δ log(h/σ) − H."""
         cumulative, rate, log, slope, curvature = self.distribution.hazard(z)
-        event = 1.0 * event
-        first, second = event * slope - rate, event * curvature - rate * slope
-        cross, scale = second * time, event / precision
-        value = event * (log + namespace(precision).log(precision)) - cumulative
+        seen = 1.0 * event
+        first, second = seen * slope - rate, seen * curvature - rate * slope
+        cross, scale = second * time, seen / precision
+        value = seen * (log + namespace(precision).log(precision)) - cumulative
         return _Change(value, first, first * time + scale, second, cross, cross * time - scale / precision)
 
-    def _within(self, right: Array, windows: Terms, precision: Array) -> _Change:
+    def _within(self, right: Array, windows: Terms, precision: Number) -> _Change:
         """log(F(right) − F(left)), or log F(right) where the window is not closed."""
+        assert self.width is not None
+        assert windows.left is not None
         width, closed, start, end = self.width * precision, windows.closed, windows.left, windows.time
         xp = namespace(right, width, closed)
         if xp is not np:

@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, pytree, traced
 from likelihoods.data.columns import numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -73,6 +72,7 @@ class _OwnModel(RegressionModel):
         if entries:
             value += entries.weights @ hazard(entries, entries.time)
         if windows:
+            assert windows.left is not None
             before = hazard(windows, windows.left)
             inside = jnp.where(windows.closed, jax.vmap(within)(windows.left, windows.time, windows.columns.T), before)
             value += windows.weights @ (log_chance(inside) - windows.closed * before)
@@ -124,7 +124,7 @@ class OwnHazard(Family):
         found: Any
         found, steps, status = maximum(likelihood, model.domain(len(start)), start, partial(quoted, self.labels))
         parameters, status = found.parameters(found.maximum), worst(rows.status, valid, status)
-        return Solution(model, parameters, model.expand(parameters), steps, status, 0.0, 1.0)
+        return Solution(model, parameters, model.expand(parameters), steps, status, np.zeros(()), np.ones(()))
 
     def given(self, model: Any) -> Self:
         return replace(self, snapshot=model.cumulative)
@@ -170,7 +170,7 @@ def _raw_design(covariates: Any, formula: str | None, length: int) -> Design:
         raw, encoding = encode(covariates, formula)
     if raw.shape[1] != length:
         raise ValueError(f"covariates have {raw.shape[1]} rows but the data have {length}: give one for each, in order")
-    design = Design(raw, np.zeros(len(raw)), np.ones(len(raw)), None, Status.OK, encoding)
+    design = Design(raw, np.zeros(len(raw)), np.ones(len(raw)), np.eye(len(raw)), Status.OK, encoding)
     return replace(design, columns=design.standardise(covariates)) if len(raw) else design
 
 

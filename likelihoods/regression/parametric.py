@@ -5,9 +5,19 @@ from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, append, as_floats, check_size, moving_as, namespace, pytree, traced
+from likelihoods.arrays import (
+    STATIC,
+    Array,
+    ArrayLike,
+    append,
+    as_floats,
+    check_size,
+    moving_as,
+    namespace,
+    pytree,
+    traced,
+)
 from likelihoods.data.causes import CompetingData
 from likelihoods.data.columns import number, probability
 from likelihoods.data.intervals import IntervalData
@@ -31,7 +41,7 @@ from likelihoods.regression.log_time_model import LogTimeModel
 from likelihoods.regression.own_hazard import OwnHazard
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tabular import Table, named
 
 
@@ -160,7 +170,7 @@ class ParametricFit(Regression):
                 for each in self.family.given(self.model).hazards(self.fitted, columns, time.ravel())
             ]
 
-    def _shaped(self, values: Array, at: Array, status: Array = Status.OK) -> Array:
+    def _shaped(self, values: Array, at: Array, status: StatusCode = Status.OK) -> Array:
         values = values.reshape(at.shape if len(values) == 1 else (len(values), *at.shape))
         return nan_unless_ok(worst(self.status, status), namespace(values).where(at == at, values, np.nan)[()])
 

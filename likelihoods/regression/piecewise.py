@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, check_size, namespace, prepend, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, Number, check_size, namespace, prepend, pytree, traced
 from likelihoods.data.columns import check_rows, numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -112,7 +111,7 @@ class PiecewiseExponential(Family):
         likelihood, names = RegressionLikelihood(model), self.names(design.names)
         parameters, point, found = standard_maximum(likelihood, model.domain(len(start)), start, rows.weights.max())
         status = worst(rows.status, design.status, status, found.status(partial(quoted, names), _TOO_FINE))
-        return Solution(model, parameters, point, found.steps, status, 0.0, 1.0)
+        return Solution(model, parameters, point, found.steps, status, np.zeros(()), np.ones(()))
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)
@@ -130,7 +129,7 @@ class PiecewiseExponential(Family):
         location = fitted[:count] @ with_intercept(columns)
         return namespace(location).exp(-location[:, None] - prepend(0.0, fitted[count:]))
 
-    def _time_in_pieces(self, start: Array, end: Array) -> Array:
+    def _time_in_pieces(self, start: Number, end: Array) -> Array:
         check_size("the time in each piece", len(self.breaks) + 1, np.size(end))
         xp, edges = namespace(start, end), np.array([0, *self.breaks, np.inf])[:, None]
         if xp is np:

@@ -5,7 +5,7 @@ They are bound by memory, so BLAS gains nothing from its threads, and on a busy 
 
 import numpy as np
 
-from likelihoods.arrays import Array, namespace
+from likelihoods.arrays import Array, add_up, namespace
 
 CACHED = 20_000
 """The number of entries that are multiplied together."""
@@ -18,7 +18,7 @@ def gram_of(columns: Array, weights: Array) -> Array:
     if len(weights) <= width or namespace(columns, weights) is not np:
         return (columns * weights) @ columns.T
     blocks = (slice(start, start + width) for start in range(0, len(weights), width))
-    return sum((columns[:, block] * weights[block]) @ columns[:, block].T for block in blocks)
+    return add_up((columns[:, block] * weights[block]) @ columns[:, block].T for block in blocks)
 
 
 def total_of(values: Array, weights: Array) -> Array:

@@ -6,9 +6,8 @@ from dataclasses import field, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import STATIC, Array, namespace, pytree
+from likelihoods.arrays import STATIC, Array, ArrayLike, Number, namespace, pytree
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter
@@ -28,7 +27,7 @@ from likelihoods.regression.likelihood import (
     differentiable_maximum,
 )
 from likelihoods.solvers.dense import inverse_root
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tolerances import ROUND_OFF
 
 
@@ -43,8 +42,8 @@ class Regression(Coefficients, Model):
     estimates: Array
     covariance: Array
     log_likelihood: Array
-    steps: Array
-    status: Array
+    steps: Number
+    status: StatusCode
     model: RegressionModel
     parameters: Array
     basis: Array
@@ -96,7 +95,7 @@ class Regression(Coefficients, Model):
             )
         return Maximum(self._likelihood(self.model).about(self.parameters), 0, self.status)
 
-    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], Array]:
+    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], StatusCode]:
         self._check_single()
         return (parameters_alone(dict(zip(self.names, self.estimates, strict=True))),), self.status
 

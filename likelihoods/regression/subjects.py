@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, fixed, join, namespace, traced
+from likelihoods.arrays import Array, ArrayLike, Flag, fixed, join, namespace, traced
 from likelihoods.data.columns import number
 from likelihoods.forms.partial import Draws
 from likelihoods.functionals.base import Functional
@@ -17,7 +16,7 @@ from likelihoods.models.protocol import Maximum, Model
 from likelihoods.regression.cox import CoxFit, maximise
 from likelihoods.regression.joint import CoxHazards, Predicted
 from likelihoods.regression.likelihood import differentiable_maximum, for_search
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +30,7 @@ class Subject(Model):
     columns: Array
     stratum: int
     offset: Array
-    status: Array
+    status: StatusCode
 
     def maximum(self) -> Maximum:
         return _Subjects([self]).maximum()
@@ -67,7 +66,7 @@ def subject(fit: CoxFit, covariates: Any = None, *, stratum: Any = None, offset:
 
 
 class _Checked(Problem):
-    def require_movable(self, idle: Array = np.False_) -> Array:
+    def require_movable(self, idle: Flag = np.False_) -> StatusCode:
         return require(
             (self.jacobian().any(axis=1) | idle).all(),
             Status.UNIDENTIFIED,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, namespace, select, when, while_loop
+from likelihoods.arrays import Array, Flag, Number, cond, divide, namespace, select, when, while_loop
 from likelihoods.parameterisations import Likelihood
 from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.equations import Equations
@@ -24,7 +24,7 @@ ON_PATH, ON_FACE = Effort(100, 0.1), Effort(25, LAST_STEP_FACE)
 ON_FIRST_FACE = Effort(10, LAST_STEP_FACE)
 """For the face of an estimate with `inactive_bounds`, where steps jam if one of those has to become active."""
 
-Solve = Callable[[Likelihood, Array, Iterate, Effort], Iterate]
+Solve = Callable[[Likelihood, Number, Iterate, Effort], Iterate]
 """From a likelihood, a relaxation (the share of the way from the target to the interior), a start, and an effort."""
 
 
@@ -46,7 +46,7 @@ def within_bounds(
     accepts: Callable[[Iterate, Array], Array],
     start: Iterate,
     effort: Effort,
-    total: Array = np.inf,
+    total: Number = np.inf,
 ) -> Iterate:
     """What `solve` would give if the likelihood's `bounds` were no obstacle to it.
 
@@ -133,7 +133,7 @@ def can_gain(likelihood: Likelihood, x: Array, gradient: Array, round_off: Array
     return ((bounds.side * likelihood.reduced(x, gradient) > round_off) & (bounds.distance(x) == 0)).any()
 
 
-def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> Array:
+def _optimal(likelihood: Likelihood, equations: Equations, solved: Iterate) -> Flag:
     """Whether the maximum on a face meets the KKT conditions of the entries that the face fixes."""
     assert likelihood.bounds is not None
     jacobian = equations.linearise(solved.x)[1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, largest, namespace, select, traced, when, while_loop
+from likelihoods.arrays import Array, Flag, Number, cond, divide, largest, namespace, select, traced, when, while_loop
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import interior, reaches_edge, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
@@ -51,7 +51,7 @@ def on_face(
     imposed: Array,
     start: Iterate,
     effort: Effort,
-    tolerance: Array = FEASIBILITY,
+    tolerance: Number = FEASIBILITY,
 ) -> Subproblem:
     """The same on the face that `likelihood` is on."""
     values, jacobian = equations.linearise(start.x)
@@ -89,7 +89,7 @@ class _TargetSearch(NamedTuple):
     targets: Array
     imposed: Array
 
-    def solve(self, stage: Likelihood, relaxation: Array, first: Iterate, effort: Effort) -> Iterate:
+    def solve(self, stage: Likelihood, relaxation: Number, first: Iterate, effort: Effort) -> Iterate:
         likelihood, equations, targets, imposed = self
         if stage is likelihood:
             return on_face(stage, equations, targets, imposed, first, effort).solved
@@ -108,7 +108,8 @@ class _TargetSearch(NamedTuple):
             if len(targets) < 2 or (traced(solved.x) and not likelihood.inactive_bounds):
                 return solved.multipliers, found
             sharper = _growing_part(likelihood, equations.linearise(first.x)[1], imposed, first.x, solved)
-            return select(self._certifies(sharper, np.True_), (sharper, INFEASIBLE), (solved.multipliers, found))
+            proved = self._certifies(sharper, np.True_)
+            return select(proved, sharper, solved.multipliers), select(proved, INFEASIBLE, found)
 
         # An aim can stay feasible all the way to a target on the edge, but its multipliers then prove that to be so.
         relaxed = (relaxation > 0) & (solved.status == OK)
@@ -128,7 +129,7 @@ class _TargetSearch(NamedTuple):
     def _centred(self) -> tuple[Array, Array]:
         return self.likelihood.centred(self.equations.linearise(self.likelihood.maximum)[1], self.targets)
 
-    def _near_edge(self) -> Array:
+    def _near_edge(self) -> Flag | bool:
         """Whether the target may need relaxing. With delayed entry a curve can meet any other aim by collapsing."""
         if self.likelihood.concave or not (self.equations.linear and len(self.targets)):
             return True
@@ -136,7 +137,7 @@ class _TargetSearch(NamedTuple):
         above, below = (everywhere.supremum(side @ rows) - side @ offsets for side in (sides, -sides))
         return (self.imposed.sum() > 1) | (above < 1e-3 * below) | (below < 1e-3 * above)
 
-    def _certifies(self, certificate: Array, on_face: Array) -> Array:
+    def _certifies(self, certificate: Array, on_face: Flag) -> Flag:
         """Whether a certificate of infeasibility, from a face or from the barrier path, holds on every face."""
         if not self.equations.linear:
             return ~on_face
@@ -177,7 +178,7 @@ class _Search(NamedTuple):
     imposed: Array
     duals: Array
     """The best multipliers so far that have the signs that the inequalities require."""
-    rounds: Array
+    rounds: Array | int
     finished: Array
 
 

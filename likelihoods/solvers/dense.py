@@ -52,4 +52,4 @@ def inverse_root(covariance: Array) -> Array:
 def _eliminate(pivot: Array, matrix: Array) -> Array:
     """One step of Cholesky's elimination, which also acts on the columns that are joined to the covariance."""
     row, index = matrix[pivot] / jnp.sqrt(matrix[pivot, pivot]), jnp.arange(len(matrix))
-    return matrix.at[pivot].set(row) - jnp.outer(row[: len(matrix)] * (index > pivot), row)
+    return jnp.asarray(matrix).at[pivot].set(row) - jnp.outer(row[: len(matrix)] * (index > pivot), row)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, fixed, join, namespace, select, traced, when
+from likelihoods.arrays import Array, Number, append, divide, fixed, join, namespace, select, traced, when
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import at_supremum, can_gain, interior, within_bounds
 from likelihoods.solvers.constrained import Subproblem
@@ -153,11 +153,13 @@ class _LevelSearch(NamedTuple):
         )
 
     def _solve(
-        self, side: Array, imposed: Array | None, stage: Likelihood, relaxation: Array, first: Iterate, effort: Effort
+        self, side: Array, imposed: Array | None, stage: Likelihood, relaxation: Number, first: Iterate, effort: Effort
     ) -> Iterate:
         likelihood, equations, jacobian, aim = self.likelihood, self.equations, self.jacobian, self.targets
 
         def unmet(x: Array) -> Array:
+            assert aim is not None
+            assert imposed is not None
             return (abs(relative_residual(equations, aim, x)) * imposed).max()
 
         if imposed is None:
@@ -175,7 +177,7 @@ class _LevelSearch(NamedTuple):
         if equations.linear:
             rows = side * stage.from_edge(side * jacobian[-1])[None]
             offset = (jacobian[-1] - rows[0]) @ stage.maximum
-            if imposed is not None:
+            if imposed is not None and aim is not None:
                 centred, targets = stage.centred(jacobian, aim)
                 rows = join([centred[:-1], rows], axis=0)
             followed = LinearEquations(rows)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, fixed, pytree, traced
+from likelihoods.arrays import STATIC, Array, Flag, Number, fixed, pytree, traced
 from likelihoods.parameterisations.likelihood import Curvature
 from likelihoods.programs import Program, bounded_jit
 from likelihoods.tolerances import RANK
@@ -37,11 +37,11 @@ class Equations(ABC):
         """Equations with the same solutions as `values = targets`, which are linear if they can be."""
         return self, targets
 
-    def scaling(self, x: Array, reference: Array) -> Array:
+    def scaling(self, x: Array, reference: Array) -> Number:
         """How much faster than `values` the `flattened` equations change at a solution `x`."""
         return 1.0
 
-    def diverged(self, x: Array) -> Array:
+    def diverged(self, x: Array) -> Flag | bool:
         """Whether the last value is as good as infinite at `x`, if that is known."""
         return False
 
@@ -116,7 +116,7 @@ class SmoothEquations(Equations):
     def linearise(self, x: Array) -> tuple[Array, Array]:
         return call_compiled(_linearise, self, x)
 
-    def curvature(self, x: Array, multipliers: Array) -> Callable[[Array], Array]:
+    def curvature(self, x: Array, multipliers: Array) -> Curvature:
         return lambda direction: call_compiled(_hessian_product, self, x, multipliers, direction)
 
     def hessian(self, x: Array, multipliers: Array) -> Array:

@@ -6,7 +6,7 @@ from functools import partial
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, Number, namespace, pytree
+from likelihoods.arrays import Array, Flag, Number, namespace, pytree
 from likelihoods.curves.curve import Curve
 from likelihoods.status import HasStatus, Status, StatusCode, nan_unless_ok
 from likelihoods.tabular import Table, Tabular, named
@@ -17,7 +17,7 @@ class Fit(HasStatus, Tabular):
     """A maximum of the likelihood."""
 
     curves: tuple[Curve, ...]
-    log_likelihood: Number
+    log_likelihood: Array
     multipliers: Array
     """For each constraint, half the derivative of the test statistic in the constraint's value."""
     steps: Number
@@ -26,7 +26,7 @@ class Fit(HasStatus, Tabular):
     status: StatusCode
     parameters: dict[str, Array] | None = field(default=None, kw_only=True)
     """Those of a model or a regression, by name."""
-    is_global: Array = field(default=np.True_, kw_only=True)
+    is_global: Flag = field(default=np.True_, kw_only=True)
     """Whether the maximum is proved to be global, as in a concave problem. Otherwise it is the best that was found."""
 
     @property
@@ -48,10 +48,8 @@ class Fit(HasStatus, Tabular):
                 for name, each in (self.parameters or {}).items()
                 for at, value in np.ndenumerate(each)
             ]
-            columns: dict[str, Array] = dict(
-                zip(("parameter", "value"), map(list, zip(*rows, strict=True)), strict=True)
-            )
-            return Table(title, columns, named(self, "log_likelihood", "multipliers"))
+            listed = dict(zip(("parameter", "value"), map(list, zip(*rows, strict=True)), strict=True))
+            return Table(title, listed, named(self, "log_likelihood", "multipliers"))
         parts = [curve._table().columns for curve in self.curves]
         shared = [name for name in parts[0] if all(name in part for part in parts)]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in shared}

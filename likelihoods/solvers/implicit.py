@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from likelihoods.arrays import Array, divide
+from likelihoods.arrays import Array, Number, divide
 from likelihoods.parameterisations import Likelihood
 from likelihoods.parameterisations.barrier import Barrier
 from likelihoods.solvers.barrier_path import barrier_at
@@ -37,7 +37,7 @@ def with_slight_weights(likelihood: Likelihood, equations: Equations, solved: It
     if (counts := constant.weightless_events()) is None:
         return likelihood, solved
 
-    def loss(x: Array, from_constraints: Array) -> Array:
+    def loss(x: Array, from_constraints: Number) -> Array:
         return -constant.reduced(x, constant.expand(x).gradient + from_constraints)
 
     free, bound = loss(constant.maximum, 0.0), loss(solved.x, solved.multipliers @ constraints.linearise(solved.x)[1])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, T, join, namespace, select, when, while_loop
+from likelihoods.arrays import Array, Flag, T, join, namespace, select, when, while_loop
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.probes import RESTARTS, Outcome, promising_starts
@@ -27,7 +27,7 @@ class _State(NamedTuple):
     waiting: Array
     searches: Array
     rounds: Array
-    improved: Array
+    improved: Flag
 
 
 def is_concave(likelihood: Likelihood, equations: Equations) -> bool:
@@ -72,5 +72,6 @@ def multistart(
 
 def _beats(new: Outcome, old: Outcome) -> Array:
     """A tie goes to the earlier start, so that round-off cannot make a traced call choose differently."""
-    margin = select(abs(old.loss) < np.inf, 10 * OPTIMALITY * (1 + abs(old.loss)), 0.0)
+    size = namespace(old.loss).abs(old.loss)
+    margin = select(size < np.inf, 10 * OPTIMALITY * (1 + size), 0.0)
     return (new.status < old.status) | ((new.status == old.status) & (new.loss < old.loss - margin))

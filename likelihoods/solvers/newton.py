@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, cond, divide, join, largest, namespace, select, when, while_loop
+from likelihoods.arrays import Array, Flag, Number, cond, divide, join, largest, namespace, select, when, while_loop
 from likelihoods.parameterisations import Independent, Likelihood
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.slack import Slack, Slackened
 from likelihoods.solvers.system import System, variances
 from likelihoods.solvers.targets import Level, Target
-from likelihoods.status import Status
+from likelihoods.status import Status, StatusCode
 from likelihoods.tolerances import (
     INEXACT_STEP,
     LAST_STEP_CURVED,
@@ -40,9 +40,9 @@ OK, INFEASIBLE, UNCONVERGED = Status.OK.value, Status.INFEASIBLE.value, Status.U
 
 
 class Effort(NamedTuple):
-    steps: Array
+    steps: Number
     """The most that may be taken."""
-    last_step: Array
+    last_step: Number
     """A relative step this small is the last, since it leaves an error of about its square."""
 
     @classmethod
@@ -56,8 +56,8 @@ class Iterate(NamedTuple):
     """Those of the Lagrangian ℓ + λ·(values − targets), or a certificate of infeasibility."""
     basis: Array
     """The combinations of the constraints that are imposed; see `System`."""
-    steps: Array = 0
-    status: Array = UNCONVERGED
+    steps: Number = 0
+    status: StatusCode = UNCONVERGED
 
 
 def newton(
@@ -79,8 +79,8 @@ class _Path(NamedTuple):
     state: Iterate
     inverse_weight: Array
     """The variance of each constraint's slack in the next round, over that of its value at the start."""
-    penalty: Array
-    exact: Array
+    penalty: Number
+    exact: Flag | bool
     """Whether to try without slack first."""
 
 
@@ -135,7 +135,7 @@ def _by_penalties(
     return while_loop(lambda path: _unfinished(path.state, effort.steps), advance, first).state
 
 
-def _unfinished(state: Iterate, limit: Array) -> Array:
+def _unfinished(state: Iterate, limit: Number) -> Flag | bool:
     return (state.status == UNCONVERGED) & (state.steps < limit)
 
 
@@ -146,7 +146,12 @@ def _rolled(start: Iterate) -> Iterate:
 
 
 def _iterate(
-    likelihood: Likelihood, equations: Equations, target: Target | Level, start: Iterate, limit: Array, last_step: Array
+    likelihood: Likelihood,
+    equations: Equations,
+    target: Target | Level,
+    start: Iterate,
+    limit: Number,
+    last_step: Number,
 ) -> Iterate:
     """The Newton loop."""
     convex = equations.linear and likelihood.concave
@@ -182,7 +187,9 @@ def _iterate(
             infeasible, certificate = target.certificate(likelihood, here, updated, length)
             # Without curvature the multipliers only keep the gradient small, for which the latest are the best.
             kept = updated if equations.linear else multipliers + length * change @ here.basis
-            return select(infeasible, (0 * x, certificate, INFEASIBLE), (length * step, kept, status))
+            return *select(infeasible, (0 * x, certificate), (length * step, kept)), select(
+                infeasible, INFEASIBLE, status
+            )
 
         taken, updated, status = when(size > trusted, damped, (step, updated, status))
         if not convex:  # a line search that has failed would fail again

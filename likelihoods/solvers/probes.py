@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from likelihoods.arrays import Array, divide, join, namespace, repeat, select, when, while_loop
+from likelihoods.arrays import Array, Flag, Number, divide, join, namespace, repeat, select, when, while_loop
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import barrier_at
 from likelihoods.solvers.dense import inverse_root
@@ -20,6 +20,7 @@ from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.newton import OK, Effort, Iterate, newton
 from likelihoods.solvers.system import covariance
 from likelihoods.solvers.targets import Level
+from likelihoods.status import StatusCode
 from likelihoods.tolerances import INEXACT_STEP
 
 GRID = (2, 16, 36, 60)
@@ -37,15 +38,15 @@ ROUGH = Effort(25, 0.15)
 class Outcome(NamedTuple):
     """How a search ended. If it failed, `multipliers` point towards its target."""
 
-    loss: Array
+    loss: Number
     x: Array
     multipliers: Array
-    statistic: Array
+    statistic: Number
     """That of the contour on which to look for a better one."""
-    status: Array
-    final: Array
+    status: StatusCode
+    final: Flag | bool
     """Whether it is proved that there is none."""
-    floor: Array = -np.inf
+    floor: Number = -np.inf
     """The least Lagrangian at which any probe is worth a search."""
 
 
@@ -57,7 +58,7 @@ class _Sweep(NamedTuple):
     starts: Array
 
 
-def probe(likelihood: Likelihood, row: Array, statistic: Array) -> Array:
+def probe(likelihood: Likelihood, row: Array, statistic: Number) -> Array:
     """Roughly, where `row @ x` is greatest among the x with that `statistic`."""
     level = Level(1.0, statistic, likelihood.terms(likelihood.maximum), 1.0, 0.0)
     start = Iterate(likelihood.maximum, np.zeros(1), np.ones((1, 1)))
@@ -92,7 +93,7 @@ def promising_starts(likelihood: Likelihood, equations: Equations, outcome: Outc
             starts = xp.where((sweep.chosen == index)[:, None], x, sweep.starts)
             return _Sweep(sweep.left & (indices != index), values, sweep.chosen, starts)
 
-        def choose(_: Array, sweep: _Sweep) -> _Sweep:
+        def choose(_: int, sweep: _Sweep) -> _Sweep:
             sweep = while_loop(lambda sweep: sweep.left.any(), visit, sweep)
             peaks, single = xp.split(xp.where(sweep.values > outcome.floor, sweep.values, -np.inf), [grid])
             highest = (peaks >= xp.where(neighbours, peaks, -np.inf).max(axis=1)) & (peaks > least)
@@ -110,13 +111,13 @@ def promising_starts(likelihood: Likelihood, equations: Equations, outcome: Outc
     return when((curved | singly) & (count > 0) & (outcome.statistic > 0), best, none)
 
 
-def _lanczos(likelihood: Likelihood, equations: Equations, outcome: Outcome) -> tuple[Array, Array, Array]:
+def _lanczos(likelihood: Likelihood, equations: Equations, outcome: Outcome) -> tuple[Array, Array, Flag]:
     """Orthonormal rows that span the constraints' gradient and its products with their Hessian, and then zeros.
 
     With them come the size of that Hessian against the information, and whether the information is indefinite.
     """
     x, multipliers, xp = outcome.x, outcome.multipliers, namespace(outcome.x, outcome.multipliers, likelihood.maximum)
-    face = barrier_at(likelihood, equations, Iterate(x, multipliers, None), np.zeros(len(x)))
+    face = barrier_at(likelihood, equations, Iterate(x, multipliers, np.zeros((0, 0))), np.zeros(len(x)))
     (_, solve, modification), hessian = face.expand(x), equations.curvature(x, multipliers)
 
     def extend(state: tuple[Array, Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array, Array]:

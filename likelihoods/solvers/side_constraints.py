@@ -94,7 +94,8 @@ def under_side_constraints(
     if given.signs is None:
         found = subproblem(given.active).solved
     else:
-        found = with_inequalities(likelihood, equations, *given, likelihood.maximum, subproblem).solved
+        constraints = given.targets, given.signs, given.active
+        found = with_inequalities(likelihood, equations, *constraints, likelihood.maximum, subproblem).solved
     scale = abs(found.multipliers[-1])
     on_level = (scale > 0) & (scale < np.inf)
     return found._replace(

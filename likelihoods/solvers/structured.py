@@ -6,7 +6,20 @@ from typing import NamedTuple, ParamSpec
 
 import numpy as np
 
-from likelihoods.arrays import Array, T, divide, fixed, largest, moving_as, namespace, select, traced, when
+from likelihoods.arrays import (
+    Array,
+    Flag,
+    Number,
+    T,
+    divide,
+    fixed,
+    largest,
+    moving_as,
+    namespace,
+    select,
+    traced,
+    when,
+)
 from likelihoods.curves.curve import Curve
 from likelihoods.parameterisations import Likelihood
 from likelihoods.programs import bounded_jit
@@ -18,6 +31,7 @@ from likelihoods.solvers.multistart import multistart
 from likelihoods.solvers.newton import INFEASIBLE, OK, Iterate
 from likelihoods.solvers.probes import Outcome
 from likelihoods.solvers.system import independent_combinations, rank, variances
+from likelihoods.status import StatusCode
 from likelihoods.tolerances import ROUND_OFF
 
 P = ParamSpec("P")
@@ -47,12 +61,12 @@ class Solution(NamedTuple):
     log_likelihood: Array
     statistic: Array
     multipliers: Array
-    rank: Array
+    rank: Array | int
     """The number of independent constraints, if all are equalities."""
-    steps: Array
+    steps: Number
     residual: Array
-    status: Array
-    on_boundary: Array
+    status: StatusCode
+    on_boundary: Flag | bool
     """Whether equalities are met only with entries on their bounds."""
     x: Array
 
@@ -79,6 +93,7 @@ def constrained_maximum(
         solved, unmet = _best_subproblem(*(fixed(problem) if traced(start) else problem))
     independent = rank(solved.basis)
     x, multipliers, log_likelihood, statistic = with_derivatives(likelihood, flat, targets, solved)
+    least: Number
     if likelihood.inactive_bounds:  # another face may meet the constraints at no cost
         least = ROUND_OFF * (1 + abs(log_likelihood))
     else:

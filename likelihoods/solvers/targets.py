@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, namespace, select
+from likelihoods.arrays import Array, Flag, Number, append, divide, namespace, select
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.system import System
 from likelihoods.tolerances import INSIGNIFICANT, NEGLIGIBLE, RANK, ROUND_OFF, VANISHING
@@ -31,7 +31,7 @@ class Target(NamedTuple):
 
     def certificate(
         self, likelihood: Likelihood, here: System, multipliers: Array, length: Array
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Flag | bool, Array]:
         """Whether a combination of the constraints is short of its target at every x, and the combination.
 
         The multipliers of an infeasible problem grow without bound in such a direction. Tangents prove
@@ -57,17 +57,17 @@ class Level(NamedTuple):
     Any other equations that the basis combines are side constraints, which keep to their targets.
     """
 
-    side: Array
-    cutoff: Array
+    side: Number
+    cutoff: Number
     best: Array
     """The terms of the log likelihood at the unconstrained maximum."""
-    error: Array
+    error: Number
     """The function's standard error there."""
-    offset: Array
+    offset: Number
     """What the function adds to the value of the equation."""
     targets: Array | None = None
     """One for each equation, if there are side constraints."""
-    diverged: Callable[[Array], Array] = lambda x: False
+    diverged: Callable[[Array], Flag | bool] = lambda x: False
     """Whether the function is as good as infinite at x."""
 
     def shift(self, likelihood: Likelihood, here: System) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from likelihoods.arrays import append, prepend, tail_sums
+from likelihoods.arrays import append, as_floats, prepend, tail_sums
 from likelihoods.curves.curve import Curve
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.tables import emptied_message
@@ -48,7 +48,7 @@ def turnbull(data: IntervalData) -> Fit:
         found, left = maximize_jumps(incidence, weights, survivors, survivors), table.left
     else:
         found, left = _maximize_delayed(data, incidence, weights, survivors, tail_sums(table.entering[1:]))
-    curve, value, residual = _curve(table, left, found.jumps), np.float64(found.value), np.float64(found.residual)
+    curve, value, residual = _curve(table, left, found.jumps), as_floats(found.value)[()], np.float64(found.residual)
     return Fit((curve,), value, np.zeros(0), found.steps, residual, Status.OK)
 
 

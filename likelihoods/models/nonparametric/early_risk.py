@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, divide, fixed, join, namespace, prepend
+from likelihoods.arrays import Array, Number, append, divide, fixed, join, namespace, prepend
 from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of
@@ -17,7 +17,7 @@ from likelihoods.functionals.base import Functional
 from likelihoods.models.nonparametric.schemes import RIGHT_CENSORED
 from likelihoods.models.nonparametric.support import Support, is_anywhere
 from likelihoods.remedies import survival_past, worded
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 FIRST_EVENTS = 10
 """Those that give the early hazard rate."""
@@ -25,9 +25,9 @@ JUMPS = 4
 """With few events the standard error is too small, so the margin has this many jumps of the curve too."""
 
 
-def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional], support: Support) -> Array:
+def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional], support: Support) -> StatusCode:
     """`require_seen_until` the times that `functionals` name. For one that names none, that is the middle event."""
-    statuses = [Status.OK]
+    statuses: list[StatusCode] = [Status.OK]
     for index, sample in enumerate(samples):
         if isinstance(sample, RIGHT_CENSORED) and sample.entry is not None:
             data = lifetimes_of(sample)
@@ -40,7 +40,7 @@ def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional]
     return worst(*statuses)
 
 
-def require_seen_until(data: CensoredData, time: Array, support: Support) -> Array:
+def require_seen_until(data: CensoredData, time: Array, support: Support) -> StatusCode:
     """Refuse if a thin early risk set may have missed hazard that matters at any `time`.
 
     It does if it exceeds H's margin of error then or just before an earlier event, and is above half of it then.
@@ -94,7 +94,7 @@ def _early_rate(data: CensoredData) -> Array:
     return table.events @ (table.time <= end) / exposure.clip(min=1e-100)
 
 
-def _time_of_event(data: CensoredData, count: Array) -> Array:
+def _time_of_event(data: CensoredData, count: Number) -> Array:
     """When the events come to `count`, or else the end of follow-up."""
     table = data.event_table
     xp = namespace(table.time, table.events, table.last_time)

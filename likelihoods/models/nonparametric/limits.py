@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likelihoods.arrays import Array
+from likelihoods.arrays import Array, Number
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.sample import Sample
 from likelihoods.data.ties import count_through, latest_tie
@@ -74,7 +74,7 @@ def current_status_tail(statistic: Array) -> Array:
     return np.exp(np.interp(np.sqrt(statistic), _ROOTS, _LOG_TAILS) + beyond)
 
 
-def current_status_cutoff(level: Array) -> Array:
+def current_status_cutoff(level: Number) -> Array:
     """The inverse of `current_status_tail` at 1 − `level`."""
     (before, last), (higher, lowest) = _ROOTS[[-3, -1]] ** 2, _LOG_TAILS[[-3, -1]]
     beyond = min(np.log1p(-level) - lowest, 0) * (last - before) / (lowest - higher)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, fixed, traced
+from likelihoods.arrays import Array, Flag, fixed, traced
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.causes import CompetingData, competing_risks
 from likelihoods.data.intervals import IntervalData
@@ -37,7 +37,7 @@ from likelihoods.remedies import option, worded
 from likelihoods.solvers.equations import SmoothEquations
 from likelihoods.solvers.fit import Fit
 from likelihoods.solvers.turnbull import turnbull
-from likelihoods.status import UnidentifiedError, refuse_traced, worst
+from likelihoods.status import StatusCode, UnidentifiedError, refuse_traced, worst
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Nonparametric(Model):
             of_scheme(sample, caller, *RIGHT_CENSORED)
         super().refuse(caller)
 
-    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], Array]:
+    def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], StatusCode]:
         schemes = schemes_of(self.samples, self.form, functionals, "events")
         status = worst(require_common_start(self.samples, functionals), *(each.status for each in schemes))
         return tuple(each.estimate for each in schemes), status
@@ -123,7 +123,7 @@ class Nonparametric(Model):
     def limit(self, constraints: Sequence[Constraint], caller: str, calibration: object) -> Limit | None:
         return interval_limit(self.samples, constraints, caller, calibration)
 
-    def require_evidence(self, functionals: Sequence[Functional]) -> Array:
+    def require_evidence(self, functionals: Sequence[Functional]) -> StatusCode:
         return require_early_risk(self.samples, functionals, self.support)
 
     def row_weights(self, caller: str) -> list[Array]:
@@ -155,7 +155,7 @@ class Nonparametric(Model):
 
     def resampled_constraints(
         self, constraints: list[Constraint], asked: Sequence[Functional]
-    ) -> tuple[list[Constraint], Array]:
+    ) -> tuple[list[Constraint], Flag]:
         """A resample has events only where the data do, so it understates the error of a value that they can't move."""
         if not self.has_covariance:
             self._require_placed(asked)

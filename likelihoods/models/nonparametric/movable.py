@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, fixed, join, namespace, select
+from likelihoods.arrays import Array, Flag, append, fixed, join, namespace, select
 from likelihoods.curves.curve import Curve, mass_curve
 from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import just_after
@@ -15,7 +15,7 @@ from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.remedies import Message, option, worded
 from likelihoods.solvers.barrier_path import interior
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 _PROBES = np.r_[np.linspace(0, 1, 240), np.geomspace(1.01, 1e6, 16)]
 """Where a functional is offered mass to see whether it depends on a curve, in multiples of follow-up."""
@@ -40,8 +40,8 @@ def unmoved(problem: Problem, samples: Sequence[Any], blocks: Sequence[slice], l
 
 
 def require_movable(
-    problem: Problem, samples: Sequence[Any], blocks: Sequence[slice], support: Support, idle: Array
-) -> Array:
+    problem: Problem, samples: Sequence[Any], blocks: Sequence[slice], support: Support, idle: Flag
+) -> StatusCode:
     """Refuse a value that the default support pins, since its interval would have no width from that sample."""
     pinned = unmoved(problem, samples, blocks, interior(problem.likelihood)) & (abs(problem.offsets) < np.inf) & ~idle
 
@@ -87,4 +87,4 @@ def _spread(curve: Curve, sample: Any) -> Curve:
     time = select(curve.leftover > 0, namespace(time).minimum(time, curve.last_time), time)
     cause = None if curve.cause is None else 1 + np.arange(len(time)) % (curve.cause.max(initial=1) + 1)
     masses = append(np.ones(len(time)), len(time) * curve.leftover / 3)
-    return mass_curve(EventTable(time, None, None, time[-1], curve.open_ended, cause=cause), masses / masses.sum())
+    return mass_curve(EventTable.without_counts(time, time[-1], curve.open_ended, cause), masses / masses.sum())

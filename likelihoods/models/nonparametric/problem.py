@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, all_true, join
+from likelihoods.arrays import Array, Flag, all_true, join
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.observations import check_sample
 from likelihoods.data.ties import latest_tie
@@ -22,7 +22,7 @@ from likelihoods.parameterisations import FORMS, Independent, Likelihood
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.solvers.objectives import objective
-from likelihoods.status import Status, require, worst
+from likelihoods.status import Status, StatusCode, require, worst
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ class SampleProblem(Problem):
         curves = [loss.curves(loss.start_at(own))[0] for loss, own in zip(losses, starts, strict=True)]
         return join([each.point(curve, self.coordinate) for each, curve in zip(self.schemes, curves, strict=True)])
 
-    def require_movable(self, idle: Array = np.False_) -> Array:
+    def require_movable(self, idle: Flag = np.False_) -> StatusCode:
         restricted = self.support is None or (
             is_anywhere(self.support) and any(each.restricted for each in self.schemes)
         )
@@ -119,7 +119,7 @@ class SampleProblem(Problem):
 
     def reported_limit(self, sample: int, time: Array, side: int) -> Array:
         if side > 0 and is_anywhere(self.support) and time > latest_tie(self.estimates[sample].last_time):
-            return np.float64(np.inf)  # mass beyond the last time may lie however late
+            return np.array(np.inf)  # mass beyond the last time may lie however late
         return self.schemes[sample].reported_time(time)
 
 

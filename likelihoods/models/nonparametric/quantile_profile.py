@@ -9,7 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, T, append, cond, divide, fixed, namespace, prepend, while_loop
+from likelihoods.arrays import (
+    Array,
+    Flag,
+    Number,
+    T,
+    append,
+    as_floats,
+    cond,
+    divide,
+    fixed,
+    namespace,
+    prepend,
+    while_loop,
+)
 from likelihoods.curves.candidates import anywhere, at_times
 from likelihoods.curves.curve import Coordinate
 from likelihoods.data.causes import CompetingData
@@ -20,7 +33,7 @@ from likelihoods.models.nonparametric.schemes import RightCensored
 from likelihoods.models.nonparametric.support import Support, fewest_at_risk, is_anywhere, on_events
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.structured import constrained_maximum
-from likelihoods.status import Status, require
+from likelihoods.status import Status, StatusCode, require
 
 FREE = -1
 """The index of a placement that the estimate already meets."""
@@ -35,7 +48,7 @@ class Statistics(NamedTuple):
 
     bounds: Array
     exact: Array
-    failed: Array
+    failed: Flag
 
     def is_exact(self, index: Array) -> Array:
         return namespace(self.exact, index).asarray(self.exact)[index]
@@ -51,15 +64,15 @@ class QuantileProfile:
         self.quantile, self.form = quantile, form
         self.q, self.origin = fixed((quantile.q, quantile.origin))
         table, candidates = sample.event_table.events_first(), None
-        self.fewest: Array = None
+        self.fewest: Array | None = None
         if provisional and len(table.time):
             self.fewest = fewest_at_risk(sample)
         elif is_anywhere(support):
             table, candidates = anywhere(
-                sample, quantile.knots._replace(flat=False, tried=(np.inf,)), form == "poisson"
+                sample, quantile.knots._replace(flat=False, tried=(np.array(np.inf),)), form == "poisson"
             )
         elif not on_events(support):
-            table, candidates = at_times(sample, support, quantile.knots)
+            table, candidates = at_times(sample, as_floats(support), quantile.knots)
         self.table, candidates = fixed((table, candidates))
         scheme = RightCensored(sample, self.table, form, candidates)
         self.curve, self.likelihood = scheme.estimate, scheme.likelihood(Coordinate.MASS)
@@ -147,8 +160,9 @@ class QuantileProfile:
             bounds = 2 * (prepend(0.0, gain).cumsum() + multiplier * xp.log1p(-self.q))
         return bounds if self.fewest is None or multiplier > 0 else np.where(self._enough(multiplier), bounds, np.nan)
 
-    def _enough(self, multiplier: float) -> np.ndarray:
+    def _enough(self, multiplier: Number) -> np.ndarray:
         """For each index, whether no time up to its next event has so few at risk that it would take mass."""
+        assert self.fewest is not None
         fewest = append(self.fewest, 0.0)
         return np.logical_and.accumulate((fewest + multiplier > 0) | ~self.counted)
 
@@ -162,7 +176,7 @@ class QuantileProfile:
         )
 
 
-def _next(time: Array, last: Array) -> Array:
+def _next(time: Array, last: Number) -> Array:
     """The least of ascending times from each on that is not NaN, or else `last`."""
     xp = namespace(time, last)
     return xp.minimum.accumulate(xp.where(time == time, xp.minimum(time, last), last)[::-1])[::-1]
@@ -170,10 +184,10 @@ def _next(time: Array, last: Array) -> Array:
 
 def settle(
     profiles: Sequence[QuantileProfile], choose: Callable[[list[Statistics]], tuple[T, list[Array]]]
-) -> tuple[T, Array]:
+) -> tuple[T, StatusCode]:
     """The answer of `choose`, once the index that it relies on in each profile is exact, and a status."""
 
-    def unsettled(state: tuple[list[Statistics], list[Array]]) -> Array:
+    def unsettled(state: tuple[list[Statistics], list[Array]]) -> Flag | bool:
         return sum(~own.is_exact(index) for own, index in zip(*state, strict=True)) > 0
 
     def tighten(profile: QuantileProfile, own: Statistics, index: Array) -> Statistics:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, append, join, namespace, traced
+from likelihoods.arrays import Array, append, as_floats, join, namespace, traced
 from likelihoods.curves.candidates import Candidates, anywhere, at_times, origin_of
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.curves.knots import Knots
@@ -25,7 +25,7 @@ from likelihoods.parameterisations import FORMS, Likelihood
 from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.equations import Equations, SmoothEquations
 from likelihoods.solvers.gaps import interval_likelihood
-from likelihoods.status import Status, refuse_traced, require, worst
+from likelihoods.status import Status, StatusCode, refuse_traced, require, worst
 
 RIGHT_CENSORED = (CensoredData, CompetingData)
 """The data that come down to numbers at risk and events."""
@@ -36,7 +36,7 @@ class Scheme(ABC):
     sample: Any
     estimate: Curve
     """The NPMLE, on the points where a constrained maximum may have mass."""
-    status: Array = Status.OK
+    status: StatusCode = Status.OK
 
     @abstractmethod
     def likelihood(self, coordinate: Coordinate) -> Likelihood: ...
@@ -46,7 +46,7 @@ class Scheme(ABC):
         """Whether there are times that get no mass even if it may lie anywhere."""
         return True
 
-    def accepts(self, coordinates: set[Coordinate], equations: Equations) -> Array:
+    def accepts(self, coordinates: set[Coordinate], equations: Equations) -> StatusCode:
         """Refuse functionals of `coordinates` that the scheme does not determine."""
         return Status.OK
 
@@ -99,7 +99,7 @@ class IntervalCensored(Scheme):
         self._in_masses({coordinate})
         return self.masses
 
-    def accepts(self, coordinates: set[Coordinate], equations: Equations) -> Array:
+    def accepts(self, coordinates: set[Coordinate], equations: Equations) -> StatusCode:
         self._in_masses(coordinates)
         refuse_traced("inference from interval-censored data", equations)
         leaves = [] if isinstance(equations, SmoothEquations) else vars(equations).values()
@@ -138,7 +138,7 @@ def schemes_of(
             tried = knots if knots.known else _on_grid(knots, samples)
             table, candidates = anywhere(sample, tried, form == "poisson", origin)
         else:
-            table, candidates = at_times(sample, support, knots)
+            table, candidates = at_times(sample, as_floats(support), knots)
         made = RightCensored(sample, table, form, candidates)
         made.estimate = candidates.limit(made.estimate, knots)
         return made
@@ -161,7 +161,7 @@ def _on_grid(knots: Knots, samples: Sequence[Any]) -> Knots:
     return knots._replace(tried=(*knots.tried, ends, start + (ends.max() - start) * np.linspace(0, 1, GRID + 1)))
 
 
-def require_common_start(samples: Sequence[Any], functionals: Sequence[Functional]) -> Array:
+def require_common_start(samples: Sequence[Any], functionals: Sequence[Functional]) -> StatusCode:
     """Refuse to compare samples if one has an event before another has anybody at risk."""
     if len(samples) < 2 or all(getattr(sample, "entry", None) is None for sample in samples):
         return Status.OK
@@ -170,7 +170,7 @@ def require_common_start(samples: Sequence[Any], functionals: Sequence[Functiona
     if not any(sample.entry is not None for sample in compared):
         return Status.OK
 
-    def earliest(sample: Any, time: Array, counted: Array = True) -> Array:
+    def earliest(sample: Any, time: Array, counted: Array | bool = True) -> Array:
         return namespace(time, counted, sample.weights).where(counted & (sample.weights > 0), time, np.inf).min()
 
     entries = [earliest(sample, sample.entry) for sample in compared if sample.entry is not None]

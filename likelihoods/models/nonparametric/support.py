@@ -5,9 +5,8 @@ from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from likelihoods.arrays import Array, all_true, join, namespace, prepend
+from likelihoods.arrays import Array, ArrayLike, Flag, Number, all_true, join, namespace, prepend
 from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.causes import CompetingData
@@ -69,7 +68,7 @@ def fewest_at_risk(sample: Any) -> np.ndarray:
     return fewest
 
 
-def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: list[tuple[Array, Term]]) -> bool:
+def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: list[tuple[Array, Term]]) -> Flag | bool:
     """Whether `curve`, the maximum on the event times with those multipliers for `terms`, is sure to be one anywhere.
 
     This bounds the gain from mass in each gap between events, which spares sorting the censorings. Each term is
@@ -96,7 +95,7 @@ def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: lis
     return falls[-1] < outlasting and all_true(gains * curve.coordinates(Coordinate.HAZARD) < table.events)
 
 
-def _falls(multipliers: np.ndarray, term: Term, time: np.ndarray, origin: float) -> np.ndarray:
+def _falls(multipliers: np.ndarray, term: Term, time: np.ndarray, origin: Number) -> np.ndarray:
     """For each point and the leftover, the most by which the term of the Lagrangian is higher in the gap before."""
     rows = multipliers[:, None] * term.rows
     if term.knots.causes:  # the gap may take mass from the cause that counts, or from one that does not
