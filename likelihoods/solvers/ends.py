@@ -63,6 +63,10 @@ def interval_ends(
 
             return under_side_constraints(fixed_likelihood, fixed_equations, fixed_given, fixed_cutoff, run, side)
         solved = search.run(side, blank._replace(x=start), None)
+        if likelihood.negligible is not None:  # where the profile levels off on the other side, it says nothing of this
+            behind = side * (fixed_equations.values(solved.x) - fixed_equations.values(blank.x))[0] < 0
+            lost = behind & (solved.multipliers[-1] == np.inf) & (start != blank.x).any()
+            solved = select(lost, blank._replace(steps=solved.steps), solved)
         if likelihood.concave or equations.linear:
             return solved
         # An end on the wrong side of its start was reached across a pole, as in Fieller's problem.

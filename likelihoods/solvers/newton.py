@@ -161,8 +161,9 @@ def _iterate(
         x, multipliers, basis, steps, _ = state
         here = System.at(likelihood, equations, x, multipliers, basis)
         shift = target.shift(likelihood, here)
-        if not equations.linear:
+        if not equations.linear or (len(shift) and likelihood.negligible is not None):
             # Curvature comes from the multipliers, which mean something only near a solution. So go in stages.
+            # So too where a profile levels off, or cutting the whole step would leave none for the nuisance parameters.
             asked = likelihood.relative_step(x, here.normal_step(shift))
             shift = shift / namespace(asked).maximum(-asked / STAGE_DOWN, asked / STAGE_UP).max(initial=1)
         step, change = here.step(shift, equations.curvature(x, multipliers), INEXACT_STEP)
@@ -172,7 +173,7 @@ def _iterate(
         if likelihood.negligible is not None:
             # Units are only a guess: a step that gains much is not short, and one that gains nothing is not long.
             gain = abs(step.dot(here.gradient))
-            size = select((gain > trusted) & (size < trusted), 2 * trusted, size)
+            size = select((gain + shift.dot(shift) > trusted) & (size < trusted), 2 * trusted, size)
             exhausted = (gain < likelihood.negligible) | (size < last_step)
             remaining = cond(
                 exhausted, lambda: largest(abs(likelihood.relative_step(x, here.normal_step(shift)))), lambda: size
@@ -193,7 +194,9 @@ def _iterate(
 
         taken, updated, status = when(size > trusted, damped, (step, updated, status))
         if not convex:  # a line search that has failed would fail again
-            stalled = (status == UNCONVERGED) & (size > trusted) & (largest(abs(taken)) <= RANK * largest(abs(step)))
+            # Where the curvature has vanished, a step is vast until it is cut, which is no failure.
+            whole = largest(abs(step)) / (1.0 if likelihood.negligible is None else 1 + size)
+            stalled = (status == UNCONVERGED) & (size > trusted) & (largest(abs(taken)) <= RANK * whole)
             steps = select(stalled, limit, steps)
         return Iterate(likelihood.moved(x, taken), updated, here.basis, steps, status)
 
@@ -216,10 +219,12 @@ def _line_search(
     noise = NOISE * (abs(before).sum() + penalty * norm(abs(here.basis) @ abs(here.values)))
     noise += 0.0 if likelihood.negligible is None else likelihood.negligible
 
+    shortest = SHORTEST_STEP * (1.0 if likelihood.negligible is None else length)
+
     def too_long(length: Array) -> Array:
         trial = likelihood.moved(here.x, length * step)
         unmet = norm(shift - here.basis @ (equations.values(trial) - here.values))
         gain = (likelihood.terms(trial) - before).sum() + penalty * (distance - unmet)
-        return ~(gain > -noise) & (length > SHORTEST_STEP)
+        return ~(gain > -noise) & (length > shortest)
 
     return while_loop(too_long, lambda length: length / 2, length)

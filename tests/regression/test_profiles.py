@@ -57,6 +57,20 @@ def test_a_profile_that_falls_in_a_straight_line_has_a_finite_end(weight):
     assert_allclose(2 * weight * (rise + np.expm1(-rise)), CUTOFF)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_offset_that_leaves_no_curvature_at_the_start_only_moves_the_interval(seed):
+    x = np.random.default_rng(seed).normal(size=(14, 2))
+    plain, moved = (lk.cox(DATA, x, offset=x @ shift).interval() for shift in ([0, 0], [300, -200]))
+    assert_allclose(np.add([moved.low, moved.high], [300, -200]), [plain.low, plain.high], atol=1e-7)
+
+
+def test_a_profile_that_levels_off_on_one_side_has_an_end_on_the_other():
+    fit = lk.parametric(current_status([0, 0, 0, 0, 0, 1, 0, 1, 1, 1]), lk.piecewise_exponential([6.5]))
+    interval = fit.interval(1)
+    assert np.isinf([interval.low, interval.high]).sum() == 1
+    assert_allclose(fit.test(1, value=min(interval.low, interval.high, key=abs)).statistic, CUTOFF)
+
+
 def test_plain_calls_compile_nothing(caplog):
     with jax.log_compiles():
         for fit in lk.cox(DATA, X), lk.parametric(DATA, "weibull", X):
