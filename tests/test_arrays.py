@@ -1,6 +1,9 @@
+import inspect
+
 import jax
 import numpy as np
 
+import likelihoods as lk
 from likelihoods.arrays import pytree, when
 
 
@@ -37,3 +40,10 @@ def test_a_nested_batch_skips_rare_work_unless_a_member_needs_it():
         assert (batch(np.array(x)) == np.abs(x)).all()
         jax.effects_barrier()
         assert len(calls) == needed
+
+
+def test_help_prints_arrays_by_name():
+    assert str(inspect.signature(lk.Curve.survival)) == "(self, t: ArrayLike) -> Array"
+    for name in lk.__all__:
+        if inspect.isfunction(function := getattr(lk, name)):
+            assert "numpy._typing" not in str(inspect.signature(function)), name

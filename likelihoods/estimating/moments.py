@@ -1,13 +1,13 @@
 """The equations ∫ g(t, θ) dF = 0, which at each θ are linear constraints on the masses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from likelihoods.arrays import Array, bucket_size
+from likelihoods.arrays import Array, UserFunction, bucket_size
 from likelihoods.data.observations import CensoredData
 from likelihoods.functionals.integrals import mean
 from likelihoods.functionals.integrands import past_follow_up
@@ -16,7 +16,7 @@ from likelihoods.parameterisations import Likelihood
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.status import UnidentifiedError, refuse_traced
 
-EstimatingFunction = Callable[[Array, Array], Array]
+EstimatingFunction = UserFunction
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
 """What tests and intervals return."""
 
-from collections.abc import Callable
 from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, Flag, Number, pytree
+from likelihoods.arrays import STATIC, Array, Flag, Number, UserFunction, pytree
 from likelihoods.solvers.fit import Fit
 from likelihoods.status import HasStatus, StatusCode
 from likelihoods.tabular import Table, Tabular, named
@@ -75,7 +74,7 @@ class Interval(HasStatus, Tabular):
         notes += [] if np.all(self.connected) else ["Some values between the limits are rejected."]
         return Table("Confidence interval", names | named(self, "estimate", "low", "high"), named(self, "level"), notes)
 
-    def transformed(self, function: Callable[[Array], Array], *, falling: bool = False) -> Self:
+    def transformed(self, function: UserFunction, *, falling: bool = False) -> Self:
         """The interval for a monotone `function` of the same quantity."""
         low, high = (self.high, self.low) if falling else (self.low, self.high)
         return replace(self, estimate=function(self.estimate), low=function(low), high=function(high))

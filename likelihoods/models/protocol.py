@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from likelihoods.arrays import Array, Flag, Number
+from likelihoods.arrays import Array, Flag, Number, UserFunction
 from likelihoods.curves.curve import Curve
 from likelihoods.data.sample import Source
 from likelihoods.functionals.base import Constraint, Functional
@@ -74,7 +74,7 @@ class Model(Source, ABC):
             raise ValueError("this model decides where its curves have mass: leave out `support`")
         return self
 
-    def penalised(self, penalty: Callable[..., Array]) -> "Model":
+    def penalised(self, penalty: UserFunction) -> "Model":
         """The model whose log likelihood is this one's less `penalty`."""
         raise ValueError('a penalty needs a `model` of your own, or a sample and solver="lbfgs"')
 

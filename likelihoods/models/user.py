@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from likelihoods.arrays import STATIC, Array, join, pytree, traced
+from likelihoods.arrays import STATIC, Array, UserFunction, join, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import written_in_jax
@@ -28,17 +28,14 @@ from likelihoods.status import Status, StatusCode, require, worst
 DENSE = 300
 """With more entries than this, the information is never formed."""
 
-Function = Callable[[dict[str, Array]], Any]
-Solve = Callable[[dict[str, Array], dict[str, Array]], Mapping[str, Array]]
-
 
 def model(
-    log_likelihood: Function,
+    log_likelihood: UserFunction,
     parameters: Mapping[str, Any],
     *,
-    curve: Function | None = None,
+    curve: UserFunction | None = None,
     maximum: Mapping[str, Any] | None = None,
-    solve: Solve | None = None,
+    solve: UserFunction | None = None,
 ) -> Model:
     """A model of your own, which `maximize`, the tests, intervals, profiles and regions take in place of data.
 
@@ -82,9 +79,9 @@ def model(
 class UserModel(Model, HoldsFunctions):
     """A log likelihood and its parameters, made by `model`."""
 
-    log_likelihood: Function
-    curve: Function | None
-    solve: Solve | None
+    log_likelihood: UserFunction
+    curve: UserFunction | None
+    solve: UserFunction | None
     layout: Layout
     start: Array
     known: Array | None
@@ -134,7 +131,7 @@ class UserModel(Model, HoldsFunctions):
             vars(self)["_fitted"] = fitted
         return fitted
 
-    def penalised(self, penalty: Function) -> Self:
+    def penalised(self, penalty: UserFunction) -> Self:
         return replace(
             self, log_likelihood=lambda p: self.log_likelihood(p) - _number("penalty", penalty, p), known=None
         )
@@ -149,14 +146,14 @@ class UserModel(Model, HoldsFunctions):
         return object.__new__, (type(self),), replace(self).__getstate__()
 
 
-def _called(name: str, function: Function, parameters: dict[str, Array]) -> Any:
+def _called(name: str, function: UserFunction, parameters: dict[str, Array]) -> Any:
     if not callable(function):
         raise ValueError(f"{name} must be a function of the dict of parameters, not {function!r}")
     with written_in_jax(name):
         return function(parameters)
 
 
-def _number(name: str, function: Function, parameters: dict[str, Array]) -> Array:
+def _number(name: str, function: UserFunction, parameters: dict[str, Array]) -> Array:
     result = _called(name, function, parameters)
     if result is None or np.shape(result):
         found = "None" if result is None else f"the shape {np.shape(result)}: sum it"

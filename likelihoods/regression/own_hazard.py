@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from likelihoods.arrays import Array, ArrayLike, pytree, traced
+from likelihoods.arrays import Array, ArrayLike, UserFunction, pytree, traced
 from likelihoods.data.columns import numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
@@ -213,7 +213,7 @@ def _inverse(cumulative: Snapshot, parameters: Array, columns: Array, values: Ar
     return _on_grid(root, columns, values)
 
 
-def own_hazard(cumulative_hazard: Callable[..., Array], start: ArrayLike | Mapping[str, float]) -> OwnHazard:
+def own_hazard(cumulative_hazard: UserFunction, start: ArrayLike | Mapping[str, float]) -> OwnHazard:
     """The family with S(t) = exp(−`cumulative_hazard(t, parameters)`), for `parametric`.
 
     The function is written in `jax.numpy` for one time, and with covariates it takes one subject's as a third
