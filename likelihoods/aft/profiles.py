@@ -8,13 +8,15 @@ import numpy as np
 
 from likelihoods.aft.crossing import secant_slope
 from likelihoods.aft.equations import Equation
-from likelihoods.aft.search import Search
+from likelihoods.aft.search import MODERATE, Search
 from likelihoods.solvers.roots import profile_limit
 from likelihoods.status import UnidentifiedError
 from likelihoods.tolerances import NEGLIGIBLE, PERTURBATION, ROUGH_GAIN, TIE_TOLERANCE
 
 FAR = 1e4
-"""Pieces are cut at this many standard errors from the estimate, so that an unbounded one is seen to be."""
+"""An end beyond this many standard errors is infinite. Pieces are cut further out, so that unbounded ones show."""
+FURTHER = (1.15, 1.4)
+"""In a small sample, values this many times as far as an end that is not proved are tested too."""
 PROBES = 4
 """The most gaps between accepted values that are tested."""
 
@@ -94,32 +96,40 @@ class Profile:
         """The extreme shifts of one contrast whose statistic is at most `cutoff`."""
         equation, (error,) = self.estimate.equation, self.contrasts @ self.axes[:, 0]
         axes, error, root = self.axes * np.sign(error), abs(error), np.sqrt(cutoff)
-        search = Search(equation, self.estimate.parameters, axes, cutoff, 1e3 * TIE_TOLERANCE, (-FAR, FAR))
+        search = Search(equation, self.estimate.parameters, axes, cutoff, 1e3 * TIE_TOLERANCE, (-2 * FAR, 2 * FAR))
         complete = search.enumerate(np.zeros(search.size)) and equation.stepwise
         edge = NEGLIGIBLE if equation.smooth or search.size == 1 else ROUGH_GAIN
 
+        tested: dict[float, float] = {}
+
         def statistic(at: float) -> float:
-            found = self.minimum(np.array([at * error]), cutoff)[0]
+            if at not in tested:
+                tested[at] = self.minimum(np.array([at * error]), cutoff)[0]
             # With slight jumps there is no plateau to fear, so a statistic this near the cut-off is at the end.
-            return cutoff if not search.listed and abs(found / cutoff - 1) < 2 * edge else found
+            return cutoff if not search.listed and abs(tested[at] / cutoff - 1) < 2 * edge else tested[at]
 
         def end(side: float) -> float:
             def loss() -> np.ndarray:  # a point that is only just rejected may be next to one that is not
                 return 4 * np.sqrt(search.statistics.clip(min=cutoff)) - side * search.points[:, 0]
 
             if not complete:
-                search.multistart(side * root * np.eye(search.size)[0], 3, loss)
+                search.multistart(side * root * np.eye(search.size)[0], 5, loss)
             inside = (side * search.points[search.statistics <= cutoff, 0]).max(initial=0)
-            if inside >= FAR:
-                return side * np.inf
-            beyond = side * (inside * (1 + edge * (not complete)) + PERTURBATION if inside else root)
-            if inside and statistic(beyond) > cutoff:
+            if inside > FAR or complete:
+                return side * (inside if inside <= FAR else np.inf)
+            # The test has one free coefficient fewer, so it may find what this search did not.
+            trials = inside * np.array([1 + edge, *FURTHER * (search.rows <= MODERATE)]) if inside else [root]
+            accepted = [trial for trial in trials if not inside or statistic(side * trial) <= cutoff]
+            if not accepted:
                 return side * inside
-            step = np.array([beyond / root])  # so that the first trial is there
-            return step[0] * profile_limit(lambda at: statistic(at[0]), np.zeros(1), step, cutoff, edge, jumps=True)
+            step = side * accepted[-1] / root  # so that the search begins there
+            return step * profile_limit(
+                lambda at: statistic(at[0]), np.zeros(1), np.array([step]), cutoff, edge, jumps=True
+            )
 
         low, high = end(-1), end(1)
-        return Hull(low * error, high * error, all(statistic(at) <= cutoff for at in _gaps(search, cutoff)), complete)
+        inner = [*(at for at in tested if low < at < high), *_gaps(search, cutoff)]
+        return Hull(low * error, high * error, all(statistic(at) <= cutoff for at in inner), complete)
 
 
 def _gaps(search: Search, cutoff: float) -> np.ndarray:
