@@ -112,10 +112,6 @@ class BuckleyJames(Equation):
     """Whether to split the same sum into terms that each have mean zero, given the smaller residuals."""
 
     @property
-    def smooth(self) -> bool:
-        return (bool(self.rows.event.all()) and not self.martingale) or len(self.rows.columns) == 1
-
-    @property
     def conic(self) -> bool:
         return not self.martingale
 

@@ -51,7 +51,10 @@ def buckley_james(
     refusal = intercept_refusal(rows, slopes) if guarded else None
     if refusal and not len(slopes):
         raise UnidentifiedError(refusal)
-    return AcceleratedFit.of(equation, prepend(intercept, slopes), refusal=refusal)
+    # With no covariates, or with emplik's terms and no censoring, these are the equations of least squares.
+    smooth = not len(slopes) or (rows.event.all() and not martingale)
+    tested = CaseWeighted(rows, None, open_ended=False) if smooth else equation
+    return AcceleratedFit.of(tested, prepend(intercept, slopes), refusal=refusal)
 
 
 def rank_regression(

@@ -1,22 +1,31 @@
 """The statistic for some coefficients, with the others profiled out, and the hull of the values that it accepts."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from likelihoods.aft.crossing import secant_slope
-from likelihoods.aft.equations import Equation
+from likelihoods.aft.equations import CaseWeighted, Equation
 from likelihoods.aft.search import MODERATE, Search
+from likelihoods.data.observations import censored
+from likelihoods.estimating.estimates import el_estimate
+from likelihoods.estimating.likelihood import Profiled
+from likelihoods.solvers.constrained import with_equalities
+from likelihoods.solvers.ends import interval_ends
+from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.roots import profile_limit
-from likelihoods.status import UnidentifiedError
+from likelihoods.status import Status, UnidentifiedError
 from likelihoods.tolerances import NEGLIGIBLE, PERTURBATION, ROUGH_GAIN, TIE_TOLERANCE
 
 FAR = 1e4
 """An end beyond this many standard errors is infinite. Pieces are cut further out, so that unbounded ones show."""
 FURTHER = (1.15, 1.4)
 """In a small sample, values this many times as far as an end that is not proved are tested too."""
+ONE_VALLEY = 200
+"""Beyond this many rows, least squares is searched for other valleys only if Newton's method fails."""
 PROBES = 4
 """The most gaps between accepted values that are tested."""
 
@@ -43,6 +52,23 @@ class Estimate:
         if variances[-1] * equation.rows.weights.sum() < 1e-20:
             raise UnidentifiedError("the model fits the events exactly, so there is no error to base inference on")
         return axes * np.sqrt(variances.clip(min=1e-8 * variances[-1])) @ axes.T
+
+    @cached_property
+    def likelihood(self) -> Profiled | None:
+        """The profile likelihood of least squares, unless the events leave some equation no variance."""
+        ranking, _ = cast(CaseWeighted, self.equation).ranking, self.errors  # which refuse an exact fit
+        # A row's time is its rank, by which g finds its covariates.
+        ranks = censored(np.arange(len(ranking.order)), ranking.event, weights=ranking.weights)
+        g = partial(_normal_equations, self.equation.rows.columns.take(ranking.order, axis=1), ranking.value)
+        with suppress(UnidentifiedError):
+            return el_estimate(ranks, g, self.parameters, leftover="last").likelihood
+        return None
+
+
+def _normal_equations(columns: np.ndarray, response: np.ndarray, ranks: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    rows = ranks.astype(int)
+    own = columns.take(rows, axis=1)
+    return (own * (response.take(rows) - theta @ own)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +99,12 @@ class Profile:
                 search.multistart(centre, radius, lambda: search.statistics, enough)
         if len(search.points) == 0:
             return np.inf, proved or (not enough and search.proves_infeasible())
-        statistic = equation.statistic(search.origin + search.axes @ search.points[search.statistics.argmin()])
+        statistic = self._bottom(shift, search.origin + search.axes @ search.points[search.statistics.argmin()])
         return statistic, proved and statistic < np.inf
+
+    def _bottom(self, shift: np.ndarray, start: np.ndarray) -> float:
+        """The answer, from the best parameters that the search met."""
+        return self.estimate.equation.statistic(start)
 
     def _valley(self, search: Search, path: np.ndarray, stride: float) -> np.ndarray:
         """A start for `search`. Where the end of `path` is impossible, the least statistic is followed out to it.
@@ -130,6 +160,46 @@ class Profile:
         low, high = end(-1), end(1)
         inner = [*(at for at in tested if low < at < high), *_gaps(search, cutoff)]
         return Hull(low * error, high * error, all(statistic(at) <= cutoff for at in inner), complete)
+
+
+class SmoothProfile(Profile):
+    """That of least squares. The shared solver finds the bottom of a valley, which in a small sample is sought."""
+
+    @property
+    def one_valley(self) -> bool:
+        return len(self.estimate.equation.rows.response) > ONE_VALLEY
+
+    def minimum(self, shift: np.ndarray, enough: float = 0.0) -> tuple[float, bool]:
+        free = len(shift) < len(self.estimate.parameters)
+        if free and self.one_valley and (found := self._settled(shift, self.estimate.parameters)) < np.inf:
+            return found, False
+        return super().minimum(shift, enough)
+
+    def _bottom(self, shift: np.ndarray, start: np.ndarray) -> float:
+        return min(self._settled(shift, start), super()._bottom(shift, start))
+
+    def _settled(self, shift: np.ndarray, start: np.ndarray) -> float:
+        """The local minimum that Newton's method reaches from the parameters `start`, or `inf`."""
+        if not (likelihood := self.estimate.likelihood):
+            return np.inf
+        rows, imposed = self.contrasts * likelihood.unit, np.ones(len(shift), bool)
+        targets = shift + rows @ likelihood.vector(self.estimate.parameters)
+        with np.errstate(all="ignore"):
+            solved = with_equalities(
+                likelihood, LinearEquations(rows), targets, imposed, likelihood.vector(start)
+            ).solved
+        return float(likelihood.excess(solved.x)) if solved.status == Status.OK else np.inf
+
+    def hull(self, cutoff: float) -> Hull:
+        if likelihood := self.estimate.likelihood:
+            rows, single = self.contrasts * likelihood.unit, len(self.estimate.parameters) == 1
+            ends = interval_ends(likelihood, LinearEquations(rows), cutoff)
+            low, high = ends.value - rows @ likelihood.vector(self.estimate.parameters)
+            beyond = np.outer([low, high], [1 + ROUGH_GAIN, *FURTHER]).reshape(-1, 1)
+            rejected = (single or self.one_valley or self.minimum(each, cutoff)[0] > cutoff for each in beyond)
+            if (ends.status == Status.OK).all() and -np.inf < low < 0 < high < np.inf and all(rejected):
+                return Hull(low, high, True, single)
+        return super().hull(cutoff)
 
 
 def _gaps(search: Search, cutoff: float) -> np.ndarray:

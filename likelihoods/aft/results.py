@@ -9,7 +9,7 @@ import numpy as np
 
 from likelihoods.aft.calibration import ScaledF
 from likelihoods.aft.equations import BuckleyJames, Equation
-from likelihoods.aft.profiles import Estimate, Hull, Profile
+from likelihoods.aft.profiles import Estimate, Hull, Profile, SmoothProfile
 from likelihoods.arrays import ArrayLike, as_floats
 from likelihoods.inference.arguments import normal_quantile
 from likelihoods.inference.chi_bar import chi_square_tail
@@ -127,7 +127,7 @@ class AcceleratedFit(Coefficients):
     def _profile(self, rows: np.ndarray) -> Profile:
         if 0 not in rows and self._without_intercept:
             return Profile(self._without_intercept, self.basis[rows, 1:])
-        return Profile(self._whole, self.basis[rows])
+        return (SmoothProfile if self.equation.smooth else Profile)(self._whole, self.basis[rows])
 
     def _hull(self, row: int, normal: float) -> Hull:
         """The least and greatest shifts in one coefficient that are no rarer than the deviate `normal`."""
@@ -139,7 +139,8 @@ class AcceleratedFit(Coefficients):
         # An interval of no width would say that the coefficient is known exactly.
         near = ROUGH_GAIN * root * self.equation.rows.rough_error() * np.linalg.norm(self.basis[row])
         low, high, *_ = hull = profile.hull(root**2)
-        if all(profile.minimum(np.array([shift]), root**2)[0] > root**2 for shift in (-near, near)):
+        beside = (profile.minimum(np.array([shift]), root**2)[0] for shift in (-near, near))
+        if not self.equation.smooth and all(statistic > root**2 for statistic in beside):
             raise UnidentifiedError(
                 f"too few events for an interval of {self.names[row]!r}: no curve on them meets the equations near "
                 "the estimate, so drop a covariate"
