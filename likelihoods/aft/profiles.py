@@ -97,8 +97,12 @@ class Profile:
             proved = search.enumerate(centre) and equation.stepwise
             if not proved:
                 search.multistart(centre, radius, lambda: search.statistics, enough)
+        if len(search.points) == 0 and not (proved or enough):
+            proved = search.proves_infeasible()
+            if len(search.points):
+                search.multistart(centre, radius, lambda: search.statistics)
         if len(search.points) == 0:
-            return np.inf, proved or (not enough and search.proves_infeasible())
+            return np.inf, proved
         statistic = self._bottom(shift, search.origin + search.axes @ search.points[search.statistics.argmin()])
         return statistic, proved and statistic < np.inf
 

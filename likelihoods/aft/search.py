@@ -15,7 +15,7 @@ import numpy as np
 from likelihoods.aft.dual import dual_statistics
 from likelihoods.aft.equations import Equation, Planes
 from likelihoods.arrays import Array, divide
-from likelihoods.tolerances import NEGLIGIBLE, ROUGH_GAIN, TIE_TOLERANCE
+from likelihoods.tolerances import NEGLIGIBLE, ROUGH_GAIN, ROUND_OFF, TIE_TOLERANCE
 
 WIDEST, FINEST = 1 / 2, 1 / 32
 """The spans of the stencils, in standard errors."""
@@ -117,21 +117,26 @@ class Search:
                 if (loss() <= enough).any():
                     return
                 scatter(best(KEPT), share, length / 4, length)
-        pieces = max(share, min(self.allowance / 3, 200))
+        pieces = max(share, min(self.allowance / 6, 200))
         if planes := sum(self._count(count) <= pieces for count in range(self.size, int(pieces))):
             for count in (4, 1, 1) if scattered else (1,):
                 self.visit(np.concatenate([self._pieces(point, self.size + planes - 1) for point in best(count)]))
 
     def proves_infeasible(self) -> bool:
-        """Whether every piece has a certificate. That depends on the directions of the terms alone."""
+        """Whether every piece has a certificate, which depends on the directions of the terms alone.
+
+        Pieces that have none are visited between their corners, where no term is near zero.
+        """
         if not (self.equation.conic and self._has_at_most(4 * MOST_TERMS / self.rows)):
             return False
-        for chunk in self._chunks(self._pieces(np.zeros(self.size))):
-            ranking, terms = self.equation.terms(chunk)
-            directions = divide(terms, np.linalg.norm(terms, axis=0)) * ranking.weights
-            if dual_statistics(ranking, directions, np.inf).min() < np.inf:
-                return False
-        return True
+        points, feasible = self._pieces(np.zeros(self.size)), []
+        for ranking, terms in map(self.equation.terms, self._chunks(points)):
+            lengths = np.linalg.norm(terms, axis=0)
+            scales = divide(ranking.weights * (lengths > ROUND_OFF * lengths.max(axis=-1, keepdims=True)), lengths)
+            feasible.extend(dual_statistics(ranking, terms * scales, np.inf) < np.inf)
+        corners = points[feasible][: 4 * KEPT]
+        self.visit(np.reshape(corners[:, None] + corners, (-1, self.size)) / 2)
+        return len(corners) == 0
 
     def _chunks(self, points: np.ndarray) -> list[np.ndarray]:
         step = CHUNK // self.rows + 1
