@@ -16,7 +16,10 @@ MAX_STEPS = 60
 
 
 def dual_statistics(ranking: Ranking, terms: np.ndarray, ceiling: float) -> np.ndarray:
-    """`ranking.statistic` for each member of a batch, or `inf` where that exceeds `ceiling`."""
+    """`ranking.statistic` for each member of a batch, or `inf` where that exceeds `ceiling`.
+
+    It is NaN where the dual is still rising after `MAX_STEPS`, as on the very edge of what is feasible.
+    """
     weights, censored, shares = (
         np.broadcast_to(each, terms.shape[1:])
         for each in (ranking.weights, ~ranking.event, ranking.levels[..., :-1] / ranking.at_risk)
@@ -36,9 +39,10 @@ def dual_statistics(ranking: Ranking, terms: np.ndarray, ceiling: float) -> np.n
         statistics[going[hopeless]] = np.inf
         kept = ~hopeless & ((decrement > LAST_STEP_FACE * weights.min()) | (censored.any() and not coupled))
         if not kept.any():
-            break
+            return statistics
         going, weights, censored, growth = going[kept], weights[kept], censored[kept], growth[kept]
         shares, slopes = shares[kept] / growth, slopes[:, kept] / growth
+    statistics[going] = np.nan
     return statistics
 
 

@@ -97,7 +97,7 @@ class Profile:
             proved = search.enumerate(centre) and equation.stepwise
             if not proved:
                 search.multistart(centre, radius, lambda: search.statistics, enough)
-        if len(search.points) == 0 and not (proved or enough):
+        if len(search.points) == 0 and not enough:
             proved = search.proves_infeasible()
             if len(search.points):
                 search.multistart(centre, radius, lambda: search.statistics)

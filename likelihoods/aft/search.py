@@ -56,10 +56,10 @@ class Search:
         """The statistics at `points`. Unless they must be `exact`, those that do not matter are `inf`."""
         found, least = [np.zeros(0)], self.statistics
         for chunk in self._chunks(points):
-            least = np.unique(np.append(least, found[-1]).round(7))[:KEPT]
+            least = np.unique(np.append(least, found[-1][found[-1] < np.inf]).round(7))[:KEPT]
             ceiling = np.inf if exact else 1.3 * self.cutoff or (least[-1] if len(least) == KEPT else np.inf)
             found.append(dual_statistics(*self.equation.terms(chunk), ceiling))
-        statistics = np.concatenate(found)
+        statistics = np.fmin(np.concatenate(found), np.inf)
         self.points = np.concatenate([self.points, points[statistics < np.inf]])
         self.statistics = np.append(self.statistics, statistics[statistics < np.inf])
         return statistics
@@ -133,7 +133,7 @@ class Search:
         for ranking, terms in map(self.equation.terms, self._chunks(points)):
             lengths = np.linalg.norm(terms, axis=0)
             scales = divide(ranking.weights * (lengths > ROUND_OFF * lengths.max(axis=-1, keepdims=True)), lengths)
-            feasible.extend(dual_statistics(ranking, terms * scales, np.inf) < np.inf)
+            feasible.extend(dual_statistics(ranking, terms * scales, np.inf) != np.inf)
         corners = points[feasible][: 4 * KEPT]
         self.visit(np.reshape(corners[:, None] + corners, (-1, self.size)) / 2)
         return len(corners) == 0

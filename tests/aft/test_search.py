@@ -100,3 +100,13 @@ def test_a_value_is_infeasible_only_with_a_proof(quantile):
     many = np.c_[x, np.random.default_rng(0).normal(size=(80, 2))]
     with pytest.raises(lk.ConvergenceError, match="nor a proof"):
         lk.case_weighted(lk.censored(time), many, quantile).test("x0", value=1e7)
+
+
+@pytest.mark.parametrize(("seed", "n", "value"), [(1, 10, 2.5), (17, 10, 2.5), (21, 60, 2.5)])
+def test_least_squares_finds_the_lowest_valley(seed, n, value):
+    time, event, x = draw(seed, n, tied=seed == 21)
+    fit = lk.case_weighted(lk.censored(time, event), x, leftover="last")
+    grid = np.stack(np.meshgrid(np.linspace(-3, 3, 61), value, np.linspace(-3, 3, 61)), -1).reshape(-1, 3)
+    points = fit.parameters + np.linalg.solve(fit.basis, (grid - fit.coef).T).T
+    found = fit.test("x0", value=value).statistic
+    assert found - 1e-6 < np.nanmin(dual_statistics(*fit.equation.terms(points), 100)) < np.inf
