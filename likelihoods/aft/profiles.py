@@ -197,7 +197,7 @@ class SmoothProfile(Profile):
     def hull(self, cutoff: float) -> Hull:
         if likelihood := self.estimate.likelihood:
             rows, single = self.contrasts * likelihood.unit, len(self.estimate.parameters) == 1
-            ends = interval_ends(likelihood, LinearEquations(rows), cutoff)
+            ends = interval_ends(likelihood, LinearEquations(rows), np.asarray(cutoff))
             low, high = ends.value - rows @ likelihood.vector(self.estimate.parameters)
             beyond = np.outer([low, high], [1 + ROUGH_GAIN, *FURTHER]).reshape(-1, 1)
             rejected = (single or self.one_valley or self.minimum(each, cutoff)[0] > cutoff for each in beyond)

@@ -27,6 +27,8 @@ MOST_PLANES = 50_000
 """More hyperplanes than this are not listed."""
 CHUNK = 2**15
 """About how many terms are computed at once."""
+VALLEYS = 4
+"""From how many of its best pieces a smooth statistic is descended."""
 KEPT = 24
 """How many of the best points a multistart goes on from."""
 
@@ -89,7 +91,19 @@ class Search:
         """Visit every piece, if they are few enough, and say whether they were."""
         if not self._has_at_most(self.allowance):
             return False
-        self.visit(self._pieces(centre))
+        points = self._pieces(centre)
+        if not self.equation.smooth:
+            self.visit(points)
+            return True
+        # A smooth statistic may be infinite at the corners of a piece, so go halfway in to the next hyperplane.
+        normals, offsets = self._planes
+        corners = points.reshape(-1, 3**self.size, self.size)
+        vertices, moves = corners[:, :1], corners[:, 1:] - corners[:, :1]
+        gaps = offsets - vertices @ normals.T
+        rates = moves @ normals.T / np.where(abs(gaps) > self.hair, gaps, np.inf)
+        points = (vertices + moves / (2 * rates.max(axis=2, keepdims=True).clip(min=self.hair))).reshape(-1, self.size)
+        for point in points[self.visit(points).argsort()[:VALLEYS]]:
+            self.descend(point)
         return True
 
     def multistart(

@@ -102,7 +102,7 @@ def test_a_value_is_infeasible_only_with_a_proof(quantile):
         lk.case_weighted(lk.censored(time), many, quantile).test("x0", value=1e7)
 
 
-@pytest.mark.parametrize(("seed", "n", "value"), [(1, 10, 2.5), (17, 10, 2.5), (21, 60, 2.5)])
+@pytest.mark.parametrize(("seed", "n", "value"), [(11, 20, 2.5), (17, 10, 2.5), (21, 60, 2.5)])
 def test_least_squares_finds_the_lowest_valley(seed, n, value):
     time, event, x = draw(seed, n, tied=seed == 21)
     fit = lk.case_weighted(lk.censored(time, event), x, leftover="last")
