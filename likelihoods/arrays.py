@@ -266,7 +266,7 @@ def running_product(factors: Array) -> Array:
     """One, and then the `cumprod` of factors that are not negative. JAX's takes seconds to compile a derivative."""
     factors = prepend(1.0, factors)
     if namespace(factors) is np:
-        return factors.cumprod(out=factors)
+        return np.multiply.accumulate(factors, out=factors)
     zero = factors == 0
     zeros = zero.cumsum()
     product = jnp.exp(jnp.log(jnp.where(zero, 1, factors)).cumsum())

@@ -92,7 +92,8 @@ def worst(*statuses: StatusCode) -> StatusCode:
     """The most serious of `statuses`."""
     if namespace(*statuses) is jnp:
         return reduce(jnp.maximum, statuses)
-    return Status(int(max(statuses)))
+    status = max(statuses)
+    return status if isinstance(status, Status) else Status(int(status))
 
 
 def nan_unless_ok(status: StatusCode, value: Array) -> Array:

@@ -20,6 +20,7 @@ from likelihoods.arrays import (
     prepend,
     pytree,
     running_product,
+    running_sums,
     tail_sums,
 )
 from likelihoods.curves.knots import Knots, support_points
@@ -197,7 +198,7 @@ def product_curve(table: EventTable, hazard: Array, surviving: Array | None = No
 def exponential_curve(table: EventTable, hazard: Array) -> Curve:
     """The curve with S = exp(−H), as in the Poisson form."""
     xp = namespace(hazard)
-    levels = xp.exp(prepend(0.0, -hazard).cumsum())
+    levels = xp.exp(running_sums(prepend(0.0, -hazard)))
     mass = -xp.expm1(-hazard) * levels[:-1]
     return _curve(table, mass, hazard, levels)
 

@@ -47,7 +47,7 @@ def _numbers(argument: str, array: np.ndarray) -> np.ndarray:
         return array.copy()
     if array.dtype.kind == "M":
         raise ValueError(f"{argument} holds dates: subtract each subject's start, which gives durations")
-    if array.dtype.names or type(array.flat[0] if array.size else None).__name__ == "CensoredData":
+    if array.dtype.names or (array.dtype == object and array.size and type(array.flat[0]).__name__ == "CensoredData"):
         raise ValueError(f"{argument} must be one column: for these, use `from_sksurv` or `from_scipy`")
     if array.dtype.kind in "OUSc":
         numbers = [_number(argument, row, value) for row, value in enumerate(array.ravel().tolist())]

@@ -10,6 +10,7 @@ from likelihoods.arrays import (
     Array,
     Flag,
     all_true,
+    any_true,
     append,
     fixed,
     gather,
@@ -20,7 +21,7 @@ from likelihoods.arrays import (
     tail_sums,
 )
 from likelihoods.data.segments import positions, round_to_zero, segment_starts, segment_sums, segment_times, take
-from likelihoods.data.ties import earliest_tie, row_at
+from likelihoods.data.ties import earliest_tie, latest_tie, row_at
 from likelihoods.remedies import survival_past, worded
 from likelihoods.status import Status, StatusCode, require
 from likelihoods.tabular import Table, Tabular, named
@@ -115,8 +116,8 @@ class EventTable:
         """Refuse a table whose product-limit curve reaches zero while subjects are still to enter."""
         if not self.delayed:
             return Status.OK
-        emptied = (self.survivors == 0) & (self.events > 0) & (self.time < earliest_tie(self.last_time))
-        return require(~emptied.any(), Status.UNIDENTIFIED, lambda: emptied_message(self.time[emptied][-1]))
+        emptied = (self.at_risk == self.events) & (self.events > 0) & (self.time < earliest_tie(self.last_time))
+        return require(~any_true(emptied), Status.UNIDENTIFIED, lambda: emptied_message(self.time[emptied][-1]))
 
 
 def emptied_message(time: float) -> str:
@@ -228,7 +229,11 @@ def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
 def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
     """`event_rows(count_rows(...))`, without the rows that it would drop."""
     time, event = _sort_rows(time, event)
-    starts = segment_starts(time)
+    later = time[1:] > latest_tie(time[:-1])
+    if all_true(later):
+        rows = positions(event)
+        return EventTable(time.take(rows), float(len(time)) - rows, np.ones(len(rows)), time[-1], ~event[-1])
+    starts = positions(prepend(True, later))
     last_time, open_ended = time[starts[-1]], ~all_true(event[starts[-1] :])
     events = _segment_counts(event, starts)
     rows = positions(events != 0)
@@ -248,6 +253,6 @@ def _sort_rows(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _segment_counts(event: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The number of events from each of `starts` until the next."""
-    seen = prepend(False, event).cumsum(dtype=np.uint32)
+    seen = np.add.accumulate(prepend(False, event), dtype=np.uint32)
     seen = append(seen.take(starts), seen[-1])
     return seen[1:] - seen[:-1]

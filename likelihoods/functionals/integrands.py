@@ -57,7 +57,7 @@ def at_times(g: Integrand, time: Array) -> tuple[Array, StatusCode]:
         at = time[finite.reshape(-1, count).all(axis=0).argmin()]
         return f"g is not finite at time {at:.12g}" + f", and {UNBOUNDED_START}" * bool(at == -np.inf)
 
-    return rows, require(finite.all(), Status.INVALID, message)
+    return rows, require(all_true(finite), Status.INVALID, message)
 
 
 def times_for(g: Integrand, curve: Curve) -> Array:

@@ -51,10 +51,13 @@ def _profile(model: Model, provisional: bool, part: Placed) -> QuantileProfile:
 def profiled(model: Model, parts: Sequence[Placed], run: Callable[[Profiles], T]) -> T:
     """What `run` gives from the profiles of `parts`. Provisional ones, which usually do, are tried first."""
 
+    def attempt(provisional: bool) -> T:
+        return run({part: _profile(model, provisional, part) for part in parts}.__getitem__)
+
     if not traced([(part.quantile.q, part.quantile.age) for part in parts]):
         with suppress(TooFewPoints):
-            return run(partial(_profile, model, True))
-    return run(partial(_profile, model, False))
+            return attempt(True)
+    return attempt(False)
 
 
 class Comparison(NamedTuple):

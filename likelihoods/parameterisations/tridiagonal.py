@@ -69,7 +69,8 @@ def _kept_digits(ratios: np.ndarray, curvature: np.ndarray, inverse: np.ndarray)
     """A ratio near −1 is a pivot that lost its digits next to a far larger curvature, unless negative ones did it."""
     if ratios[ratios.argmin()] > -1 + HALF_DIGITS:
         return True
-    return (abs(ratios + 1) + 1 / (curvature[1:-1] * inverse[:-2].cumsum())).min() > HALF_DIGITS
+    kept = abs(ratios + 1)
+    return kept[kept.argmin()] > HALF_DIGITS or (kept + 1 / (curvature[1:-1] * inverse[:-2].cumsum())).min() > HALF_DIGITS
 
 
 def _by_cholesky(pivots: np.ndarray, ratios: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -182,22 +182,20 @@ def _iterate(
         status = select((remaining < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
         steps = select(size < np.inf, steps + 1, limit)
 
-        def damped() -> tuple[Array, Array, Array]:
+        def damped() -> tuple[Array, Array, Array, Array]:
             length = TO_BOUNDARY / -relative_step.min(initial=-TO_BOUNDARY)
             length = length if convex else _line_search(likelihood, equations, here, shift, step, length)
             infeasible, certificate = target.certificate(likelihood, here, updated, length)
             # Without curvature the multipliers only keep the gradient small, for which the latest are the best.
             kept = updated if equations.linear else multipliers + length * change @ here.basis
-            return *select(infeasible, (0 * x, certificate), (length * step, kept)), select(
-                infeasible, INFEASIBLE, status
-            )
+            # A line search that has failed would fail again. Where the curvature has vanished, a step is vast until it
+            # is cut, which is no failure.
+            failed = length * (1.0 if likelihood.negligible is None else 1 + size) <= RANK
+            taken, kept = select(infeasible, (0 * x, certificate), (length * step, kept))
+            ended = select(infeasible, INFEASIBLE, status)
+            return taken, kept, steps if convex else select(failed & (ended == UNCONVERGED), limit, steps), ended
 
-        taken, updated, status = when(size > trusted, damped, (step, updated, status))
-        if not convex:  # a line search that has failed would fail again
-            # Where the curvature has vanished, a step is vast until it is cut, which is no failure.
-            whole = largest(abs(step)) / (1.0 if likelihood.negligible is None else 1 + size)
-            stalled = (status == UNCONVERGED) & (size > trusted) & (largest(abs(taken)) <= RANK * whole)
-            steps = select(stalled, limit, steps)
+        taken, updated, steps, status = when(size > trusted, damped, (step, updated, steps, status))
         return Iterate(likelihood.moved(x, taken), updated, here.basis, steps, status)
 
     return while_loop(lambda state: _unfinished(state, limit), advance, _rolled(start))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import Array, Number, append, divide, fixed, join, namespace, prepend
+from likelihoods.arrays import Array, Number, append, divide, fixed, join, namespace, prepend, traced
 from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.pooling import at_risk_of
@@ -29,8 +29,7 @@ def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional]
     """`require_seen_until` the times that `functionals` name. For one that names none, that is the middle event."""
     statuses: list[StatusCode] = [Status.OK]
     for index, sample in enumerate(samples):
-        if isinstance(sample, RIGHT_CENSORED) and sample.entry is not None:
-            data = lifetimes_of(sample)
+        if isinstance(sample, RIGHT_CENSORED) and _may_be_thin(data := lifetimes_of(sample)):
             parts = (part for functional in functionals for part in functional.parts(range(len(samples))))
             named = [part.knots.every for part, taken in parts if index in taken]
             times = [
@@ -40,6 +39,18 @@ def require_early_risk(samples: Sequence[Any], functionals: Sequence[Functional]
     return worst(*statuses)
 
 
+def _may_be_thin(data: CensoredData) -> bool:
+    """False if the first risk set is full at any time: by the margin's jumps until more enter, then by its error."""
+    table, entries = data.event_table, data.entries
+    if entries is None or traced(table.at_risk):
+        return entries is not None
+    first, everyone = entries.entered_before(np.array([just_after(entries.time[0]), np.inf]))
+    if everyone <= JUMPS * first:
+        return False
+    early = entries.entered_before(table.time) <= JUMPS * first
+    return first**2 * (early @ (table.events / table.at_risk**2)) < 1
+
+
 def require_seen_until(data: CensoredData, time: Array, support: Support) -> StatusCode:
     """Refuse if a thin early risk set may have missed hazard that matters at any `time`.
 
@@ -47,7 +58,7 @@ def require_seen_until(data: CensoredData, time: Array, support: Support) -> Sta
     """
     if data.entries is None or not (support is None or is_anywhere(support)):
         return Status.OK
-    data, time = fixed((data, time))
+    data, time = fixed(data) if traced(data.event_table) else data, fixed(time)  # to flatten data makes all its tables
     table = data.event_table
     margin, missed, filled = _missed_hazard(data, join([just_before(table.time), time]))
     xp, count = namespace(missed), len(table.time)

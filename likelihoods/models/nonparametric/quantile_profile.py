@@ -5,6 +5,7 @@ on all of them, by duality, in linear time. So a search works on the bounds, and
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -114,6 +115,7 @@ class QuantileProfile:
             if not -2 * fewest * np.log1p(-self.q) > cutoff:
                 raise TooFewPoints
 
+    @cached_property
     def first_bounds(self) -> Statistics:
         """Bounds that are tight about two standard errors from the estimate."""
         exact = self.xp.arange(len(self.slots) + 1) == len(self.slots)
@@ -197,7 +199,7 @@ def settle(
         known = list(map(tighten, profiles, *state))
         return known, choose(known)[1]
 
-    known = [profile.first_bounds() for profile in profiles]
+    known = [profile.first_bounds for profile in profiles]
     known, _ = while_loop(unsettled, refine, (known, choose(known)[1]))
     solved = sum(own.failed for own in known) == 0
     return choose(known)[0], require(solved, Status.UNCONVERGED, lambda: "the search for a quantile did not converge")
