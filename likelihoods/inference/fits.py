@@ -156,7 +156,9 @@ def solve(model: Model, statement: Statement, start: Any = None) -> Outcome:
         nan_unless_ok(status, solution.residual),
         status,
         parameters=parameters and {name: nan_unless_ok(status, each) for name, each in parameters.items()},
-        is_global=np.True_ if problem.is_concave else np.False_ | (known == Status.INFEASIBLE) | (impossible & problem.equations.flat),
+        is_global=np.True_
+        if problem.is_concave
+        else np.False_ | (known == Status.INFEASIBLE) | (impossible & problem.equations.flat),
     )
     statistic = select(impossible, np.inf, nan_unless_ok(status, solution.statistic))
     return Outcome(fit, statistic, solution.rank, problem, model.has_boundary and solution.on_boundary, solution.x)

@@ -1,6 +1,8 @@
 """Independent samples, as blocks of one likelihood."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -56,12 +58,14 @@ class Independent(Likelihood):
     def inactive_bounds(self) -> bool:  # type: ignore[override]
         return any(likelihood.inactive_bounds for likelihood in self.parts)
 
+    @cached_property
+    def slices(self) -> list[slice]:
+        """Where each part lies in the vector."""
+        return list(starmap(slice, pairwise(accumulate((len(part.maximum) for part in self.parts), initial=0))))
+
     def _blocks(self, *arrays: Array) -> Iterator[tuple[Any, ...]]:
         """Each likelihood, with its part of each of `arrays`."""
-        stop = 0
-        for likelihood in self.parts:
-            start, stop = stop, stop + len(likelihood.maximum)
-            yield likelihood, *(array[..., start:stop] for array in arrays)
+        return zip(self.parts, *[[array[..., own] for own in self.slices] for array in arrays], strict=True)
 
     def terms(self, x: Array) -> Array:
         return join([likelihood.terms(part) for likelihood, part in self._blocks(x)])
@@ -75,7 +79,7 @@ class Independent(Likelihood):
         return Expansion(join(gradients), self._by_block(solvers), modification)
 
     def _by_block(self, maps: Sequence[Callable[[Array], Array]]) -> Callable[[Array], Array]:
-        return lambda rows: join([own(part) for own, (_, part) in zip(maps, self._blocks(rows), strict=True)])
+        return lambda rows: join([own(rows[..., at]) for own, at in zip(maps, self.slices, strict=True)])
 
     def relative_step(self, x: Array, step: Array) -> Array:
         return join([likelihood.relative_step(*own) for likelihood, *own in self._blocks(x, step)])

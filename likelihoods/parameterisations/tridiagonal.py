@@ -70,7 +70,9 @@ def _kept_digits(ratios: np.ndarray, curvature: np.ndarray, inverse: np.ndarray)
     if ratios[ratios.argmin()] > -1 + HALF_DIGITS:
         return True
     kept = abs(ratios + 1)
-    return kept[kept.argmin()] > HALF_DIGITS or (kept + 1 / (curvature[1:-1] * inverse[:-2].cumsum())).min() > HALF_DIGITS
+    return (
+        kept[kept.argmin()] > HALF_DIGITS or (kept + 1 / (curvature[1:-1] * inverse[:-2].cumsum())).min() > HALF_DIGITS
+    )
 
 
 def _by_cholesky(pivots: np.ndarray, ratios: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -86,9 +86,10 @@ def interval_ends(
         return Outcome(loss, x, multipliers, fixed_cutoff, status, final)
 
     def end(side: Array) -> End:
-        solved = multistart(
-            fixed_likelihood, fixed_equations, partial(local_end, side), partial(judge, side), blank, start
-        )
+        def search_from(x: Array) -> Subproblem:
+            return Subproblem(local_end(side, x), np.zeros(count))
+
+        solved = multistart(fixed_likelihood, fixed_equations, search_from, partial(judge, side), start).solved
         varies = solved.basis.any() | likelihood.inactive_bounds | (given is not None)
         values = equations.values(select(varies, solved.x, fixed_likelihood.maximum))
         # The level is out of reach when the function's whole range on this side lies within it.

@@ -5,14 +5,16 @@ probed, by `solvers.probes`, and the search starts again from the probes at whic
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, Flag, T, join, namespace, select, when, while_loop
+from likelihoods.arrays import Array, Flag, join, namespace, select, traced, when, while_loop
 from likelihoods.parameterisations import Likelihood
+from likelihoods.solvers.constrained import Subproblem
 from likelihoods.solvers.equations import Equations
-from likelihoods.solvers.probes import RESTARTS, Outcome, promising_starts
+from likelihoods.solvers.newton import Iterate
+from likelihoods.solvers.probes import RESTARTS, Outcome, is_regular, promising_starts
 from likelihoods.tolerances import OPTIMALITY
 
 ROUNDS = 3
@@ -20,7 +22,7 @@ ROUNDS = 3
 
 
 class _State(NamedTuple):
-    best: Any
+    best: Subproblem
     outcome: Outcome
     starts: Array
     """The probes, and then the other starts that were given."""
@@ -38,21 +40,24 @@ def is_concave(likelihood: Likelihood, equations: Equations) -> bool:
 def multistart(
     likelihood: Likelihood,
     equations: Equations,
-    search: Callable[[Array], T],
-    judge: Callable[[T], Outcome],
-    nothing: T,
+    search: Callable[[Array], Subproblem],
+    judge: Callable[[Iterate], Outcome],
     start: Array,
     others: Array | None = None,
-) -> T:
-    """The best that `search` gives from `start`, any `others`, and the probes. `nothing` has the shape of a result."""
+) -> Subproblem:
+    """The best that `search` gives from `start`, any `others`, and the probes."""
     if others is None and is_concave(likelihood, equations):
         return search(start)
+    direct = None if traced(start) else search(start)  # traced code would compile the search twice
+    if direct and others is None and equations.flat and is_regular(likelihood, equations, direct.solved):
+        return direct
     others = np.zeros((0, len(start))) if others is None else others
     xp, slots = namespace(start, likelihood.maximum, others), np.arange(RESTARTS + len(others))
 
     def advance(state: _State) -> _State:
         first, turn = state.searches == 0, state.waiting.argmax()
-        outcome = judge(found := search(select(first, start, state.starts[turn])))
+        found = direct if direct and first else search(select(first, start, state.starts[turn]))
+        outcome = judge(found.solved)
         better = first | _beats(outcome, state.outcome)
         best, outcome = select(better, (found, outcome), (state.best, state.outcome))
         waiting, improved = state.waiting & (first | (slots != turn)), state.improved | better
@@ -65,7 +70,8 @@ def multistart(
         return _State(best, outcome, *queue, state.searches + 1, state.rounds + again, improved & ~again)
 
     starts, zero = join([xp.zeros((RESTARTS, len(start))), others], axis=0), xp.zeros((), int)
-    blank = Outcome(np.inf, start, xp.zeros(len(equations.values(start))), 1.0, 0, np.False_)
+    nothing = Subproblem.blank(start, count := len(equations.values(start)))
+    blank = Outcome(np.inf, start, xp.zeros(count), 1.0, 0, np.False_)
     first = _State(nothing, blank, starts, xp.asarray(slots >= RESTARTS), zero, zero, np.False_)
     return while_loop(lambda state: (state.searches == 0) | state.waiting.any(), advance, first).best
 

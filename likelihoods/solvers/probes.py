@@ -111,6 +111,13 @@ def promising_starts(likelihood: Likelihood, equations: Equations, outcome: Outc
     return when((curved | singly) & (count > 0) & (outcome.statistic > 0), best, none)
 
 
+def is_regular(likelihood: Likelihood, equations: Equations, solved: Iterate) -> bool:
+    """Whether a concrete search converged to where the information is definite. Flat equations then need no probe."""
+    if solved.status != OK or likelihood.profiled:
+        return solved.status == OK and equations.linear
+    return barrier_at(likelihood, equations, solved, np.zeros(len(solved.x))).expand(solved.x).modification is None
+
+
 def _lanczos(likelihood: Likelihood, equations: Equations, outcome: Outcome) -> tuple[Array, Array, Flag]:
     """Orthonormal rows that span the constraints' gradient and its products with their Hessian, and then zeros.
 

@@ -135,8 +135,8 @@ def _best_subproblem(
             return with_equalities(likelihood, equations, targets, active, x)
         return with_inequalities(likelihood, equations, targets, signs, active, x)
 
-    def judge(found: Subproblem) -> Outcome:
-        (x, multipliers, _, _, status), best = found.solved, likelihood.maximum
+    def judge(solved: Iterate) -> Outcome:
+        (x, multipliers, _, _, status), best = solved, likelihood.maximum
         statistic = 2 * (likelihood.terms(best) - likelihood.terms(x)).sum()
 
         def failed() -> Outcome:
@@ -154,7 +154,7 @@ def _best_subproblem(
 
         return when(status != OK, failed, Outcome(statistic, x, multipliers, statistic, status, np.False_))
 
-    return multistart(likelihood, equations, search, judge, Subproblem.blank(start, len(targets)), start, others)
+    return multistart(likelihood, equations, search, judge, start, others)
 
 
 def with_derivatives(

@@ -8,6 +8,7 @@ import pytest
 
 import likelihoods as lk
 from likelihoods.cli import main
+from likelihoods.models.nonparametric.early_risk import _may_be_thin, _missed_hazard
 from tests.samples import draw
 
 SIZE = 100
@@ -77,3 +78,18 @@ def test_the_report_names_the_option(tmp_path, capsys):
     np.savetxt(path, np.transpose(waiting(0.5)), "%g", ",", header="time,event,entry", comments="")
     assert main(["fit", str(path), "--entry", "entry"]) == 2
     assert "--given-survival-past 0.5" in capsys.readouterr().err
+
+
+def test_the_check_is_skipped_only_where_no_hazard_can_be_missed():
+    skipped = 0
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        n = rng.choice([5, 30, 200])
+        time = np.ceil(rng.exponential(1, n) * (grain := rng.choice([10, 1e6]))) / grain
+        entry = time * rng.uniform(rng.choice([0, 0.6]), 0.99, n) * (rng.random(n) > rng.uniform(0, 0.4))
+        weights = rng.choice([0.2, 1, 3], n) if seed % 2 else None
+        data = lk.censored(time, rng.random(n) < rng.random(), entry=entry, weights=weights)
+        if not _may_be_thin(data):
+            skipped += 1
+            assert _missed_hazard(data, np.linspace(0, time.max(), 200))[1].max() < 1e-12
+    assert 50 < skipped < 250

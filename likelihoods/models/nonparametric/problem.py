@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -74,8 +74,7 @@ class SampleProblem(Problem):
 
     def blocks(self) -> list[slice]:
         """Where each sample lies in the vector."""
-        parts = self.likelihood.parts if isinstance(self.likelihood, Independent) else [self.likelihood]
-        return list(starmap(slice, pairwise(accumulate((len(part.maximum) for part in parts), initial=0))))
+        return self.likelihood.slices if isinstance(self.likelihood, Independent) else [slice(None)]
 
     def point(self, curves: Iterable[Curve]) -> Array:
         """The vector for one curve of each sample."""
@@ -91,7 +90,7 @@ class SampleProblem(Problem):
             weighted += [(weights[1][own], term) for term in part.denominator.terms] if part.denominator else []
         for index, (scheme, curve) in enumerate(zip(self.schemes, curves, strict=True)):
             terms = [each for each in weighted if each[1].sample == index]
-            if terms and not events_suffice(scheme.sample, curve, self.coordinate, terms):
+            if terms and not events_suffice(scheme.sample, scheme.fewest, curve, self.coordinate, terms):
                 return False
         return True
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import starmap
 from typing import Any
 
@@ -20,7 +20,7 @@ from likelihoods.data.tables import EventTable
 from likelihoods.data.ties import anchored, latest_tie
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.integrands import UNBOUNDED_START
-from likelihoods.models.nonparametric.support import Support, is_anywhere, on_events
+from likelihoods.models.nonparametric.support import Support, fewest_at_risk, is_anywhere, on_events
 from likelihoods.parameterisations import FORMS, Likelihood
 from likelihoods.remedies import survival_past, worded
 from likelihoods.solvers.equations import Equations, SmoothEquations
@@ -40,6 +40,11 @@ class Scheme(ABC):
 
     @abstractmethod
     def likelihood(self, coordinate: Coordinate) -> Likelihood: ...
+
+    @cached_property
+    def fewest(self) -> Array:
+        """`fewest_at_risk`, which both ends of an interval ask for."""
+        return fewest_at_risk(self.sample)
 
     @property
     def restricted(self) -> bool:

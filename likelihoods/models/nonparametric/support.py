@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from likelihoods.arrays import Array, ArrayLike, Flag, Number, all_true, join, namespace, prepend
+from likelihoods.arrays import Array, ArrayLike, Flag, Number, all_true, join, largest, namespace, prepend
 from likelihoods.curves.candidates import lifetimes_of, origin_of
 from likelihoods.curves.curve import Coordinate, Curve
 from likelihoods.data.causes import CompetingData
@@ -59,16 +59,18 @@ def fewest_at_risk(sample: Any) -> np.ndarray:
         return table.at_risk
     entries: Any = lifetimes_of(sample).entries
     entered = entries.entered_before(table.time)
-    entrants, survivors = entered - prepend(0.0, entered[:-1]), prepend(0.0, table.survivors[:-1])
-    fewest, most = table.at_risk - entrants, table.at_risk.max()
+    entrants = entered - prepend(0.0, entered[:-1])
+    fewest, highest = table.at_risk - entrants, prepend(0.0, table.survivors[:-1]) + entrants
     # The risk set is at its largest no earlier than the first gap in which it can be as large as at any event.
-    first = (survivors + entrants >= most * (1 - 1e-9)).argmax()
-    fewest[first] = max(fewest[first], most - (survivors[first] + entrants[first] - table.at_risk[first]))
+    first = (highest >= (most := largest(table.at_risk)) * (1 - 1e-9)).argmax()
+    fewest[first] = max(fewest[first], most - (highest[first] - table.at_risk[first]))
     fewest[:first] = np.inf
     return fewest
 
 
-def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: list[tuple[Array, Term]]) -> Flag | bool:
+def events_suffice(
+    sample: Any, fewest: Array, curve: Curve, coordinate: Coordinate, terms: list[tuple[Array, Term]]
+) -> Flag | bool:
     """Whether `curve`, the maximum on the event times with those multipliers for `terms`, is sure to be one anywhere.
 
     This bounds the gain from mass in each gap between events, which spares sorting the censorings. Each term is
@@ -77,7 +79,7 @@ def events_suffice(sample: Any, curve: Curve, coordinate: Coordinate, terms: lis
     table, knots = sample.event_table, join([term.knots.every for _, term in terms])
     if len(table.time) == 0 or len(knots) == 0:
         return False
-    fewest, first_knot, last_knot = fewest_at_risk(sample), knots[knots.argmin()], knots[knots.argmax()]
+    first_knot, last_knot = knots[knots.argmin()], knots[knots.argmax()]
     if first_knot < table.time[(fewest < np.inf).argmax() if table.delayed else 0]:
         return False
     outlasting = np.inf
