@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
 from likelihoods.arrays import Array, special
 from likelihoods.data.columns import numbers, probability
@@ -37,6 +38,11 @@ def normal_quantile(level: float) -> tuple[Array, StatusCode]:
     """The z with P(|Z| ≤ z) = `level`, and whether there is one."""
     chance, status = probability("level", level)
     return -special(chance).ndtri((1 - chance) / 2), status
+
+
+def cutoff_at(level: float, df: int) -> float:
+    """The largest statistic that is not rejected at 1 − `level`."""
+    return float(chdtri(df, 1 - probability("level", finite_numbers("level", level))[0]))
 
 
 def finite_numbers(name: str, values: Any) -> np.ndarray:

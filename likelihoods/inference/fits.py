@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likelihoods.arrays import Array, Flag, all_true, any_true, fixed, join, namespace, select
+from likelihoods.curves.curve import Curve
 from likelihoods.data.sample import Source
 from likelihoods.functionals.base import Constraint, Hypothesis, by_position
 from likelihoods.inference.arguments import Samples, as_samples, model_of
@@ -122,7 +123,9 @@ def solve(model: Model, statement: Statement, start: Any = None) -> Outcome:
     for problem in model.problems([each.functional for each in constraints]):
         if (count := sum(problem.sizes)) > MAX_CONSTRAINTS:
             raise ValueError(f"there are {count:,} constraints, which is past the limit of {MAX_CONSTRAINTS:,}")
-        targets, active, known = solver_targets(constraints, problem)
+        # The solver could not prove that a curved hypothesis is impossible, so it is spared those that plainly are.
+        posed = constraints if problem.equations.flat else [_limited(each, problem.estimates) for each in constraints]
+        targets, active, known = solver_targets(posed, problem)
         signs = signs_of(constraints, problem)
         solution = best_solution(problem, targets, signs, active, start)
         # Constraints that are redundant on the event times need not be so elsewhere.
@@ -181,21 +184,21 @@ def _values(constraints: Sequence[Constraint], sizes: Sequence[int]) -> Array:
     return join(parts or [np.zeros(0)])
 
 
-def _beyond_limits(values: Array, constraints: Sequence[Constraint], problem: Problem) -> Array:
-    """`values`, with an infinity for each that lies beyond its functional's `limits`."""
-    limits = [each.functional.limits(fixed(problem.estimates)) for each in constraints]
-    low, high = (
-        join([own[end] + np.zeros(size) for own, size in zip(limits, problem.sizes, strict=True)]) for end in (0, 1)
+def _limited(constraint: Constraint, curves: Sequence[Curve]) -> Constraint:
+    """`constraint`, with an infinity for each value that lies beyond its functional's `limits`."""
+    (low, high), value = constraint.functional.limits(fixed(curves)), constraint.value
+    if value.shape not in ((), np.shape(low)) and np.ndim(low):  # that is refused later
+        return constraint
+    xp = namespace(value, low, high)
+    margin = FEASIBILITY * xp.nan_to_num(abs(value))
+    return replace(
+        constraint, value=xp.where(value + margin < low, -np.inf, xp.where(value - margin > high, np.inf, value))
     )
-    xp, margin = namespace(values, low, high), FEASIBILITY * abs(values)
-    return xp.where(values + margin < low, -np.inf, xp.where(values - margin > high, np.inf, values))
 
 
 def solver_targets(constraints: Sequence[Constraint], problem: Problem) -> tuple[Array, Array, StatusCode]:
     """The solver's targets, which of them it needs, and the status of the rest: those with an infinity."""
     values, offsets = _values(constraints, problem.sizes), problem.offsets
-    if not problem.equations.flat:  # the solver could not prove these impossible, so it is spared them
-        values = _beyond_limits(values, constraints, problem)
     xp = namespace(values, offsets)
     finite = xp.isfinite(values) & xp.isfinite(offsets)
     if xp is np and all_true(finite):

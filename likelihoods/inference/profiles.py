@@ -1,12 +1,11 @@
 """Profile curves: the test statistic along a grid of values."""
 
-from collections.abc import Callable
-from dataclasses import field, replace
+from dataclasses import field
 
 import numpy as np
 
 from likelihoods.arrays import Array, ArrayLike, Number, pytree
-from likelihoods.functionals.base import Functional, by_position, check_functional
+from likelihoods.functionals.base import Constraint, Functional, by_position, check_functional
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.functionals.quantiles import Quantile
 from likelihoods.inference.arguments import Samples, finite_numbers
@@ -14,10 +13,10 @@ from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
 from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
 from likelihoods.inference.intervals import el_interval
-from likelihoods.inference.surfaces import functional_surface, searched_model
+from likelihoods.inference.surfaces import Surface, searched_model
 from likelihoods.inference.wald import wald_interval
 from likelihoods.models.nonparametric.support import Support
-from likelihoods.solvers.roots import Surface
+from likelihoods.models.protocol import Model
 from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced
 from likelihoods.tabular import Table, Tabular, named
 
@@ -72,33 +71,29 @@ def el_profile(
 
     estimate, low, high = np.ravel([widest.estimate, widest.low, widest.high])
 
-    def span() -> tuple[float, float]:
-        if np.isfinite([low, high]).all():
-            return low, high
-        if isinstance(functional, Parameter):
-            reach = 10 * wald_interval(model, functional, given=known).standard_error
-            return low if low > -np.inf else estimate - reach, high if high < np.inf else estimate + reach
-        if model.sample_count > 1 or not isinstance(functional, Quantile):
-            raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
-        return low, model.estimated_curves([functional])[0][0].last_time - functional.origin
-
-    model = specified(model, known + unvalued([functional]), form, support)
-    if not known:
-        return profile_of(functional_surface(model, [functional]), estimate, grid, span)
-    restricted = Restricted.about(model, known, [functional])
-    surface = functional_surface(model, [functional], known, restricted.best.statistic)
-    return replace(profile_of(surface, estimate, grid, span), limit=restricted.limit())
-
-
-def profile_of(
-    surface: Surface, estimate: float, grid: ArrayLike | None, span: Callable[[], tuple[float, float]]
-) -> Profile:
-    """`surface` along `grid`, or by default across `span()`."""
     if grid is None:
-        values = np.linspace(*span(), GRID_POINTS)
+        values = np.linspace(*_span(model, functional, known, estimate, low, high), GRID_POINTS)
         if values[0] < estimate < values[-1]:
             values[1 + abs(values[1:-1] - estimate).argmin()] = estimate
     else:
         values = np.array(finite_numbers("grid", grid), ndmin=1)
-    statistics = np.array([surface(value) for value in values[:, None]])
-    return Profile(estimate, values, np.where(np.isnan(statistics), np.inf, statistics), Status.OK)
+
+    model = specified(model, known + unvalued([functional]), form, support)
+    restricted = Restricted.about(model, known, [functional]) if known else None
+    surface = Surface(model, [functional], known, restricted.best.statistic if restricted else 0.0)
+    statistics = np.nan_to_num(list(map(surface, values[:, None])), nan=np.inf, posinf=np.inf)
+    return Profile(estimate, values, statistics, Status.OK, limit=restricted.limit() if restricted else None)
+
+
+def _span(
+    model: Model, functional: Functional, known: list[Constraint], estimate: float, low: float, high: float
+) -> tuple[float, float]:
+    """`low` and `high`, with a stand-in for either if it is infinite."""
+    if np.isfinite([low, high]).all():
+        return low, high
+    if isinstance(functional, Parameter):
+        width = 10 * wald_interval(model, functional, given=known).standard_error
+        return low if low > -np.inf else estimate - width, high if high < np.inf else estimate + width
+    if model.sample_count > 1 or not isinstance(functional, Quantile):
+        raise ValueError(f"the {GRID_LEVEL:.1%} interval of {functional!r} is unbounded: give a grid")
+    return low, model.estimated_curves([functional])[0][0].last_time - functional.origin

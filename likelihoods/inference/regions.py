@@ -7,17 +7,16 @@ import numpy as np
 
 from likelihoods.arrays import STATIC, Array, ArrayLike, Number, as_floats, divide, pytree
 from likelihoods.functionals.base import Functional, by_position, check_functional
-from likelihoods.inference.arguments import Samples, finite_numbers
-from likelihoods.inference.chi_bar import NestedLimit
+from likelihoods.inference.arguments import Samples, cutoff_at, finite_numbers
 from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
-from likelihoods.inference.surfaces import cutoff_at, functional_surface, searched_model
+from likelihoods.inference.surfaces import Surface, searched_model
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.parameterisations.barrier import Barrier
-from likelihoods.solvers.roots import Surface, profile_limit
+from likelihoods.solvers.roots import profile_limit
 from likelihoods.status import HasStatus, Status, StatusCode, refuse_traced, require
 from likelihoods.tabular import Table, Tabular, named
-from likelihoods.tolerances import REGION_EDGE
+from likelihoods.tolerances import FEASIBILITY, REGION_EDGE
 
 
 @pytree
@@ -64,6 +63,8 @@ def el_region(
     >>> region.boundary.shape, region.contains([[8, 0.7], [4, 0.9]])
     ((65, 2), array([ True, False]))
     """
+    if not (isinstance(vertices, int | np.integer) and vertices >= 3):
+        raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
     model, functionals = searched_model(data, "el_region"), by_position(data, functionals)
     pair = list(map(check_functional, functionals if isinstance(functionals, list | tuple) else [functionals]))
     known = given_constraints(data, given, model.sample_count)
@@ -80,10 +81,10 @@ def el_region(
         Status.UNIDENTIFIED,
         lambda: f"the values of {functionals!r} do not vary separately on these data: use `el_interval` for one",
     )
-    surface = functional_surface(model, pair, known, restricted.best.statistic)
-    inside = _inside(restricted, cutoff_at(level, 2))
-    covariance = inside.linearised().covariance()
-    return region_of(surface, estimate, inside.estimate(), covariance, level, vertices, restricted.limit())
+    surface, inside = Surface(model, pair, known, restricted.best.statistic), _inside(restricted, cutoff_at(level, 2))
+    cutoff = restricted.limit().cutoff(level, cutoff_at(level, 2))
+    boundary = _boundary(surface, estimate, inside, cutoff, vertices)
+    return Region(estimate, np.array([*boundary, boundary[0]]), cutoff, Status.OK, surface)
 
 
 def _inside(restricted: Restricted, cutoff: float) -> Restricted:
@@ -101,33 +102,21 @@ def _inside(restricted: Restricted, cutoff: float) -> Restricted:
     return restricted if np.linalg.eigvals(np.linalg.solve(*spreads)).real.min() > 0.25 else inside
 
 
-def region_of(
-    surface: Surface,
-    estimate: np.ndarray,
-    centre: np.ndarray,
-    covariance: np.ndarray,
-    level: float,
-    vertices: int,
-    limit: NestedLimit | None = None,
-) -> Region:
-    """Find the boundary along rays from `centre`, which are evenly spread once the Wald ellipse is made a circle."""
-    cutoff = cutoff_at(level, 2) if limit is None else limit.cutoff(level, cutoff_at(level, 2))
-    if not (isinstance(vertices, int | np.integer) and vertices >= 3):
-        raise ValueError(f"vertices must be a whole number, 3 or more, not {vertices!r}")
-
-    edge = 1e-10 if (centre == estimate).all() else REGION_EDGE
+def _boundary(surface: Surface, estimate: Array, inside: Restricted, cutoff: float, vertices: int) -> list[Array]:
+    """Along rays from the estimate of `inside`, which are evenly spread once its Wald ellipse is made a circle."""
+    centre, covariance = inside.estimate(), inside.linearised().covariance()
+    edge = FEASIBILITY if (centre == estimate).all() else REGION_EDGE
 
     def vertex(ray: np.ndarray) -> np.ndarray:
         distance = profile_limit(surface, centre, ray, float(cutoff), edge)
         require(
             distance < np.inf,
             Status.UNIDENTIFIED,
-            lambda: f"the region of level {level} is unbounded in the direction {ray}: try a lower level",
+            lambda: f"the region is unbounded in the direction {ray}: try a lower level",
         )
         return centre + distance * ray
 
     root = np.linalg.cholesky(covariance)
     across, up = np.linalg.solve(root, estimate - centre)  # the estimate may be a corner, so one ray goes through it
     angles = np.arctan2(up, across) + np.linspace(0, 2 * np.pi, vertices, endpoint=False)
-    boundary = list(map(vertex, np.column_stack([np.cos(angles), np.sin(angles)]) @ root.T))
-    return Region(estimate, np.array([*boundary, boundary[0]]), cutoff, Status.OK, surface)
+    return list(map(vertex, np.column_stack([np.cos(angles), np.sin(angles)]) @ root.T))

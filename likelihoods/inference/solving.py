@@ -5,7 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, Flag, Number, any_true, append, cond, join, namespace, select, traced
+from likelihoods.arrays import (
+    Array,
+    Flag,
+    Number,
+    any_true,
+    append,
+    fixed,
+    join,
+    namespace,
+    repeat,
+    select,
+    traced,
+    when,
+)
 from likelihoods.models.problem import Problem
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import interior
@@ -40,22 +53,23 @@ class Ends(NamedTuple):
 def best_ends(problem: Problem, cutoff: Array, held: SideConstraints | None = None) -> Ends:
     """The hull of the last equation's values whose statistic is at most `cutoff`, with the others `held`."""
     likelihood, equations, everywhere = problem.likelihood, problem.equations, interior(problem.likelihood)
-    unlimited = cutoff == np.inf
+    unlimited, connected = cutoff == np.inf, np.True_
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
         # If the denominator may be zero, the ratio may be as large as it likes, of either sign.
         row, zero = equations.denominators[-1], -equations.constants[-1]
         both_signs = (everywhere.supremum(row) > zero) & (everywhere.supremum(-row) > -zero)
-        unlimited = unlimited | cond(
-            both_signs, lambda: _cost_of_pole(likelihood, equations, held) <= cutoff, lambda: np.False_
+        pole, every = when(
+            both_signs, lambda: _accepts_pole(*fixed((likelihood, equations, held, cutoff))), np.zeros(2, bool)
         )
+        unlimited, connected = unlimited | pole, unlimited | every | ~pole
     elif isinstance(equations, LinearEquations) and (traced(unlimited) or unlimited):
         row = equations.rows[-1]
         limits = namespace(row, likelihood.maximum).array([-everywhere.supremum(-row), everywhere.supremum(row)])
     level = select(unlimited, 1.0, cutoff)
     around = partial(_tested_ends, problem) if likelihood.profiled else partial(interval_ends, likelihood, equations)
     ends = around(level, held, None)
-    values, converged, connected = ends.value, (ends.status == Status.OK).all(), np.True_
+    values, converged = ends.value, (ends.status == Status.OK).all()
     if others := [x for x in problem.other_maxima(level) if not values[0] <= equations.values(x)[-1] <= values[1]]:
         pieces = [around(level, held, start) for start in others]
         lows, highs = np.sort([values, *(piece.value for piece in pieces)], axis=0).T
@@ -101,14 +115,22 @@ def _with_last(held: SideConstraints | None, value: Number) -> SideConstraints:
     return SideConstraints(append(targets[:-1], value), signs, append(active[:-1], True))
 
 
-def _cost_of_pole(likelihood: Likelihood, equations: RatioEquations, held: SideConstraints | None) -> Array:
-    """The statistic for a denominator of zero in the last equation."""
+def _accepts_pole(
+    likelihood: Likelihood, equations: RatioEquations, held: SideConstraints | None, cutoff: Array
+) -> Array:
+    """Whether the last denominator may be zero; and whether its numerator may be too, so that any ratio is accepted."""
     numerators, denominators, constants, intercepts = vars(equations).values()
-    denominator = RatioEquations(
-        join([numerators[:-1], denominators[-1:]], axis=0),
-        join([denominators[:-1], 0 * denominators[-1:]], axis=0),
-        append(constants[:-1], 1.0),
-        append(intercepts[:-1], constants[-1]),
+    parts = RatioEquations(
+        join([numerators[:-1], denominators[-1:], numerators[-1:]], axis=0),
+        join([denominators[:-1], 0 * denominators[-1:], 0 * denominators[-1:]], axis=0),
+        join([constants[:-1], np.ones(2)]),
+        join([intercepts[:-1], constants[-1:], intercepts[-1:]]),
     )
-    solution = constrained_maximum(likelihood, denominator, *_with_last(held, 0.0), likelihood.maximum)
-    return select(solution.status == Status.OK, solution.statistic, np.inf)
+    targets, signs, active = _with_last(held, 0.0)
+
+    def test(both: Array, accepted: Array) -> Array:
+        posed = append(targets, 0.0), None if signs is None else append(signs, 0), append(active, both == 1)
+        found = constrained_maximum(likelihood, parts, *posed, likelihood.maximum)
+        return accepted | ((np.arange(2) == both) & (found.status == Status.OK) & (found.statistic <= cutoff))
+
+    return repeat(2, test, np.zeros(2, bool), likelihood, parts, targets, cutoff)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from likelihoods.inference.arguments import cutoff_at
 from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.profiles import Profile
 from likelihoods.inference.regions import Region
-from likelihoods.inference.surfaces import cutoff_at
 from likelihoods.plots.canvas import (
     GREY,
     SHADE,

@@ -47,3 +47,13 @@ def test_a_value_beyond_a_curved_functionals_limits_is_proved_impossible(value):
         test = lk.el_test(samples, functional.equals(value))
         assert (test.statistic, test.feasible, test.is_global) == (np.inf, False, True)
         assert lk.el_test(samples, (functional.at_most if value > 0 else functional.at_least)(value)).statistic == 0
+
+
+@pytest.mark.parametrize(("offset", "connected"), [(0.2, False), (0.7, True)])
+def test_a_ratio_whose_denominator_may_vanish_says_whether_it_is_in_pieces(offset, connected):
+    data, above, below = leukemia(), lk.survival_at(5) - offset, lk.survival_at(12) - 0.45
+    interval = lk.el_interval(data, above / below)
+    assert (interval.low, interval.high, interval.connected) == (-np.inf, np.inf, connected)
+    assert (lk.el_test(data, (above / below).equals(0)).pvalue > 0.05) == connected
+    own = lk.el_interval(data, lk.functional(lambda curve: above(curve) / below(curve)))
+    assert (own.low, own.high) == (-np.inf, np.inf)
