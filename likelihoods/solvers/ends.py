@@ -6,13 +6,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from likelihoods.arrays import Array, Number, append, divide, fixed, join, namespace, select, traced, when
+from likelihoods.arrays import Array, Flag, Number, append, divide, fixed, join, namespace, repeat, select, traced, when
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import at_supremum, can_gain, interior, within_bounds
 from likelihoods.solvers.constrained import Subproblem
 from likelihoods.solvers.equations import Equations, LinearEquations
 from likelihoods.solvers.implicit import differentiable_root
-from likelihoods.solvers.multistart import multistart
+from likelihoods.solvers.multistart import is_concave, multistart
 from likelihoods.solvers.newton import INFEASIBLE, OK, UNCONVERGED, Effort, Iterate, newton
 from likelihoods.solvers.probes import Outcome
 from likelihoods.solvers.side_constraints import (
@@ -25,7 +25,9 @@ from likelihoods.solvers.side_constraints import (
 from likelihoods.solvers.structured import compiled_if_traced, with_derivatives
 from likelihoods.solvers.system import independent_combinations, variances
 from likelihoods.solvers.targets import Level
-from likelihoods.tolerances import FEASIBILITY, HALF_DIGITS, INSIGNIFICANT, PERTURBATION, RANK, ROUND_OFF, VANISHING
+from likelihoods.tolerances import FEASIBILITY, HALF_DIGITS, PERTURBATION, RANK, ROUND_OFF, VANISHING
+
+HALVINGS = 40
 
 
 class End(NamedTuple):
@@ -62,22 +64,16 @@ def interval_ends(
                 return search.run(side, first._replace(x=x), imposed)
 
             return under_side_constraints(fixed_likelihood, fixed_equations, fixed_given, fixed_cutoff, run, side)
-        solved = search.run(side, blank._replace(x=start), None)
-        if likelihood.negligible is not None:  # where the profile levels off on the other side, it says nothing of this
-            behind = side * (fixed_equations.values(solved.x) - fixed_equations.values(blank.x))[0] < 0
-            lost = behind & (solved.multipliers[-1] == np.inf) & (start != blank.x).any()
-            solved = select(lost, blank._replace(steps=solved.steps), solved)
-        if likelihood.concave or equations.linear:
-            return solved
-        # An end on the wrong side of its start was reached across a pole, as in Fieller's problem.
-        gone = side * (fixed_equations.values(solved.x) - fixed_equations.values(start))[0]
-        pole = solved._replace(multipliers=np.full(1, np.inf), status=INFEASIBLE)
-        crossed = (solved.status == OK) & (gone < -INSIGNIFICANT * search.error) & (start == blank.x).all()
-        return select(crossed, pole, solved)
+        first = blank._replace(x=start)
+        if equations.linear or is_concave(likelihood, equations):
+            return search.run(side, first, None)
+        pole = first._replace(multipliers=np.full(1, -np.inf), status=INFEASIBLE)
+        solved = when(~search.across_pole(start), lambda: search.run(side, first, None), pole)
+        return select(search.across_pole(solved.x), pole, solved)
 
     def judge(side: Array, solved: Iterate) -> Outcome:
         """An end at the edge of the function's range is as good as any, and one at infinity cannot be beaten."""
-        unbounded, on_level = solved.multipliers[-1] == np.inf, solved.status == OK
+        unbounded, on_level = abs(solved.multipliers[-1]) == np.inf, solved.status == OK
         loss = select(unbounded, -np.inf, -side * divide(fixed_equations.values(solved.x)[-1], search.error))
         outwards = divide(side * (np.arange(count) == count - 1), search.error)
         x, multipliers = select(on_level, solved[:2], (start, outwards))
@@ -116,7 +112,12 @@ def interval_ends(
         return End(select(solved.status == OK, differentiable_root(excess, value), otherwise), status, *solved[:2])
 
     sides = np.array([-1.0, 1.0])
-    return jax.vmap(end)(sides) if traced(likelihood) else End(*map(np.array, zip(*map(end, sides), strict=True)))
+    ends = jax.vmap(end)(sides) if traced(likelihood) else End(*map(np.array, zip(*map(end, sides), strict=True)))
+    if equations.linear:
+        return ends
+    # A pole, which a multiplier of −∞ marks, takes the function to both infinities.
+    pole = (ends.multipliers[:, -1] == -np.inf).any()
+    return select(pole, ends._replace(value=sides * np.inf, status=np.full(2, OK)), ends)
 
 
 class _LevelSearch(NamedTuple):
@@ -127,19 +128,22 @@ class _LevelSearch(NamedTuple):
     cutoff: Array
     targets: Array | None
     best: Array
+    estimate: Array
     jacobian: Array
     error: Array
 
     @classmethod
     def of(cls, likelihood: Likelihood, equations: Equations, cutoff: Array, targets: Array | None) -> "_LevelSearch":
-        jacobian = equations.linearise(likelihood.maximum)[1]
+        values, jacobian = equations.linearise(likelihood.maximum)
         error = variances(likelihood, likelihood.maximum, jacobian[-1:])[0] ** 0.5
         if likelihood.bounds:  # a value that the events cannot move needs a scale too
             # The moves of two like samples would cancel in their difference.
             inwards = likelihood.bounds.interior - likelihood.maximum
             moved = abs(interior(likelihood).varying_part(jacobian)[-1]) @ abs(inwards)
             error = select(error > HALF_DIGITS * moved, error, moved)
-        return cls(likelihood, equations, cutoff, targets, likelihood.terms(likelihood.maximum), jacobian, error)
+        return cls(
+            likelihood, equations, cutoff, targets, likelihood.terms(likelihood.maximum), values[-1], jacobian, error
+        )
 
     def run(self, side: Array, first: Iterate, imposed: Array | None) -> Iterate:
         """It ends `INFEASIBLE` if the function's range ends first, with the multipliers of `Level.certificate`."""
@@ -156,6 +160,28 @@ class _LevelSearch(NamedTuple):
         return within_bounds(
             likelihood, self.equations, solve, accepts, first, Effort.full(self.equations), self.cutoff
         )
+
+    def across_pole(self, x: Array) -> Flag:
+        """Whether the function changes sign through infinity between the maximum and `x`, as in Fieller's problem.
+
+        It then goes against its slope, and that change stays in one part, however often the way is halved.
+        """
+        best = self.likelihood.maximum
+
+        def value(share: Number) -> Array:
+            return self.equations.values(best + share * (x - best))[0]
+
+        def halve(index: int, part: tuple[Number, Array, Array]) -> tuple[Number, Array, Array]:
+            near, first, last = part
+            middle = value(share := near + 0.5 ** (index + 1))
+            return select((middle - first) * (last - first) > 0, (near, first, middle), (share, middle, last))
+
+        def found() -> Flag:
+            near, first, last = repeat(HALVINGS, halve, whole, x, whole)
+            return (abs(last - first) * PERTURBATION > self.error) & self._within(best + near * (x - best))
+
+        whole = 0.0, self.estimate, self.equations.values(x)[0]
+        return when((whole[2] - whole[1]) * (self.jacobian[0] @ (x - best)) < 0, found, np.False_)
 
     def _solve(
         self, side: Array, imposed: Array | None, stage: Likelihood, relaxation: Number, first: Iterate, effort: Effort
