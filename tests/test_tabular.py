@@ -18,7 +18,17 @@ from likelihoods.models.domains import Start
 from likelihoods.models.protocol import Model
 from likelihoods.tabular import Table, Tabular, table_of
 
-NOT_RESULTS = {lk.Bootstrap, lk.Functional, lk.Hypothesis, lk.Objective, lk.Status, lk.Subject, Model, Start}
+NOT_RESULTS = {
+    lk.Maximum,
+    lk.Bootstrap,
+    lk.Functional,
+    lk.Hypothesis,
+    lk.Objective,
+    lk.Status,
+    lk.Subject,
+    Model,
+    Start,
+}
 DATA_CLASSES = (lk.CensoredData, lk.CompetingData, lk.IntervalData)
 
 DATA = lk.parse("5, 8, 12+, 9, 14, 20, 17+, 31, 26, 40")

@@ -102,7 +102,7 @@ def _inside(restricted: Restricted, cutoff: float) -> Restricted:
     return restricted if np.linalg.eigvals(np.linalg.solve(*spreads)).real.min() > 0.25 else inside
 
 
-def _boundary(surface: Surface, estimate: Array, inside: Restricted, cutoff: float, vertices: int) -> list[Array]:
+def _boundary(surface: Surface, estimate: Array, inside: Restricted, cutoff: Number, vertices: int) -> list[Array]:
     """Along rays from the estimate of `inside`, which are evenly spread once its Wald ellipse is made a circle."""
     centre, covariance = inside.estimate(), inside.linearised().covariance()
     edge = FEASIBILITY if (centre == estimate).all() else REGION_EDGE

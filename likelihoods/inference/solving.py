@@ -128,7 +128,7 @@ def _accepts_pole(
     )
     targets, signs, active = _with_last(held, 0.0)
 
-    def test(both: Array, accepted: Array) -> Array:
+    def test(both: int, accepted: Array) -> Array:
         posed = append(targets, 0.0), None if signs is None else append(signs, 0), append(active, both == 1)
         found = constrained_maximum(likelihood, parts, *posed, likelihood.maximum)
         return accepted | ((np.arange(2) == both) & (found.status == Status.OK) & (found.statistic <= cutoff))

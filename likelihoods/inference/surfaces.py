@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likelihoods.arrays import Number
 from likelihoods.functionals.base import Constraint, Functional
 from likelihoods.inference.arguments import Samples, model_of
 from likelihoods.inference.fits import solve
@@ -20,14 +21,14 @@ class Surface:
     model: Model
     functionals: Sequence[Functional]
     given: Sequence[Constraint]
-    floor: float
+    floor: Number
     """The statistic of the `given` constraints alone."""
 
     def __call__(self, values: np.ndarray) -> float:
         parts = zip(self.functionals, np.split(values, len(self.functionals)), strict=True)
         asked = [Constraint(each, part.squeeze(), 0) for each, part in parts]
         outcome = solve(self.model, state(self.model, [*self.given, *asked]))
-        return max(float(outcome.statistic) - self.floor, 0.0) if outcome.fit.feasible else np.nan
+        return max(float(outcome.statistic) - float(self.floor), 0.0) if outcome.fit.feasible else np.nan
 
 
 def searched_model(data: Samples, caller: str) -> Model:

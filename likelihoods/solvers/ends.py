@@ -180,7 +180,7 @@ class _LevelSearch(NamedTuple):
             near, first, last = repeat(HALVINGS, halve, whole, x, whole)
             return (abs(last - first) * PERTURBATION > self.error) & self._within(best + near * (x - best))
 
-        whole = 0.0, self.estimate, self.equations.values(x)[0]
+        whole: tuple[Number, Array, Array] = 0.0, self.estimate, self.equations.values(x)[0]
         return when((whole[2] - whole[1]) * (self.jacobian[0] @ (x - best)) < 0, found, np.False_)
 
     def _solve(
