@@ -220,25 +220,31 @@ def count_rows(time: np.ndarray, event: np.ndarray) -> RiskTable:
     """`tabulate`, several times faster, for rows of weight one and no negative time."""
     time, event = _sort_rows(time, event)
     starts = segment_starts(time)
-    at_risk, events = float(len(time)) - starts, _segment_counts(event, starts).astype(float)
+    seen = np.add.accumulate(prepend(False, event), dtype=np.uint32)
+    seen = append(seen.take(starts), seen[-1])
+    at_risk, events = float(len(time)) - starts, (seen[1:] - seen[:-1]).astype(float)
     censored = at_risk - events
     censored[:-1] -= at_risk[1:]
     return RiskTable(time.take(starts), at_risk, events, censored)
 
 
 def count_events(time: np.ndarray, event: np.ndarray) -> EventTable:
-    """`event_rows(count_rows(...))`, without the rows that it would drop."""
+    """`event_rows(count_rows(...))`, without the rows that it would drop, since fresh memory is half of the cost."""
     time, event = _sort_rows(time, event)
-    later = time[1:] > latest_tie(time[:-1])
-    if all_true(later):
-        rows = positions(event)
-        return EventTable(time.take(rows), float(len(time)) - rows, np.ones(len(rows)), time[-1], ~event[-1])
-    starts = positions(prepend(True, later))
-    last_time, open_ended = time[starts[-1]], ~all_true(event[starts[-1] :])
-    events = _segment_counts(event, starts)
-    rows = positions(events != 0)
-    starts, events = starts.take(rows), events.take(rows)
-    return EventTable(time.take(starts), float(len(time)) - starts, events.astype(float), last_time, open_ended)
+    follows = prepend(False, time[1:] <= latest_tie(time[:-1]))
+    last = -1 - follows[::-1].argmin()
+    last_time, open_ended, total = time[last], ~all_true(event[last:]), float(len(time))
+    if tied := any_true(follows):  # the first row of each tie takes all of its events
+        firsts = positions(follows[1:] > follows[:-1])
+        counts = np.add.reduceat(event & follows, firsts, dtype=np.uint32) + event[firsts]
+        event[firsts] = counts > 0
+        event &= ~follows
+    rows = positions(event)
+    time = time.take(rows)
+    events = np.ones(len(rows))
+    if tied:
+        events[rows.searchsorted(firsts[counts > 0])] = counts[counts > 0]
+    return EventTable(time, total - rows, events, last_time, open_ended)
 
 
 def _sort_rows(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -249,10 +255,3 @@ def _sort_rows(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndar
     event = (key.astype(np.uint8) & 1).view(bool)
     key >>= 1
     return key.view(float), event
-
-
-def _segment_counts(event: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The number of events from each of `starts` until the next."""
-    seen = np.add.accumulate(prepend(False, event), dtype=np.uint32)
-    seen = append(seen.take(starts), seen[-1])
-    return seen[1:] - seen[:-1]
