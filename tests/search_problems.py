@@ -1,12 +1,16 @@
 """Seeded problems that are not concave, judged by SLSQP from many starts on a likelihood written from the rows.
 
 python -m tests.search_problems 200 [kind ...]
+
+With no kind, that many samples of 12 also go through `jit(vmap(...))`, which must give what plain calls do.
 """
 
 import sys
 from collections import Counter
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.optimize import minimize
 
@@ -56,9 +60,13 @@ def product_limit(time, event, entry):
     )
 
 
-def of_moments(name, combine, count):
+def moment_functional(combine, count):
     means = [lk.mean(lambda t, power=power: (t / 10) ** power) for power in range(1, count + 1)]
-    functional = lk.functional(lambda curve: combine(*(mean(curve) for mean in means)))
+    return lk.functional(lambda curve: combine(*(mean(curve) for mean in means)))
+
+
+def of_moments(name, combine, count):
+    functional = moment_functional(combine, count)
 
     def case(rng):
         time, event, entry = rows(rng, name.endswith("entry"))
@@ -113,8 +121,6 @@ def cauchy(rng):
 
     def log_likelihood(location, log_scale, xp=np):
         return (log_scale - xp.log(xp.exp(2 * log_scale) + (y - location) ** 2)).sum(axis=-1)
-
-    import jax.numpy as jnp
 
     model = lk.model(lambda p: log_likelihood(p["at"], p["log_scale"], jnp), {"at": np.median(y), "log_scale": 0.0})
     start, weights = np.array(list(lk.maximize(model).parameters.values())), rng.choice([0.0, 1.0, 3.0])
@@ -187,7 +193,7 @@ def problem(kind, seed):
                 break
         except (ValueError, FloatingPointError):  # such as a risk set that empties
             pass
-    top, estimate = case.log_likelihood(case.start[None]), case.value(case.start[None])[0]
+    top = case.log_likelihood(case.start[None])
     around = case.value(case.start + rng.normal(size=(40, len(case.start))) * rng.choice([0.4, 0.8]))
     side, spread = rng.choice([-1, 1]), around.std()
     value = side * np.sort(side * around)[rng.choice([-1, -1, -3])]
@@ -200,7 +206,7 @@ def problem(kind, seed):
         furthest = least(case, lambda x: -side * case.value(x) / spread, lambda x: CUTOFF - statistic(x), "ineq", rng)
         return lowest, -side * spread * furthest
 
-    return case, value, side, abs(spread) + 0 * estimate, judge
+    return case, value, side, spread, judge
 
 
 def faults(case, value, side, spread, judged):
@@ -222,7 +228,29 @@ def run(kind, seed):
     return faults(*posed, judge())
 
 
+def batch_differences(count, name, combine, moments):
+    """For each sample, how far a batch's statistic and limits are from those of plain calls."""
+    rng, functional = np.random.default_rng(0), moment_functional(combine, moments)
+    time = np.sort(rng.lognormal(1.5, 1.0, (count, 12)))
+    event = (rng.random(time.shape) < 0.8) | (np.arange(12) == 11)
+    entry = time * rng.random(time.shape) * (rng.random(time.shape) < 0.5) * (np.arange(12) < 11)
+
+    def answers(time, event, entry, value):
+        data = lk.censored(time, event, entry=entry if name.endswith("entry") else None)
+        interval = lk.el_interval(data, functional, support="events")
+        return lk.el_test(data, functional.equals(value), support="events").statistic, interval.low, interval.high
+
+    estimates = np.array([functional(lk.kaplan_meier(lk.censored(*own))) for own in zip(time, event, strict=True)])
+    inputs = time, event, entry, estimates * rng.choice([0.6, 0.75, 1.2], count)
+    batch = np.transpose(jax.jit(jax.vmap(answers))(*inputs))
+    plain = np.array([answers(*own) for own in zip(*inputs, strict=True)])
+    return abs(np.subtract(batch, plain, out=np.zeros(plain.shape), where=batch != plain)).max(axis=1)
+
+
 if __name__ == "__main__":
     for kind in sys.argv[2:] or KINDS:
         found = {seed: each for seed in range(int(sys.argv[1])) if (each := run(kind, seed))}
         print(kind, dict(Counter(fault for each in found.values() for fault in each)), list(found))
+    for batch in [] if sys.argv[2:] else [("skewness", skewness, 3), ("variation_with_entry", variation, 2)]:
+        differences = batch_differences(int(sys.argv[1]), *batch)
+        print(batch[0], "in a batch differs by more than 1e-6 in", np.flatnonzero(~(differences <= 1e-6)))
