@@ -182,7 +182,7 @@ def _iterate(
         status = select((remaining < last_step) & (change.dot(change) < 1), OK, UNCONVERGED)
         steps = select(size < np.inf, steps + 1, limit)
 
-        def damped() -> tuple[Array, Array, Number, Number]:
+        def damped() -> tuple[Array, Array, Number, Array]:
             length = TO_BOUNDARY / -relative_step.min(initial=-TO_BOUNDARY)
             length = length if convex else _line_search(likelihood, equations, here, shift, step, length)
             infeasible, certificate = target.certificate(likelihood, here, updated, length)
