@@ -88,6 +88,8 @@ TIE_TOLERANCE = 1e-10
 """Times that agree to this relative difference are one time."""
 QUANTILE_LEVEL = 1e-10
 """A survival this close to a quantile's level has reached it."""
+SIMPLEX_TOTAL = 1e-6
+"""How far from one the shares that a user gives may add up."""
 BAND_STEP = 1e-12
 """A band's limit that changes by less than this has not moved."""
 

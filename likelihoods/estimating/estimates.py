@@ -12,9 +12,9 @@ from likelihoods.curves.curve import Curve
 from likelihoods.estimating.checks import require_comparable, require_continuous, require_identified, require_random
 from likelihoods.estimating.differences import Differences
 from likelihoods.estimating.least_squares import least_squares
-from likelihoods.estimating.likelihood import Point, Profiled, whitening
+from likelihoods.estimating.likelihood import InnerMaximum, Profiled, whitening
 from likelihoods.estimating.moments import EstimatingFunction, Moments
-from likelihoods.estimating.problem import ThetaProblem, local_maxima
+from likelihoods.estimating.problem import ThetaProblem, local_maxima, theta_problem
 from likelihoods.estimating.scan import lowest
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import Parameter, parameter
@@ -114,7 +114,8 @@ class Estimate(HasStatus, Tabular, Model):
         return self
 
     def problem(self, functionals: Sequence[Functional]) -> ThetaProblem:
-        return ThetaProblem.of(functionals, self.likelihood, *self.maximum()[1:])
+        self.maximum()  # which refuses if there is none
+        return theta_problem(functionals, self.likelihood)
 
     @property
     def has_boundary(self) -> bool:
@@ -201,7 +202,7 @@ def el_estimate(
     return Estimate(test.estimate, covariance, test, test.status, likelihood)
 
 
-def _overidentification(point: Point, df: int, steps: Number) -> RatioTest:
+def _overidentification(point: InnerMaximum, df: int, steps: Number) -> RatioTest:
     status = Status.OK if point.statistic < np.inf else Status.INFEASIBLE
     statistic, curves = max(point.statistic, 0.0) * (df > 0), blank_unless_ok(status, point.curves)
     value, multipliers = point.moments.terms.sum() - point.statistic / 2, nan_unless_ok(status, point.multipliers)

@@ -26,7 +26,7 @@ KEPT = 6
 """How many inner maxima are kept, since a line search ends where the next step starts."""
 
 
-class Point:
+class InnerMaximum:
     """The maximum over the masses at one θ. Its `statistic` is `inf` outside the hull, and NaN if it was not found."""
 
     def __init__(self, moments: Moments, theta: np.ndarray, steps: np.ndarray):
@@ -80,18 +80,18 @@ class ProfileLikelihood(LogLikelihood):
     moments: Moments
     steps: np.ndarray
     """Where the search for each parameter's difference step starts."""
-    best: Point | None
+    best: InnerMaximum | None
     """The estimate, once it is known."""
-    kept: dict[bytes, Point] = field(default_factory=dict)
+    kept: dict[bytes, InnerMaximum] = field(default_factory=dict)
 
     @np.errstate(all="ignore")  # a trial far from the answer may overflow
-    def at(self, theta: np.ndarray) -> Point:
+    def at(self, theta: np.ndarray) -> InnerMaximum:
         refuse_traced("inference from estimating equations with traced values", theta)
         if self.best and (theta == self.best.theta).all():
             return self.best
         key = theta.tobytes()
         known = self.kept.pop(key, None)
-        point = self.kept[key] = known or Point(self.moments, theta, self.steps)
+        point = self.kept[key] = known or InnerMaximum(self.moments, theta, self.steps)
         for old in list(self.kept)[:-KEPT]:
             self.kept.pop(old, None)
         return point
@@ -111,18 +111,19 @@ class ProfileLikelihood(LogLikelihood):
 class Profiled(Parameters):
     """A `ProfileLikelihood` as the solver takes it, with steps that heed the masses behind it."""
 
+    log_likelihood: ProfileLikelihood
     root: Array
     """Its product with its transpose is the covariance of θ, (Gᵀ V⁻¹ G)⁻¹ under the unconstrained curve."""
 
     profiled = True
 
     @classmethod
-    def around(cls, here: Differences, best: Point | None = None) -> Self:
+    def around(cls, here: Differences, best: InnerMaximum | None = None) -> Self:
         """With `maximum` at that θ."""
         moments, ones = here.moments, np.ones(len(here.theta))
         root = here.steps[:, None] * np.linalg.pinv(whitening(here) @ here.jacobian(moments.masses))
-        units = Domain.real(len(ones)), here.theta, ERRORS * np.linalg.norm(root, axis=1), ones, ERRORS**2 * ones
-        return cls(ProfileLikelihood(moments, here.steps, best), *units, root)
+        profile, unit = ProfileLikelihood(moments, here.steps, best), ERRORS * np.linalg.norm(root, axis=1)
+        return cls(profile, Domain.real(len(ones)), here.theta, unit, ones, ERRORS**2 * ones, root)
 
     @property
     def moments(self) -> Moments:
@@ -134,13 +135,14 @@ class Profiled(Parameters):
     def rows(self, x: np.ndarray) -> np.ndarray:
         return self.moments.rows(self.parameters(x))
 
-    def point(self, x: np.ndarray) -> Point:
+    def point(self, x: np.ndarray) -> InnerMaximum:
         return self.log_likelihood.at(self.parameters(x))
 
     def excess(self, x: np.ndarray) -> float:
         """The statistic against the estimate."""
-        point = self.point(x)
-        excess = point.statistic - self.log_likelihood.best.statistic
+        point, best = self.point(x), self.log_likelihood.best
+        assert best is not None
+        excess = point.statistic - best.statistic
         require(
             not excess < -SAME_STATISTIC,
             Status.UNCONVERGED,

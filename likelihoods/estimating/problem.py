@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelihoods.arrays import Array, Number, as_floats, traced
+from likelihoods.arrays import Array, as_floats, traced
 from likelihoods.estimating.likelihood import Profiled
 from likelihoods.estimating.scan import lowest, valleys
 from likelihoods.functionals.base import Functional
@@ -14,7 +14,7 @@ from likelihoods.solvers.constrained import with_equalities
 from likelihoods.solvers.equations import LinearEquations
 from likelihoods.solvers.newton import Iterate
 from likelihoods.solvers.structured import Solution
-from likelihoods.status import Status, StatusCode, refuse_traced
+from likelihoods.status import Status, refuse_traced
 from likelihoods.tolerances import NEGLIGIBLE, SAME_STATISTIC
 
 FAR = 2.0**20
@@ -25,29 +25,8 @@ FAR = 2.0**20
 class ThetaProblem(Problem):
     likelihood: Profiled
 
-    @staticmethod
-    @np.errstate(all="ignore")
-    def of(  # type: ignore[override]
-        functionals: Sequence[Functional], likelihood: Profiled, steps: Number, status: StatusCode
-    ) -> "ThetaProblem":
-        """Functionals that are linear in θ, both near the estimate and far on either side, compile nothing."""
-
-        def values(x: np.ndarray) -> list[np.ndarray]:
-            curves = [likelihood.log_likelihood.curve(likelihood.parameters(x))]
-            found = [functional.evaluate(curves) for functional in functionals]
-            refuse_traced("a search with traced functionals", found)
-            return [np.zeros(0), *map(np.ravel, found)]
-
-        ones, count = likelihood.maximum, len(likelihood.maximum)
-        checks = np.outer([0.1, FAR, -FAR], np.cos(np.arange(count)) + 0.1)
-        centre = np.concatenate(parts := values(ones))
-        changes = np.array([np.concatenate(values(ones + move)) for move in [*FAR * np.eye(count), *checks]]) - centre
-        rows = changes[:count].T / FAR
-        errors, sizes = abs(changes[count:] - checks @ rows.T), abs(checks) @ abs(rows.T) + abs(centre)
-        if (errors - NEGLIGIBLE * sizes <= 0).all():  # which an overflow is not
-            equations = LinearEquations(rows), centre - rows @ ones, tuple(map(len, parts[1:]))
-            return ThetaProblem(functionals, likelihood, likelihood.curves(ones), *equations, steps, status)
-        return ThetaProblem(**vars(Problem.of(functionals, likelihood, steps, status)))
+    def about(self, functionals: Sequence[Functional]) -> Problem:
+        return theta_problem(functionals, self.likelihood)
 
     @np.errstate(all="ignore")
     def starts(self, targets: Array, signs: np.ndarray, active: Array) -> list[Array] | Solution:
@@ -80,6 +59,28 @@ class ThetaProblem(Problem):
         starts = [each for each in valleys(likelihood, x, np.eye(len(x)), floor + cutoff).starts if any(each != x)]
         found = (each.x for each in local_maxima(likelihood, starts))
         return [each for each in found if SAME_STATISTIC < likelihood.excess(each) < cutoff]
+
+
+@np.errstate(all="ignore")
+def theta_problem(functionals: Sequence[Functional], likelihood: Profiled) -> ThetaProblem:
+    """Functionals that are linear in θ, both near the estimate and far on either side, compile nothing."""
+
+    def values(x: np.ndarray) -> list[np.ndarray]:
+        curves = [likelihood.log_likelihood.curve(likelihood.parameters(x))]
+        found = [functional.evaluate(curves) for functional in functionals]
+        refuse_traced("a search with traced functionals", found)
+        return [np.zeros(0), *map(np.ravel, found)]
+
+    ones, count = likelihood.maximum, len(likelihood.maximum)
+    checks = np.outer([0.1, FAR, -FAR], np.cos(np.arange(count)) + 0.1)
+    centre = np.concatenate(parts := values(ones))
+    changes = np.array([np.concatenate(values(ones + move)) for move in [*FAR * np.eye(count), *checks]]) - centre
+    rows = changes[:count].T / FAR
+    errors, sizes = abs(changes[count:] - checks @ rows.T), abs(checks) @ abs(rows.T) + abs(centre)
+    if (errors - NEGLIGIBLE * sizes <= 0).all():  # which an overflow is not
+        equations = LinearEquations(rows), centre - rows @ ones, tuple(map(len, parts[1:]))
+        return ThetaProblem(functionals, likelihood, likelihood.curves(ones), *equations, 0, Status.OK)
+    return ThetaProblem(**vars(Problem.of(functionals, likelihood, 0, Status.OK)))
 
 
 @np.errstate(all="ignore")

@@ -28,7 +28,7 @@ Valleys = dict[bytes, float]
 """The statistic at each."""
 
 
-class Found(NamedTuple):
+class Starts(NamedTuple):
     starts: list[np.ndarray]
     """The lowest first."""
     infeasible: bool
@@ -36,7 +36,7 @@ class Found(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def valleys(profile: Profiled, centre: np.ndarray, directions: np.ndarray, ceiling: float | None) -> Found:
+def valleys(profile: Profiled, centre: np.ndarray, directions: np.ndarray, ceiling: float | None) -> Starts:
     """Those that `directions` lead to from `centre`: on the line of one, or in the planes of pairs of several.
 
     They are all that may be below the `ceiling` of the statistic, or without one, all that may be the lowest.
@@ -47,18 +47,18 @@ def valleys(profile: Profiled, centre: np.ndarray, directions: np.ndarray, ceili
         found |= search.plane(centre, directions[index], directions[index - 1])
     starts = map(np.frombuffer, sorted(found, key=found.__getitem__))
     determined = [start for start in starts if profile.moments.determined(profile.parameters(start))]
-    return Found(determined, search.refuted)
+    return Starts(determined, search.infeasible)
 
 
 @np.errstate(all="ignore")
-def lowest(profile: Profiled, held: np.ndarray, targets: np.ndarray) -> Found:
+def lowest(profile: Profiled, held: np.ndarray, targets: np.ndarray) -> Starts:
     """The valleys that may hold the least statistic with `held @ x = targets`."""
     moments, gap = profile.moments, targets - held @ profile.maximum
     shift, _, determined, _ = np.linalg.lstsq(held, gap)
     centre = profile.maximum + shift
     if determined == len(centre):
         statistic = profile.point(centre).statistic
-        return Found([centre] * bool(statistic < np.inf), statistic == np.inf)
+        return Starts([centre] * bool(statistic < np.inf), statistic == np.inf)
     # The free parameters start from their regression on the others, if g is defined there.
     root = profile.root / profile.unit[:, None]
     regressed = profile.maximum + root @ np.linalg.lstsq(held @ root, gap)[0]
@@ -67,15 +67,15 @@ def lowest(profile: Profiled, held: np.ndarray, targets: np.ndarray) -> Found:
     directions *= abs(directions) > ROUND_OFF
     starts, infeasible = valleys(profile, centre, directions, None)
     if starts or len(directions) == 1 or not _defined(profile.rows(centre)):
-        return Found(starts[:VALLEYS], infeasible)
-    if any(_refuted_alone(profile, centre, directions / ERRORS, index) for index in range(len(directions))):
-        return Found([], True)
+        return Starts(starts[:VALLEYS], infeasible)
+    if any(_infeasible_alone(profile, centre, directions / ERRORS, index) for index in range(len(directions))):
+        return Starts([], True)
     matched = least_squares(moments, profile.parameters(centre), held / profile.unit)
     centre = profile.vector(least_squares(moments, matched, held / profile.unit, any_curve=True))
-    return Found(valleys(profile, centre, directions, None).starts[:VALLEYS], False)
+    return Starts(valleys(profile, centre, directions, None).starts[:VALLEYS], False)
 
 
-def _refuted_alone(profile: Profiled, centre: np.ndarray, directions: np.ndarray, index: int) -> bool:
+def _infeasible_alone(profile: Profiled, centre: np.ndarray, directions: np.ndarray, index: int) -> bool:
     """Whether the equations that only one of `directions` may change are infeasible all along it."""
     own, others = directions[index], np.exp(-np.arange(len(directions) - 1)) @ np.delete(directions, index, axis=0)
     pairs = [(profile.rows(centre + node * own), profile.rows(centre + node * (own + others))) for node in NODES]
@@ -99,7 +99,7 @@ class _Search:
 
     def __init__(self, profile: Profiled, ceiling: float | None, coarse: bool):
         self.profile, self.ceiling, self.coarse = profile, ceiling, coarse
-        self.least, self.rank, self.refuted = np.inf, 0, False
+        self.least, self.rank, self.infeasible = np.inf, 0, False
         self.spacing = SPACING * (1 + coarse)
         self.spread = (profile.moments.masses @ profile.moments.masses) ** -0.5
         """About a standard deviation, in standard errors."""
@@ -123,7 +123,7 @@ class _Search:
         return {x: height for node in bottoms for x, height in lines[node].items()}
 
     def line(self, centre: np.ndarray, direction: np.ndarray) -> Valleys:
-        """The best segment is halved first, until it is short, out of reach, or proved to be infeasible."""
+        """The best segment is halved first, until it is short, above the bound, or proved to be infeasible."""
         profile, moments, likelihood = self.profile, self.profile.moments, self.profile.moments.likelihood
         solve = likelihood.expand(moments.masses).solve
         heights: dict[float, float] = {}
@@ -160,7 +160,7 @@ class _Search:
                 short = length < self.spacing * max(self.spread, distance)
                 heappush(queue, (max(distance - length / 4, distance / 2 * (len(ends) - 1)), left, right, short))
 
-        def refuted(left: float, right: float) -> bool:
+        def infeasible(left: float, right: float) -> bool:
             three = [rows(node) for node in (left, (left + right) / 2, right)]
             return all(map(_defined, three)) and outside_hull(moments, *three)
 
@@ -175,11 +175,11 @@ class _Search:
                 break
             _, left, right, short = heappop(queue)
             done = short and ((height(left), height(right)) != (np.inf, np.inf) or self.coarse)
-            done = done or ((short or self.least == np.inf) and refuted(left, right))
+            done = done or ((short or self.least == np.inf) and infeasible(left, right))
             if not done and right - left > (1e-3 if self.coarse else NEGLIGIBLE) * (1 + abs(left)):
                 add(left, (left + right) / 2)
                 add((left + right) / 2, right)
-        self.refuted = not (self.coarse or queue) and all(each == np.inf for each in heights.values())
+        self.infeasible = not (self.coarse or queue) and all(each == np.inf for each in heights.values())
         return {(centre + node * direction).tobytes(): heights[node] for node in _minima(heights)}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from likelihoods.arrays import STATIC, Array, ArrayLike, Flag, Number, as_floats, join, namespace, pytree
 from likelihoods.groups import max_by, pick, sum_by
 from likelihoods.status import Status, StatusCode, require, worst
+from likelihoods.tolerances import SIMPLEX_TOTAL
 
 Kind = Literal["real", "positive", "probability", "simplex"]
 
@@ -136,7 +137,7 @@ class Layout:
         """The vector of a dict of `values`, which may be on the boundary, and its status."""
         self.check_shapes(argument, values)
         x, domain = join([_entries(kind, as_floats(values[name]), 1.0) for name, kind, _ in self.entries]), self.domain
-        inside = (abs(x) < np.inf) & (~domain.bounded | (x >= 0)) & (abs(domain.normalised(x) - x) < 1e-6)
+        inside = (abs(x) < np.inf) & (~domain.bounded | (x >= 0)) & (abs(domain.normalised(x) - x) < SIMPLEX_TOTAL)
         valid = require(
             inside.all(), Status.INVALID, lambda: f"{argument} is outside the domain of {self.names(~inside)}"
         )
@@ -166,7 +167,7 @@ def _checked(name: str, start: Start) -> tuple[Array, StatusCode]:
     elif start.kind == "probability":
         inside, rule = (value > 0) & (value < 1), "strictly between 0 and 1"
     elif start.kind == "simplex":
-        inside = (value > 0) & (abs(value.sum(axis=-1, keepdims=True) - 1) < 1e-6)
+        inside = (value > 0) & (abs(value.sum(axis=-1, keepdims=True) - 1) < SIMPLEX_TOTAL)
         rule = "above zero, and add up to one"
     valid = require(
         (xp.isfinite(value) & inside).all(), Status.INVALID, lambda: f"the start of {name!r} must be {rule}"

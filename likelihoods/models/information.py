@@ -28,7 +28,7 @@ def definite_solve(information: Array, spread: Array | None = None) -> tuple[Sol
     xp = namespace(information)
 
     def whitening(matrix: Array, ridge: Array) -> Array:
-        return inverse_root(matrix + ridge * fixed(added)).reshape(matrix.shape)
+        return inverse_root(matrix + ridge * fixed(added))
 
     def indefinite(ridge: Array) -> Array:
         return ~xp.isfinite(whitening(fixed(information), ridge / 2).sum()) & (ridge < 1e30)
@@ -113,12 +113,9 @@ def _solve(information: MatrixFree, rhs: Array) -> Array:
     own = _probed(product, domain.bounded & free, x) if domain.unbounded < len(x) else 0.0
     diagonal = xp.where(domain.bounded, xp.maximum(abs(own), information.added), abs(information.curvature))
     inverse = divide(free, diagonal + (diagonal == 0))
-    kept = (
-        free * (1 - information.added * inverse).clip(ROUND_OFF, 1) ** 0.5 / unit
-    )  # the model's knows nothing of `added`
-    return conjugate_gradients(
-        precondition, lambda step, _: product(step), rhs, lambda square: information.forcing(square)
-    )
+    # The model's preconditioner knows nothing of `added`.
+    kept = free * (1 - information.added * inverse).clip(ROUND_OFF, 1) ** 0.5 / unit
+    return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing)
 
 
 def unbounded_diagonal(product: Solve, domain: Domain) -> Array:

@@ -10,9 +10,7 @@ from likelihoods.arrays import (
     Array,
     Flag,
     Number,
-    all_true,
     any_true,
-    cond,
     divide,
     fixed,
     largest,
@@ -21,12 +19,10 @@ from likelihoods.arrays import (
     select,
     traced,
     when,
-    while_loop,
 )
 from likelihoods.models.domains import Domain
-from likelihoods.models.information import PROBES, Forcing, definite_solve, random_signs, unbounded_diagonal
-from likelihoods.models.parameters import LogLikelihood, Parameters, Point
-from likelihoods.models.protocol import Maximum
+from likelihoods.models.information import PROBES, Forcing, random_signs, unbounded_diagonal
+from likelihoods.models.parameters import LogLikelihood, Parameters
 from likelihoods.parameterisations.likelihood import Bounds, Expansion
 from likelihoods.solvers.constrained import with_equalities
 from likelihoods.solvers.equations import LinearEquations
@@ -39,21 +35,15 @@ from likelihoods.tolerances import (
     FLAT,
     GAIN_TO_BOUND,
     LAST_STEP_CURVED,
-    LAST_STEP_LINEAR,
     RESOLVED,
     ROUND_OFF,
-    RUNAWAY_STEP,
-    STALLED,
-    STATIONARY,
 )
 
-APPROACH, STANDARD = Effort(200, 4e-4), Effort(200, LAST_STEP_LINEAR)
-POLISH = Effort(200, LAST_STEP_CURVED)
-ROUNDS = 5
+APPROACH, POLISH = Effort(200, 4e-4), Effort(200, LAST_STEP_CURVED)
 STRIDE = 4.0
 """How many times further than elsewhere one step of the approach may go."""
 LEAP = 20.0
-"""The most that an entry grows in one step because it looks like the rate of a count."""
+"""The most that an entry grows in one step because it behaves as the rate of a count does."""
 INFLATED = 1e10
 """A variance this many times the one that the other parameters would leave is not told from an infinite one."""
 _NONE = np.zeros(0)
@@ -61,27 +51,29 @@ _NONE = np.zeros(0)
 
 @pytree
 class _Approach(Parameters):
-    """The same with steps in the logarithms of the bounded entries, which cross orders of magnitude and never a bound.
+    """Steps in the logarithms of the bounded entries, which cross orders of magnitude and never a bound.
 
-    An entry's wish to fall counts as information, as it does in those logarithms (Coleman and Li's scaling). So does
-    part of a wish to rise, or a speck that wants to be large would shorten the steps of all the rest.
+    A negative slope counts as information, as it does in those logarithms (Coleman and Li's scaling). So does part of
+    a positive one, or a tiny entry that must grow large would shorten the steps of all the rest.
     """
 
     def relaxed(self, x: Array) -> tuple[Expansion, Array, Array]:
         """The expansion, the Newton step, and which entries it leaves alone because they are as good as at zero."""
 
-        def wish(gradient: Array) -> Array:
+        def scaling(gradient: Array) -> Array:
             slope = self.reduced(x, gradient) * self.domain.bounded
             return divide(namespace(slope).maximum(-slope, slope / STRIDE), abs(x))
 
-        expansion = self.expansion(x, wish, Forcing(1e-4, 0.1, RESOLVED))
+        expansion = self.expansion(x, scaling, Forcing(1e-4, 0.1, RESOLVED))
         step = expansion.solve(expansion.gradient[None])[0]
-        spent = self.domain.bounded & (step < -0.3 * x) & (x * abs(self.reduced(x, expansion.gradient)) < GAIN_TO_BOUND)
-        return expansion, step, spent
+        vanished = (
+            self.domain.bounded & (step < -0.3 * x) & (x * abs(self.reduced(x, expansion.gradient)) < GAIN_TO_BOUND)
+        )
+        return expansion, step, vanished
 
     def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        expansion, step, spent = self.relaxed(x)
-        return Expansion(expansion.gradient, lambda _: (step * ~spent)[None])
+        expansion, step, vanished = self.relaxed(x)
+        return Expansion(expansion.gradient, lambda _: (step * ~vanished)[None])
 
     def moved(self, x: Array, step: Array) -> Array:
         xp, bounded = namespace(x, step), self.domain.bounded
@@ -93,33 +85,9 @@ class _Approach(Parameters):
         return select(xp.isfinite(moved).all(), self.domain.normalised(moved), x)  # to say where it ran to
 
     def relative_step(self, x: Array, step: Array) -> Array:
-        # A stride is allowed, but not taken on trust: it must still show as large enough to need a line search.
+        # A long step is allowed, but must still show as large enough to need a line search.
         size = abs(super().relative_step(x, step))
         return -namespace(size).maximum(size / STRIDE, size.clip(max=0.5))
-
-
-@pytree
-class _Standardised(Parameters):
-    """The same for a few parameters on a scale of one, which are x itself."""
-
-    def terms(self, x: Array) -> Array:
-        return self.log_likelihood.value(x)[None]
-
-    def expand(self, x: Array, extra: Array | None = None) -> Expansion:
-        return self.scaled(x, *self.log_likelihood.derivatives(x))
-
-    def scaled(self, x: Array, gradient: Array, information: Array) -> Expansion:
-        if self.domain.unbounded < len(x):  # Coleman and Li's scaling, without which steps would jam against a bound
-            information = information - namespace(x).diag(divide(gradient * (self.domain.bounded & (gradient < 0)), x))
-        return Expansion(gradient, *definite_solve(information))
-
-    def relative_step(self, x: Array, step: Array) -> Array:
-        relative = -abs(step) / (2 + abs(x))
-        return (
-            relative
-            if self.domain.unbounded == len(x)
-            else namespace(x, step).where(self.domain.bounded, divide(step, x), relative)
-        )
 
 
 class Found(NamedTuple):
@@ -157,95 +125,6 @@ class Found(NamedTuple):
         )
 
 
-def maximum(
-    log_likelihood: LogLikelihood,
-    domain: Domain,
-    start: Array,
-    names: Callable[[Array], str],
-    known: Array | None = None,
-) -> Maximum:
-    """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on.
-
-    A `known` maximiser has only to be checked.
-    """
-    likelihood, found = _search(log_likelihood, domain, *fixed((start, known)))
-    return Maximum(likelihood, found.steps, found.status(names))
-
-
-class _Look(NamedTuple):
-    """The Newton step from `x`, and the entries that are `flat` there, or `running` away with nothing to gain."""
-
-    x: Array
-    point: Point
-    step: Array
-    size: Array
-    flat: Array
-    running: Array
-    steps: Number = 0
-    rounds: Number = 0
-
-
-@compiled_if_traced
-def standard_maximum(
-    log_likelihood: LogLikelihood, domain: Domain, start: Array, weight: Array
-) -> tuple[Array, Point, Found]:
-    """The maximum inside the domain, for a few parameters on a scale of one whose derivatives keep their digits.
-
-    There is one just if Newton's steps shrink, so none of `maximum`'s probes are needed. `weight` is that of one row.
-    The maximum has no derivative, and comes with the expansion there.
-    """
-    # A traced search looks at the start only for its value, and the rest is dead code.
-    value, gradient, information = point = Point(log_likelihood.value(start), *log_likelihood.derivatives(start))
-    negligible, size = FLAT * (weight + abs(value)), len(start)
-    unused = np.zeros(0)
-    likelihood = _Standardised(log_likelihood, domain, unused, unused, start, unused, negligible=negligible)
-    xp, none = namespace(negligible), np.zeros(size, bool)
-
-    def look(x: Array, last: _Look) -> _Look:
-        value, gradient, information = point = log_likelihood.expand(x)
-        _, solve, modification = likelihood.scaled(x, gradient, information)
-        covariance, curvature = solve(np.eye(size)), information.diagonal()
-        step, inflation = gradient.dot(covariance), covariance.diagonal() * curvature
-        flat, moving = ~((curvature > 0) & (inflation < 1 / ROUND_OFF)), abs(likelihood.relative_step(x, step))
-        if modification is not None:
-            flat |= modification(np.ones(size)).any() & (inflation > inflation.max() / 20)
-
-        def running() -> Array:
-            length = abs(step / xp.where(domain.bounded, x, 1.0))
-            own = (length > largest(length) / 20) & (largest(moving) > xp.maximum(RUNAWAY_STEP, last.size / 4))
-            # Further out a slope vanishes in round-off, so only a gain shows that it was not running after all.
-            return select(any_true(last.running) & (value - last.point.value < 100 * negligible), last.running, own)
-
-        level = (step.dot(gradient) < 100 * negligible) & ((largest(moving) > RUNAWAY_STEP) | any_true(last.running))
-        return _Look(x, point, step, largest(moving), flat, cond(level, running, lambda: none))
-
-    def advance(last: _Look) -> _Look:
-        near = _unconstrained(likelihood, last.x, STANDARD)
-        rounds = select(near.status == OK, last.rounds + 1, ROUNDS)
-        return look(near.x, last)._replace(steps=last.steps + near.steps, rounds=rounds)
-
-    # An outlier can hide a slope for a few steps, so one search that ends where the likelihood is level proves nothing.
-    blank = point if xp is np else Point(value, 0 * start, np.eye(size))
-    first = _Look(start, blank, 0 * start, xp.asarray(np.inf), none, none)
-    near = xp is np and all_true(abs(gradient) <= STALLED * information.diagonal())
-    last = look(start, first) if near else first
-    last = while_loop(lambda last: (last.size > STATIONARY) & (last.rounds < ROUNDS), advance, last)
-    settled = last.size < RUNAWAY_STEP
-    unbounded = last.running | last.flat & settled
-    if xp is np and any_true(unbounded):  # which only words the error
-        unbounded &= ~look(start, first).flat.any()
-    found = Found(last.steps, settled | any_true(last.running), unbounded, last.flat | last.running)
-    return last.x + last.step * (last.size < STALLED), last.point, found
-
-
-@compiled_if_traced
-def implicit_maximum(log_likelihood: LogLikelihood, domain: Domain, known: Array) -> Array:
-    """A `known` maximum inside the domain, as a function of whatever the log likelihood depends on."""
-    likelihood = Parameters(log_likelihood, domain, known, np.ones(len(known)), known, np.zeros(0))
-    x = namespace(known).where(domain.bounded, known, 1.0)
-    return likelihood.parameters(_implicit(replace(likelihood, maximum=x)))
-
-
 def centred(
     log_likelihood: LogLikelihood,
     domain: Domain,
@@ -273,19 +152,21 @@ def centred(
     return replace(likelihood, bounds=_bounds(fixed(likelihood), point, np.zeros(len(x), bool)), inactive_bounds=True)
 
 
-def _unconstrained(likelihood: Parameters, x: Array, effort: Effort) -> Iterate:
-    return newton(
-        likelihood, _no_equations(x), Target(_NONE, _NONE, _NONE), Iterate(x, _NONE, np.zeros((0, 0))), effort
-    )
+def unconstrained(likelihood: Parameters, x: Array, effort: Effort) -> Iterate:
+    return newton(likelihood, _no_equations(x), Target(_NONE, _NONE, _NONE), _iterate(x), effort)
 
 
 def _no_equations(x: Array) -> LinearEquations:
     return LinearEquations(np.zeros((0, len(x))))
 
 
-def _implicit(likelihood: Parameters) -> Array:
-    solved = Iterate(likelihood.maximum, _NONE, np.zeros((0, 0)))
-    return differentiable(likelihood, _no_equations(solved.x), _NONE, solved)[0]
+def _iterate(x: Array) -> Iterate:
+    return Iterate(x, _NONE, np.zeros((0, 0)))
+
+
+def implicit(likelihood: Parameters) -> Array:
+    """Its `maximum`, with the derivative that the score equations give it."""
+    return differentiable(likelihood, _no_equations(likelihood.maximum), _NONE, _iterate(likelihood.maximum))[0]
 
 
 def _curvature(log_likelihood: LogLikelihood, domain: Domain, parameters: Array) -> Array:
@@ -301,9 +182,13 @@ def _error(curvature: Array) -> Array:
 
 
 @compiled_if_traced
-def _search(
+def maximum(
     log_likelihood: LogLikelihood, domain: Domain, start: Array, known: Array | None
 ) -> tuple[Parameters, Found]:
+    """The likelihood at the maximum that is reached from `start`, as a function of whatever it depends on.
+
+    A `known` maximiser has only to be checked. Neither it nor `start` may carry a derivative.
+    """
     bounded, still, xp = domain.unbounded < len(start), fixed(log_likelihood), namespace(start)
     first_curvature = _curvature(still, domain, start)
     error = _error(first_curvature)
@@ -312,21 +197,21 @@ def _search(
     limits = Bounds(0 * x, 1.0 * domain.bounded, x, 0 * x) if bounded else None
     approach = _Approach(still, domain, start, unit, x, first_curvature * unit**2, bounds=limits, negligible=0.0)
     if known is None:
-        near = _unconstrained(approach, x, APPROACH)
-        _, step, spent = approach.relaxed(near.x)
-        short = largest(abs(approach.relative_step(near.x, step * ~spent))) < APPROACH.last_step
-        point = approach.parameters(select(short, approach.moved(near.x, step * ~spent), near.x))
+        near = unconstrained(approach, x, APPROACH)
+        _, step, vanished = approach.relaxed(near.x)
+        short = largest(abs(approach.relative_step(near.x, step * ~vanished))) < APPROACH.last_step
+        point = approach.parameters(select(short, approach.moved(near.x, step * ~vanished), near.x))
     else:
-        near, spent = Iterate(x, _NONE, _NONE, status=OK), domain.bounded & (known == 0)
-        point = known + spent * ROUND_OFF * start
-    likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~spent, 1.0))
+        near, vanished = Iterate(x, _NONE, _NONE, status=OK), domain.bounded & (known == 0)
+        point = known + vanished * ROUND_OFF * start
+    likelihood = centred(still, domain, point).face(xp.where(domain.bounded, point * ~vanished, 1.0))
     if bounded:
-        doubtful = spent | ((near.status != OK) & (point < start / 10))
+        doubtful = vanished | ((near.status != OK) & (point < start / 10))
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, doubtful), inactive_bounds=True)
         careful = replace(likelihood, negligible=0.0, forcing=likelihood.forcing._replace(absolute=RESOLVED))
         solved = with_equalities(careful, _no_equations(x), _NONE, np.zeros(0, bool), likelihood.maximum).solved
     else:  # on a curved ridge, any slope that is left would pass for curvature along it
-        solved = _unconstrained(replace(likelihood, negligible=0.0), likelihood.maximum, POLISH)
+        solved = unconstrained(replace(likelihood, negligible=0.0), likelihood.maximum, POLISH)
     likelihood = likelihood.face(select(solved.status == OK, solved.x, likelihood.maximum))
     if bounded:
         likelihood = replace(likelihood, bounds=_bounds(likelihood, start, likelihood.maximum == 0))
@@ -336,12 +221,12 @@ def _search(
     level, flat = _examined(likelihood, before * faded)
     settled = (solved.status == OK) & level & (abs(likelihood.terms(likelihood.maximum)[0]) < np.inf)
     growth = xp.log(divide(point, abs(start)) + ~domain.bounded)
-    travel = abs(xp.where(domain.bounded, growth * ~(spent & settled), (point - start) / xp.maximum(unit, error)))
+    travel = abs(xp.where(domain.bounded, growth * ~(vanished & settled), (point - start) / xp.maximum(unit, error)))
     unbounded = (travel > xp.maximum(5.0, travel.max() / 20)) & (flat | ~settled)
 
     if traced(solved.x):
         likelihood = replace(likelihood, log_likelihood=log_likelihood)
-        likelihood = replace(likelihood, maximum=_implicit(likelihood))
+        likelihood = replace(likelihood, maximum=implicit(likelihood))
     return likelihood, Found(near.steps + solved.steps, settled, unbounded, flat)
 
 
@@ -373,9 +258,8 @@ def _examined(likelihood: Parameters, curvature: Array) -> tuple[Array, Array]:
     load = (random_signs(len(x)) + np.sin(np.arange(len(x))) / 2) * share * curvature**0.5
     gradient, solve, modification = likelihood.expansion(x, lambda _: curvature / INFLATED / 100, Forcing(1e-3, 1e-3))
     # On a bound, a slope that still shows at the scale of round-off is that of a logarithm.
-    slope = abs(likelihood.reduced(x, gradient)) * xp.where(
-        bounded, likelihood.just_inside(x), divide(1.0, curvature**0.5)
-    )
+    unit = xp.where(bounded, likelihood.just_inside(x), divide(1.0, curvature**0.5))
+    slope = abs(likelihood.reduced(x, gradient)) * unit
     response = abs(solve(load[None])[0]) * curvature**0.5
 
     upturned = (likelihood.curvature < 0) & (likelihood.domain.unbounded <= PROBES)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import field
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +13,7 @@ from likelihoods.curves.curve import Curve
 from likelihoods.curves.padding import Vetted, ignores_trailing
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.smooth import Smooth
+from likelihoods.models.parameters import remembered
 from likelihoods.parameterisations.likelihood import Curvature, Likelihood
 from likelihoods.programs import Program
 from likelihoods.solvers.equations import SmoothEquations
@@ -66,16 +67,12 @@ class PaddedEquations(_CurveEquations):
     def _smooth_at(self, x: Array) -> bool:
         """A mass of zero can spoil the derivatives of a function whose value it does not change, such as a root."""
         values, jacobian = self.linearise(x)
-        self._seen["first"] = x, jacobian
+        vars(self)["_first"] = x, jacobian
         return all(np.isfinite(each).all() for each in (values, jacobian, self._product(x, np.ones(len(values)), x)))
 
     @cached_property
     def _whole(self) -> _CurveEquations:
         return _CurveEquations(self.program, self.constants, self.likelihood)
-
-    @cached_property
-    def _seen(self) -> dict[str, Any]:
-        return {"latest": (b"", None)}
 
     def _spread(self, x: Array) -> Array:
         spread = np.zeros(len(self.likelihood.maximum))
@@ -87,14 +84,8 @@ class PaddedEquations(_CurveEquations):
     def values(self, x: Array) -> Array:
         return self.linearise(x)[0] if namespace(self.real, x) is np else self._whole.values(self._spread(x))
 
+    @remembered
     def linearise(self, x: Array) -> tuple[Array, Array]:
-        if namespace(self.real, x) is jnp:
-            return self._linearised(x)
-        if self._seen["latest"][0] != x.tobytes():  # a solve asks about most points more than once
-            self._seen["latest"] = x.tobytes(), self._linearised(x)
-        return self._seen["latest"][1]
-
-    def _linearised(self, x: Array) -> tuple[Array, Array]:
         values, jacobian = self._whole.linearise(self._spread(x))
         return values, jacobian.take(self.real, axis=1)
 
@@ -105,7 +96,7 @@ class PaddedEquations(_CurveEquations):
 
     def _has_bent(self, x: Array) -> Flag:
         """Many a user's function is linear. Steps need no curvature while its Jacobian is just what it was at first."""
-        first, jacobian = self._seen.get("first", (x, None))
+        first, jacobian = vars(self).get("_first", (x, None))
         return all_true(x == first) or any_true(self.linearise(x)[1] != jacobian)
 
     def _product(self, x: Array, multipliers: Array, direction: Array) -> Array:

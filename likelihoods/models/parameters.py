@@ -1,13 +1,15 @@
-"""Any smooth log likelihood of parameters with domains, as a likelihood."""
+"""Any smooth log likelihood of parameters with domains, as the solver takes it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import field, replace
+from functools import wraps
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, Number, divide, fixed, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Number, T, divide, fixed, namespace, pytree, traced
 from likelihoods.curves.curve import Curve
 from likelihoods.groups import pick
 from likelihoods.models.domains import Domain
@@ -23,6 +25,33 @@ class Point(NamedTuple):
     gradient: Array
     information: Any
     """A matrix, or the product with a large one."""
+
+    @classmethod
+    def by_autodiff(cls, log_likelihood: Callable[[Array], Array], parameters: Array) -> Self:
+        def score(at: Array) -> tuple[Array, tuple[Array, Array]]:
+            value, gradient = jax.value_and_grad(log_likelihood)(at)
+            return gradient, (value, gradient)
+
+        hessian, (value, gradient) = jax.jacfwd(score, has_aux=True)(parameters)
+        return cls(value, gradient, -hessian)
+
+
+def remembered(method: Callable[[Any, Array], T]) -> Callable[[Any, Array], T]:
+    """Keep the first and latest results: searches start from one point, and a line search ends at the next step."""
+
+    @wraps(method)
+    def remembering(self: object, x: Array) -> T:
+        if namespace(x) is not np:
+            return method(self, x)
+        kept, key = vars(self).setdefault("_kept", []), x.tobytes()
+        for at, result in kept:
+            if at == key:
+                return result
+        if not traced(result := method(self, x)):
+            kept[1:] = [(key, result)]
+        return result
+
+    return remembering
 
 
 class LogLikelihood(ABC):
@@ -60,7 +89,7 @@ class LogLikelihood(ABC):
 class Parameters(Likelihood):
     """Bounded parameters are entries of x. The rest are `origin + unit * (x - 1)`, so that x has a size of one."""
 
-    log_likelihood: Any
+    log_likelihood: LogLikelihood
     domain: Domain
     origin: Array
     unit: Array
@@ -124,9 +153,8 @@ class Parameters(Likelihood):
         if not callable(information):
             matrix = information * unit * unit[:, None] + xp.diag(added)
             unbounded = self.bounds is None and not self.domain.groups
-            return Expansion(
-                gradient, *(definite_solve(matrix) if unbounded else dense_solve(self.domain, x, free, matrix))
-            )
+            solve = definite_solve(matrix) if unbounded else dense_solve(self.domain, x, free, matrix)
+            return Expansion(gradient, *solve)
         inverse = self.log_likelihood.preconditioner(point)
         operator = MatrixFree(information, inverse, self.domain, x, free, unit, added, self.curvature, forcing)
         return Expansion(gradient, operator.solve)

@@ -10,18 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from likelihoods.arrays import STATIC, Array, UserFunction, join, pytree, traced
+from likelihoods.arrays import STATIC, Array, UserFunction, fixed, join, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import written_in_jax
 from likelihoods.models.domains import Layout
 from likelihoods.models.maximum import maximum
-from likelihoods.models.parameters import LogLikelihood
+from likelihoods.models.parameters import LogLikelihood, remembered
 from likelihoods.models.problem import Problem, require_curves
 from likelihoods.models.protocol import Maximum, Model
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Program
-from likelihoods.solvers.equations import SmoothEquations
+from likelihoods.solvers.equations import SmoothEquations, call_compiled
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, StatusCode, require, worst
 
@@ -105,9 +105,8 @@ class UserModel(Model, HoldsFunctions):
                 "does not hide a NaN or an infinity from a gradient, so make its arguments safe in every row"
             )
 
-        return function, worst(
-            self.status, require((abs(value[0]) < np.inf) & ~infinite.any(), Status.INVALID, message)
-        )
+        finite = require((abs(value[0]) < np.inf) & ~infinite.any(), Status.INVALID, message)
+        return function, worst(self.status, finite)
 
     def problem(self, functionals: Sequence[Functional]) -> Problem:
         # The estimate may leave no mass past the last time where other curves do, and the start is one of those.
@@ -121,13 +120,13 @@ class UserModel(Model, HoldsFunctions):
             return vars(self)["_fitted"]
         function, valid = self.checked
         try:
-            found = maximum(function, self.layout.domain, self.start, self.layout.names, self.known)
+            likelihood, found = maximum(function, self.layout.domain, *fixed((self.start, self.known)))
         except NotImplementedError as error:
             raise ValueError(
                 f"log_likelihood has no second derivative in JAX ({error}): write that term in another way"
             ) from error
-        fitted = Maximum(found.likelihood, found.steps, worst(valid, found.status))
-        if not traced(found):  # a tracer that was kept could outlive its transformation
+        fitted = Maximum(likelihood, found.steps, worst(valid, found.status(self.layout.names)))
+        if not traced(likelihood, found):  # a tracer that was kept could outlive its transformation
             vars(self)["_fitted"] = fitted
         return fitted
 
@@ -137,9 +136,8 @@ class UserModel(Model, HoldsFunctions):
         )
 
     def __repr__(self) -> str:
-        return (
-            f"Model({', '.join(f'{name}: {kind}{list(shape) or str()}' for name, kind, shape in self.layout.entries)})"
-        )
+        entries = (f"{name}: {kind}{list(shape) or ''}" for name, kind, shape in self.layout.entries)
+        return f"Model({', '.join(entries)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A traced program cannot be pickled, so the copy traces its functions again."""
@@ -215,15 +213,10 @@ class _Traced(LogLikelihood):
             return self.log_likelihood.values(parameters)[0]
         return self.linearised(parameters)[0][0]
 
+    @remembered
     def linearised(self, parameters: Array) -> tuple[Array, Array]:
-        """The value and the gradient. The latest are kept, since a line search ends where the next step starts."""
-        if traced(self, parameters):
-            return self.log_likelihood.linearise(parameters)
-        at, found = vars(self).get("_latest", (None, None))
-        if at is None or not np.array_equal(at, parameters):
-            found = self.log_likelihood.linearise(parameters)
-            vars(self)["_latest"] = np.array(parameters), found
-        return found
+        """The value and the gradient."""
+        return self.log_likelihood.linearise(parameters)
 
     def derivatives(self, parameters: Array) -> tuple[Array, Array | Callable[[Array], Array]]:
         gradient = self.linearised(parameters)[1][0]
@@ -235,7 +228,4 @@ class _Traced(LogLikelihood):
         return None if self.solve is None else Partial(_solved, self.solve, parameters)
 
     def curve(self, parameters: Array) -> Curve:
-        if traced(self.constants, parameters):
-            return self.structure.unflatten(self.program(self.constants, parameters))
-        with jax.core.eval_context():
-            return self.structure.unflatten([np.asarray(leaf)[()] for leaf in self.program(self.constants, parameters)])
+        return self.structure.unflatten(call_compiled(self.program, self.constants, parameters))

@@ -18,17 +18,11 @@ from likelihoods.forms.partial import Draws, check_ties
 from likelihoods.forms.risk_sets import RiskSets
 from likelihoods.groups import max_by, pick, sum_by
 from likelihoods.inference.results import Interval, TestResult
-from likelihoods.models.maximum import standard_maximum
-from likelihoods.models.parameters import Point
+from likelihoods.models.parameters import Parameters, Point
 from likelihoods.regression.cox_model import CoxModel
 from likelihoods.regression.design import Design
-from likelihoods.regression.likelihood import (
-    RegressionLikelihood,
-    covariance_at,
-    differentiable_maximum,
-    for_search,
-    quoted,
-)
+from likelihoods.regression.likelihood import RegressionLikelihood, inverted, quoted
+from likelihoods.regression.maximum import differentiable_maximum, for_search, standard_maximum
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
 from likelihoods.status import Status, StatusCode, nan_unless_ok, refuse_traced, require, worst
@@ -72,12 +66,20 @@ class CoxFit(Regression):
         data = censored(time, event, entry=entry, weights=weights)
         return _model(data, _risk_sets(data, self.strata), self.design, self.model.offset, self.ties)
 
+    def _centred(self) -> Parameters:
+        if self.robust:
+            raise ValueError(
+                "the likelihood ratio does not hold for a robust fit: use its `wald_test` or `wald_interval`"
+            )
+        return super()._centred()
+
     def _parameters_at(self, weights: Array) -> Array:
         if traced(self) or not self.weights.all():
             return super()._parameters_at(weights)
         # The score residuals give the same derivative, in shapes that do not depend on the risk sets.
         with np.errstate(all="ignore"):
-            dfbeta = covariance_at(self.model.expand(self.parameters)) @ self.model.score_residuals(self.parameters)
+            information = self.model.expand(self.parameters).information
+            dfbeta = inverted(information) @ self.model.score_residuals(self.parameters)
         return self.parameters + dfbeta @ (weights / self.weights - 1)
 
     @property
@@ -120,9 +122,8 @@ class CoxFit(Regression):
         points = start + np.arange(stop - start if xp is np else len(sets.time))
         time = xp.asarray(sets.time)[points]
         time = xp.where((points < stop) & (time <= last), time, last)
-        return EventTable.without_counts(time, last, self.open_ended[code]), xp.where(
-            points < stop, points, len(sets.time)
-        )
+        table = EventTable.without_counts(time, last, self.open_ended[code])
+        return table, xp.where(points < stop, points, len(sets.time))
 
     def subject(self, covariates: Any) -> Array:
         """One subject's covariates, on the scale of `parameters`."""
@@ -191,7 +192,7 @@ def cox(
         status = worst(some, finite, design.status, status)
         if traced(model):
             point = moving_as(point, model.expand(parameters := differentiable_maximum(model, parameters)))
-        covariance = model_covariance = covariance_at(point)
+        covariance = model_covariance = inverted(point.information)
         if robust := bool(robust) or clusters is not None:
             influence, enough = _by_cluster(covariance @ model.score_residuals(parameters), clusters, weights)
             covariance, status = influence @ influence.T, worst(status, enough)
@@ -228,11 +229,11 @@ def _model(data: CensoredData, sets: RiskSets, design: Design, offset: Number, t
 def maximise(model: CoxModel, design: Design, among: str = "") -> tuple[Array, Point, Number, StatusCode]:
     """The maximum of the partial likelihood, the expansion there, the number of steps and the status."""
     likelihood, size, events = RegressionLikelihood(model), len(design.names), model.sets.events.sum()
-    determined: StatusCode
-    zero, determined = np.zeros(size), Status.OK
+    determined: StatusCode = Status.OK
+    zero = np.zeros(size)
     start = model.rough_maximum(design.correlation) if len(model.weights) >= ROUGH_FROM and size else zero
     doubtful = traced(model) or not start.any()
-    if doubtful or not (covariance_at(likelihood.expand(start)).diagonal() * events < CLEARLY_DETERMINED).all():
+    if doubtful or not (inverted(likelihood.expand(start).information).diagonal() * events < CLEARLY_DETERMINED).all():
         # Whether the coefficients are determined does not depend on the offset, which could only hide it.
         information = (replace(model, offset=0.0) if np.ndim(model.offset) else likelihood).expand(zero).information
         varies = information.diagonal() > NO_INFORMATION * events

@@ -164,11 +164,8 @@ class CoxModel(RegressionModel):
         if namespace(values, tied) is not np or 8 * np.count_nonzero(tied) > len(tied):
             return slice(None), *self.sets.totals_and_events(values)
         times, rows = tied.nonzero()[0], np.append(tied, False)[self.sets.own].nonzero()[0]
-        return (
-            times,
-            self.sets.totals(values),
-            sum_by(times.searchsorted(self.sets.own[rows]), values[:, rows], len(times)),
-        )
+        failing = sum_by(times.searchsorted(self.sets.own[rows]), values[:, rows], len(times))
+        return times, self.sets.totals(values), failing
 
     def _by_log_sum_exp(self, log_risk: Array) -> tuple[Point, Denominators, Array, Array]:
         """The sure way. It also gives the mean of those who fail at each time, and the survivors' less that."""
@@ -183,12 +180,7 @@ class CoxModel(RegressionModel):
 
 
 def _expansion_by_autodiff(model: CoxModel, parameters: Array) -> Point:
-    def score(at: Array) -> tuple[Array, tuple[Array, Array]]:
-        value, gradient = jax.value_and_grad(model._stable_value)(at)
-        return gradient, (value, gradient)
-
-    hessian, (value, gradient) = jax.jacfwd(score, has_aux=True)(parameters)
-    return Point(value, gradient, -hessian)
+    return Point.by_autodiff(model._stable_value, parameters)
 
 
 def _residuals_by_autodiff(model: CoxModel, parameters: Array) -> Array:

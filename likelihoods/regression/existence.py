@@ -11,8 +11,9 @@ import numpy as np
 
 from likelihoods.arrays import Array, Flag, traced
 from likelihoods.regression.contributions import Contributions
+from likelihoods.regression.likelihood import quoted
 from likelihoods.status import UnidentifiedError
-from likelihoods.tolerances import TIE_TOLERANCE
+from likelihoods.tolerances import NEGLIGIBLE, RANK, TIE_TOLERANCE
 
 VANISHING_SCALE = (
     "the likelihood has no maximum: one time for each subject's covariates agrees with every row, so it never falls "
@@ -47,7 +48,7 @@ def require_maximum(contributions: Contributions, names: Sequence[str], *, free_
     ends, coefficients = np.hstack(rising), slice(len(names) + 1)
     if (direction := rising_direction(level[coefficients], ends[coefficients])) is not None:
         share = abs(direction[1:]) / abs(direction).max()
-        running = " and ".join(repr(name) for name, own in zip(names, share, strict=True) if own > 1e-3)
+        running = quoted(names, share > 1e-3)
         raise UnidentifiedError(
             f"the likelihood has no maximum: it is monotone in {running or 'the intercept'}, so the estimate is "
             "infinite. That happens when a category has no events, or only left-censored ones: merge or drop it"
@@ -78,5 +79,5 @@ def rising_direction(level: Array, rising: Array) -> Array | None:
     extra = nnls(ends, -total, maxiter=100 * len(ends))[0]
     direction = total + ends @ extra
     change = direction @ ends
-    certain = change.max() > 1e-12 * (len(extra) + extra.sum()) and change.min() >= -1e-9 * change.max()
+    certain = change.max() > RANK * (len(extra) + extra.sum()) and change.min() >= -NEGLIGIBLE * change.max()
     return direction @ basis if certain else None

@@ -26,8 +26,8 @@ class Solution(NamedTuple):
     point: Point
     steps: Number
     status: StatusCode
-    origin: Array
-    unit: Array
+    origin: Array = np.zeros(())
+    unit: Array = np.ones(())
     """The family predicts from `origin + unit * model.coefficients(parameters)`, for the design's columns."""
 
 

@@ -1,4 +1,4 @@
-"""Cox's model as a likelihood: the Poisson form in the baseline's jumps and the coefficients together."""
+"""Cox's full likelihood: the Poisson form in the baseline's jumps and the coefficients together."""
 
 from dataclasses import field, replace
 
@@ -56,14 +56,11 @@ class CoxHazards(Likelihood):
         columns, seen = self.model.columns, sets.events > 0
         risk = self.model.weights * xp.exp(self.model.log_risk(parameters))
         total = sets.totals(risk)
-        by_time, by_row, means = (
-            jumps * total,
-            risk * sets.accumulate(jumps),
-            sets.totals(columns * risk) * divide(seen, total),
-        )
+        by_time, by_row = jumps * total, risk * sets.accumulate(jumps)
+        means = sets.totals(columns * risk) * divide(seen, total)
         # The jumps' own information is diagonal, and taking it out leaves that of the partial likelihood.
         partial = (columns * by_row) @ columns.T - (means * by_time) @ means.T
-        whitening = inverse_root(partial).reshape(partial.shape)
+        whitening = inverse_root(partial)
 
         def solve(rows: Array) -> Array:
             on_jumps, on_parameters = rows[:, : len(jumps)], rows[:, len(jumps) :]

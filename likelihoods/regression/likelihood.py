@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
-import jax
 import numpy as np
 
-from likelihoods.arrays import STATIC, Array, Number, T, append, fixed, join, namespace, pytree, traced
+from likelihoods.arrays import STATIC, Array, Number, append, join, namespace, pytree
 from likelihoods.curves.curve import Curve, parameters_alone
 from likelihoods.functionals.parameters import Parameter
 from likelihoods.models.domains import Domain
-from likelihoods.models.maximum import centred, implicit_maximum
-from likelihoods.models.parameters import LogLikelihood, Parameters, Point
+from likelihoods.models.maximum import centred
+from likelihoods.models.parameters import LogLikelihood, Parameters, Point, remembered
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
 
@@ -26,15 +25,12 @@ class RegressionModel(ABC):
 
     standardised: ClassVar[bool] = True
     """Whether the parameters are on a scale of about one."""
+    free_scale: bool = False
+    """Whether they are β/σ and then 1/σ, in place of the coefficients β themselves."""
 
     @property
     def concave(self) -> bool:
         """Whether it is known to be."""
-        return False
-
-    @property
-    def free_scale(self) -> bool:
-        """Whether the parameters are β/σ and then 1/σ, in place of the coefficients β themselves."""
         return False
 
     @property
@@ -85,20 +81,8 @@ class RegressionLikelihood(LogLikelihood):
     def concave(self) -> bool:
         return self.model.concave
 
+    @remembered
     def expand(self, parameters: Array) -> Point:
-        """The first and the latest are kept: searches start from one point, and a line search ends at the next step."""
-        if namespace(parameters) is not np:
-            return self._expanded(parameters)
-        kept, key = vars(self).setdefault("_kept", []), parameters.tobytes()
-        for at, point in kept:
-            if at == key:
-                return point
-        point = self._expanded(parameters)
-        if namespace(*point) is np:
-            kept[1:] = [(key, point)]
-        return point
-
-    def _expanded(self, parameters: Array) -> Point:
         point = self.model.expand(parameters)
         return point if self.weight is None else Point(*(part / self.weight for part in point))
 
@@ -117,32 +101,17 @@ class RegressionLikelihood(LogLikelihood):
     @np.errstate(all="ignore")
     def about(self, maximum: Array) -> Parameters:
         """The likelihood whose maximum is at those parameters."""
-        model = self.model
-        return centred(
-            self, model.domain(len(maximum)), maximum, standardised=model.standardised, closed=not model.bounds_scale
-        )
+        model, domain = self.model, self.model.domain(len(maximum))
+        return centred(self, domain, maximum, standardised=model.standardised, closed=not model.bounds_scale)
 
 
-def covariance_at(point: Point) -> Array:
-    """The inverse of the information."""
-    whitening = inverse_root(point.information).reshape(point.information.shape)
+def inverted(information: Array) -> Array:
+    whitening = inverse_root(information)
     return whitening.T @ whitening
 
 
 def quoted(names: Sequence[str], marked: Array) -> str:
     return " and ".join(repr(name) for name, own in zip(names, marked, strict=True) if own)
-
-
-def for_search(tree: T) -> T:
-    """`tree` with no derivative. Outside `jit` and `vmap` that leaves NumPy arrays, so the search compiles nothing."""
-    if not traced(tree):
-        return tree
-    return jax.tree.map(lambda leaf: leaf if traced(leaf) else np.asarray(leaf)[()], fixed(tree))
-
-
-def differentiable_maximum(model: RegressionModel, parameters: Array) -> Array:
-    """The known maximum of `model`, as a function of whatever that depends on."""
-    return implicit_maximum(RegressionLikelihood(model), model.domain(len(parameters)), fixed(parameters))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,9 +143,8 @@ class CombinationEquations(Equations):
     ) -> tuple[Self | LinearEquations, Array]:
         """The equations in the vector of `likelihood`, which compile nothing, and what is added to them."""
         rows = join([each.row[None] for each in combinations], axis=0)
-        intercepts, offsets = (
-            join([np.ones(1) * getattr(each, name) for each in combinations]) for name in ("intercept", "offset")
-        )
+        intercepts = join([np.ones(1) * each.intercept for each in combinations])
+        offsets = join([np.ones(1) * each.offset for each in combinations])
         rows, intercepts = rows * likelihood.unit, intercepts + rows @ likelihood.parameters(np.zeros(rows.shape[1]))
         scaled = np.array([each.scaled for each in combinations], float)
         # With late entry every one of them grows with σ, up a valley that is too curved to follow far.

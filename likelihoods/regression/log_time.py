@@ -9,15 +9,15 @@ import numpy as np
 from likelihoods.arrays import Array, Flag, Number, append, fixed, join, namespace, while_loop
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
-from likelihoods.models.maximum import Found, standard_maximum
-from likelihoods.models.parameters import Point
+from likelihoods.models.maximum import Found
 from likelihoods.regression.contributions import Contributions, Rows
 from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import EXTREME, LOGISTIC, NORMAL, Distribution
 from likelihoods.regression.existence import VANISHING_SCALE, require_maximum
 from likelihoods.regression.families import INTERCEPT, Family, Solution, design_for, with_intercept
-from likelihoods.regression.likelihood import RegressionLikelihood, covariance_at, quoted
+from likelihoods.regression.likelihood import RegressionLikelihood, inverted, quoted
 from likelihoods.regression.log_time_model import LogTimeModel
+from likelihoods.regression.maximum import standard_maximum
 from likelihoods.status import Status, require, worst
 from likelihoods.tolerances import TIE_TOLERANCE
 
@@ -110,15 +110,12 @@ class LogTime(Family):
 
     def _start(self, contributions: Contributions) -> tuple[Array, Number]:
         """Least squares on the log times, with a scale and an intercept that leave no row far out in a tail."""
-        columns, weights = (
-            join([getattr(terms, name) for terms in contributions.observed]) for name in ("columns", "weights")
-        )
-        time = join(
-            [terms.time if terms.left is None else (terms.time + terms.left) / 2 for terms in contributions.observed]
-        )
+        observed = contributions.observed
+        columns, weights = join([terms.columns for terms in observed]), join([terms.weights for terms in observed])
+        time = join([terms.time if terms.left is None else (terms.time + terms.left) / 2 for terms in observed])
         xp, share = namespace(columns, weights, time), weights / weights.sum()
         weighted = columns * share
-        slopes = covariance_at(Point(np.zeros(()), np.zeros(()), weighted @ columns.T)) @ (weighted @ time)
+        slopes = inverted(weighted @ columns.T) @ (weighted @ time)
         residual, scale = (time - slopes @ columns) * (weights != 0), 1.0
         latest = residual.max()
         if self.free_scale:

@@ -40,7 +40,7 @@ class LogTimeModel(RegressionModel):
     constant: Number
     """The logarithm of the Jacobian from standardised log time to time, summed over the exact times."""
     distribution: Distribution = field(metadata=STATIC)
-    scale_is_free: bool = field(metadata=STATIC)
+    free_scale: bool = field(metadata=STATIC)
 
     @classmethod
     def of(cls, contributions: Contributions, distribution: Distribution, free_scale: bool) -> Self:
@@ -65,10 +65,6 @@ class LogTimeModel(RegressionModel):
         constant = self.constant - (exits.weights @ exits.event if exits else 0) * namespace(scale).log(scale)
         contributions = Contributions(*(terms and moved(terms) for terms in self.contributions))
         return replace(self, contributions=contributions, width=width, constant=constant)
-
-    @property
-    def free_scale(self) -> bool:
-        return self.scale_is_free
 
     @property
     def bounds_scale(self) -> bool:
@@ -127,10 +123,8 @@ class LogTimeModel(RegressionModel):
             beyond = (right - width < FURTHEST / 2) & (right > FURTHEST) & (self.distribution == EXTREME)
             right, width = xp.where(beyond, FURTHEST, right), xp.where(beyond, FURTHEST - (right - width), width)
         left = right - width
-        ends, below = (
-            (self.distribution.hazard(left), self.distribution.hazard(right)),
-            self.distribution.log_cdf(right),
-        )
+        ends = self.distribution.hazard(left), self.distribution.hazard(right)
+        below = self.distribution.log_cdf(right)
         narrow = closed & (width * (1 + abs(ends[1].slope - ends[1].rate)) < NARROW_WINDOW)
         # The choices come before the logarithm, where one that is not taken would spoil the derivative.
         upper = closed & (left > 0)

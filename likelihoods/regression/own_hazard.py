@@ -52,7 +52,7 @@ class _OwnModel(RegressionModel):
     cumulative: Snapshot
 
     def expand(self, parameters: Array) -> Point:
-        return Point(*call_compiled(_expand, replace(self, cumulative=self.cumulative.anonymous), parameters))
+        return call_compiled(_expand, replace(self, cumulative=self.cumulative.anonymous), parameters)
 
     def log_likelihood(self, parameters: Array) -> Array:
         def cumulative(time: Array, x: Array) -> Array:
@@ -80,13 +80,8 @@ class _OwnModel(RegressionModel):
 
 
 @bounded_jit
-def _expand(model: _OwnModel, parameters: Array) -> tuple[Array, Array, Array]:
-    def gradient(at: Array) -> tuple[Array, tuple[Array, Array]]:
-        value, slope = jax.value_and_grad(model.log_likelihood)(at)
-        return slope, (value, slope)
-
-    hessian, (value, slope) = jax.jacfwd(gradient, has_aux=True)(parameters)
-    return value, slope, -hessian
+def _expand(model: _OwnModel, parameters: Array) -> Point:
+    return Point.by_autodiff(model.log_likelihood, parameters)
 
 
 @dataclass(frozen=True)
@@ -121,10 +116,10 @@ class OwnHazard(Family):
         likelihood = RegressionLikelihood(model, weight=weights.sum() / (weights != 0).sum())
         value, _, information = likelihood.expand(start)
         valid = require(abs(value + information.sum()) < np.inf, Status.INVALID, lambda: _BAD_START)
-        found: Any
-        found, steps, status = maximum(likelihood, model.domain(len(start)), start, partial(quoted, self.labels))
-        parameters, status = found.parameters(found.maximum), worst(rows.status, valid, status)
-        return Solution(model, parameters, model.expand(parameters), steps, status, np.zeros(()), np.ones(()))
+        best, found = maximum(likelihood, model.domain(len(start)), start, None)
+        status = worst(rows.status, valid, found.status(partial(quoted, self.labels)))
+        parameters = best.parameters(best.maximum)
+        return Solution(model, parameters, model.expand(parameters), found.steps, status)
 
     def given(self, model: Any) -> Self:
         return replace(self, snapshot=model.cumulative)

@@ -29,15 +29,10 @@ from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
 from likelihoods.regression.distributions import Distribution
 from likelihoods.regression.families import Family, with_intercept
-from likelihoods.regression.likelihood import (
-    Combination,
-    RegressionModel,
-    covariance_at,
-    differentiable_maximum,
-    for_search,
-)
+from likelihoods.regression.likelihood import Combination, RegressionModel, inverted
 from likelihoods.regression.log_time import FAMILIES
 from likelihoods.regression.log_time_model import LogTimeModel
+from likelihoods.regression.maximum import differentiable_maximum, for_search
 from likelihoods.regression.own_hazard import OwnHazard
 from likelihoods.regression.results import Regression
 from likelihoods.solvers.fit import require_double_precision
@@ -71,12 +66,12 @@ class ParametricFit(Regression):
     @property
     def coef(self) -> Array:
         """The estimates without log(scale)."""
-        return self.estimates[..., : len(self.names) - self._free_scale]
+        return self.estimates[..., : len(self.names) - self.model.free_scale]
 
     @property
     def scale(self) -> Array:
         """σ, which is one in a family that has none."""
-        return namespace(self.estimates).exp(self.estimates[..., -1] * self._free_scale)
+        return namespace(self.estimates).exp(self.estimates[..., -1] * self.model.free_scale)
 
     def survival(self, t: ArrayLike, covariates: Any = None) -> Array:
         """S(t) = exp(−H(t)) for subjects with `covariates`."""
@@ -118,7 +113,7 @@ class ParametricFit(Regression):
         def error(estimates: dict[str, Array]) -> Array:
             return append(-x, y) @ self._standardised(estimates)
 
-        row, intercept = (append(-x, y), 0.0) if self._free_scale else (-x, y)
+        row, intercept = (append(-x, y), 0.0) if self.model.free_scale else (-x, y)
         with np.errstate(all="ignore"):
             ends = el_interval(self, Combination("parameter", error, row, intercept), level)
             ends = ends.transformed(lambda z: _exp(-distribution.hazard(z).cumulative), falling=True)
@@ -134,11 +129,9 @@ class ParametricFit(Regression):
             parameters = self._standardised(estimates)
             return (row @ parameters + z) / parameters[-1]
 
+        combination = Combination("parameter", log_time, row[: len(self.names)], z, 0.0, self.model.free_scale)
         with np.errstate(all="ignore"):
-            ends = el_interval(
-                self, Combination("parameter", log_time, row[: len(self.names)], z, 0.0, self._free_scale), level
-            )
-            ends = ends.transformed(lambda y: _exp(location + self.unit[0] * y))
+            ends = el_interval(self, combination, level).transformed(lambda y: _exp(location + self.unit[0] * y))
         return replace(ends, status=worst(ends.status, valid))
 
     def _standardised(self, estimates: dict[str, Array]) -> Array:
@@ -148,14 +141,10 @@ class ParametricFit(Regression):
         return append(moved[:count], 1.0) * xp.exp(-moved[count:].sum())
 
     def _or_scale(self, interval: Callable[..., Interval], name: str | int | None, level: float) -> Interval:
-        if name != "scale" or name in self.names or not self._free_scale:
+        if name != "scale" or name in self.names or not self.model.free_scale:
             return interval(name, level)
         with np.errstate(over="ignore"):
             return interval(len(self.names) - 1, level).transformed(_exp)
-
-    @property
-    def _free_scale(self) -> bool:
-        return self.model.free_scale
 
     def _covariates(self) -> Sequence[str]:
         return () if isinstance(self.family, OwnHazard) else self.design.names
@@ -165,10 +154,8 @@ class ParametricFit(Regression):
         time, columns = as_floats(t), self.design.standardise(covariates)
         check_size("a prediction for each subject at each time", columns.shape[1], time.size)
         with np.errstate(all="ignore"):
-            return [
-                self._shaped(each, time)
-                for each in self.family.given(self.model).hazards(self.fitted, columns, time.ravel())
-            ]
+            hazards = self.family.given(self.model).hazards(self.fitted, columns, time.ravel())
+            return [self._shaped(each, time) for each in hazards]
 
     def _shaped(self, values: Array, at: Array, status: StatusCode = Status.OK) -> Array:
         values = values.reshape(at.shape if len(values) == 1 else (len(values), *at.shape))
@@ -185,7 +172,7 @@ class ParametricFit(Regression):
         return self.model.distribution, columns[:, 0], self.origin[: len(columns)] @ columns[:, 0]
 
     def _table(self) -> Table:
-        summary = named(self, *["scale"] * self._free_scale, "log_likelihood")
+        summary = named(self, *["scale"] * self.model.free_scale, "log_likelihood")
         title = "Parametric fit" + ", with coefficients on log time" * (not isinstance(self.family, OwnHazard))
         return Table(title, self._wald_columns(), summary, ["The p-values and the 95% limits are Wald's."])
 
@@ -221,7 +208,7 @@ def parametric(
         point = moving_as(point, model.expand(parameters := differentiable_maximum(model, parameters)))
     fitted, to_raw = origin + unit * model.coefficients(parameters), chosen.to_raw_columns(design, len(parameters))
     slopes = (basis := to_raw * unit) @ model.jacobian(parameters)
-    numbers = to_raw @ fitted, slopes @ covariance_at(point) @ slopes.T, point.value
+    numbers = to_raw @ fitted, slopes @ inverted(point.information) @ slopes.T, point.value
     estimates, covariance, log_likelihood = (nan_unless_ok(status, value) for value in numbers)
     return ParametricFit(
         names=chosen.names(design.names),

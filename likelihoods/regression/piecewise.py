@@ -12,7 +12,6 @@ from likelihoods.data.columns import check_rows, numbers
 from likelihoods.data.intervals import IntervalData
 from likelihoods.data.observations import CensoredData
 from likelihoods.data.ties import count_before, earliest_tie
-from likelihoods.models.maximum import standard_maximum
 from likelihoods.models.parameters import Point
 from likelihoods.regression.contributions import Rows
 from likelihoods.regression.design import Design
@@ -21,6 +20,7 @@ from likelihoods.regression.existence import require_maximum
 from likelihoods.regression.families import INTERCEPT, Family, Solution, design_for, with_intercept
 from likelihoods.regression.likelihood import RegressionLikelihood, RegressionModel, quoted
 from likelihoods.regression.log_time_model import FURTHEST
+from likelihoods.regression.maximum import standard_maximum
 from likelihoods.status import Status, refuse_traced, require, worst
 
 
@@ -111,7 +111,7 @@ class PiecewiseExponential(Family):
         likelihood, names = RegressionLikelihood(model), self.names(design.names)
         parameters, point, found = standard_maximum(likelihood, model.domain(len(start)), start, rows.weights.max())
         status = worst(rows.status, design.status, status, found.status(partial(quoted, names), _TOO_FINE))
-        return Solution(model, parameters, point, found.steps, status, np.zeros(()), np.ones(()))
+        return Solution(model, parameters, point, found.steps, status)
 
     def hazards(self, fitted: Array, columns: Array, time: Array) -> tuple[Array, Array]:
         rates, xp = self._rates(fitted, columns), namespace(fitted, columns, time)

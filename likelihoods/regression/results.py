@@ -16,16 +16,12 @@ from likelihoods.inference.chi_bar import chi_square_tail
 from likelihoods.inference.intervals import el_interval
 from likelihoods.inference.results import Interval, TestResult
 from likelihoods.inference.tests import el_test
+from likelihoods.models.parameters import Parameters
 from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Maximum, Model
 from likelihoods.regression.coefficients import Coefficients
-from likelihoods.regression.likelihood import (
-    Combination,
-    CombinationEquations,
-    RegressionLikelihood,
-    RegressionModel,
-    differentiable_maximum,
-)
+from likelihoods.regression.likelihood import Combination, CombinationEquations, RegressionLikelihood, RegressionModel
+from likelihoods.regression.maximum import differentiable_maximum
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 from likelihoods.tolerances import ROUND_OFF
@@ -72,7 +68,7 @@ class Regression(Coefficients, Model):
         """`test` by Wald's statistic, (b − value)ᵀ V⁻¹ (b − value), where V is from `covariance`."""
         rows, values = self._hypothesised(names, value)
         covariance = self.covariance[np.ix_(rows, rows)]
-        whitening = inverse_root(covariance).reshape(covariance.shape)
+        whitening = inverse_root(covariance)
         singular = "the covariance of these coefficients is singular, as with too few clusters: test fewer at once"
         regular = ((whitening**2 @ covariance.diagonal()).max() < 1 / ROUND_OFF) & covariance.diagonal().all()
         status = worst(self.status, require(regular, Status.UNIDENTIFIED, lambda: singular))
@@ -89,11 +85,7 @@ class Regression(Coefficients, Model):
 
     def maximum(self) -> Maximum:
         self._check_answered()
-        if getattr(self, "robust", False):
-            raise ValueError(
-                "the likelihood ratio does not hold for a robust fit: use its `wald_test` or `wald_interval`"
-            )
-        return Maximum(self._likelihood(self.model).about(self.parameters), 0, self.status)
+        return Maximum(self._centred(), 0, self.status)
 
     def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], StatusCode]:
         self._check_single()
@@ -103,7 +95,7 @@ class Regression(Coefficients, Model):
         return [self.weights]
 
     def reweighted_curves(self, weights: Sequence[Array], functional: Functional) -> tuple[Curve, ...]:
-        return (self._likelihood(self.model).curve(self._parameters_at(*weights)),)
+        return (self._likelihood.curve(self._parameters_at(*weights)),)
 
     def problem(self, functionals: Sequence[Functional]) -> Problem:
         """Single coefficients and other `Combination`s have equations in closed form, which compile nothing."""
@@ -115,13 +107,18 @@ class Regression(Coefficients, Model):
         ]
         if not (known and all(isinstance(each, Combination) for each in known)):
             return super().problem(functionals)
-        likelihood: Any = self.maximum().likelihood
+        self._check_answered()
+        likelihood = self._centred()
         equations, offsets = CombinationEquations.of(known, likelihood, self.model)
         estimates = self.estimated_curves(functionals)[0]
         return Problem(functionals, likelihood, estimates, equations, offsets, (1,) * len(known), 0, self.status)
 
-    def _likelihood(self, model: RegressionModel) -> RegressionLikelihood:
-        return RegressionLikelihood(model, self._origin, self.basis, self.names)
+    def _centred(self) -> Parameters:
+        return self._likelihood.about(self.parameters)
+
+    @property
+    def _likelihood(self) -> RegressionLikelihood:
+        return RegressionLikelihood(self.model, self._origin, self.basis, self.names)
 
     @property
     def _origin(self) -> Array:

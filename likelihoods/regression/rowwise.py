@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likelihoods.tolerances import NEGLIGIBLE
+
 
 class Probe(NamedTuple):
     """A few of the fitted rows, and the columns that one term gave them."""
@@ -18,7 +20,7 @@ class Probe(NamedTuple):
     columns: np.ndarray
 
     def repeats(self, specification: Any) -> bool:
-        own, slack = specification.subset([self.term]), 1e-9 * abs(self.columns).max(axis=1)
+        own, slack = specification.subset([self.term]), NEGLIGIBLE * abs(self.columns).max(axis=1)
         for row, expected in enumerate(self.columns.T):
             try:
                 alone = own.get_model_matrix(self.rows.iloc[[row]].reset_index(drop=True)).toarray()[0]

@@ -15,7 +15,7 @@ from likelihoods.models.problem import Problem
 from likelihoods.models.protocol import Maximum, Model
 from likelihoods.regression.cox import CoxFit, maximise
 from likelihoods.regression.joint import CoxHazards, Predicted
-from likelihoods.regression.likelihood import differentiable_maximum, for_search
+from likelihoods.regression.maximum import differentiable_maximum, for_search
 from likelihoods.status import Status, StatusCode, require, worst
 
 
