@@ -1,4 +1,4 @@
-"""Time the library's verbs beside their peers, and keep the measurements for a report."""
+"""Time the library's functions beside their peers, and keep the measurements for a report."""
 
 import os
 import platform

@@ -1,4 +1,4 @@
-"""Every job. A name is a verb, and then what sets the job apart from the verb's others."""
+"""Every job. A name is a function's, and then what sets the job apart from that function's others."""
 
 from dataclasses import replace
 from functools import partial

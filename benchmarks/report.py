@@ -97,7 +97,7 @@ Peers: {", ".join(f"{package} {version}" for package, version in versions.items(
 
 ![Warm time against the number of rows, beside the peers]({plot})
 
-## Verbs
+## Functions
 
 Milliseconds. A pair is cold / warm at the job's smallest size, which is n = 100 unless its name says otherwise. The
 powers of ten are warm plain calls. *Tied* is the time on tied rows over that on untied, and *MiB* the peak memory, each

@@ -2,7 +2,7 @@
 
 In both, a subject is followed until an event, at the rate 1, or a withdrawal, at the rate 1. They differ only in
 what is never seen: those who withdraw are about to fail in one model, and have recovered in the other. So they
-share the sub-survival functions U₁(t) = U₀(t) = exp(−2t)/2. Kaplan-Meier estimates a third law, exp(−t), which
+share the sub-survival functions U₁(t) = U₀(t) = exp(−2t)/2. Kaplan-Meier estimates a third curve, exp(−t), which
 independent censoring would imply. Only Peterson's bounds hold for all three.
 """
 

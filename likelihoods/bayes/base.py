@@ -114,7 +114,7 @@ class Base(HoldsFunctions):
 
         return nan_unless_ok(require(~lost.any(), Status.INVALID, message), values)
 
-    def spent(self, time: Array) -> Array:
+    def exhausted(self, time: Array) -> Array:
         """Whether the prior has no mass left after one time."""
         return self.survival(time[None])[0] < UNDERFLOW
 
@@ -133,7 +133,7 @@ class Base(HoldsFunctions):
                 f"says what happens by t = {time.max():g}: use a prior with a longer tail, in the data's unit of time"
             )
 
-        return require(~(self.spent(self.last_time) & late), Status.UNIDENTIFIED, message)
+        return require(~(self.exhausted(self.last_time) & late), Status.UNIDENTIFIED, message)
 
 
 def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData, exits: Array) -> tuple[Base, StatusCode]:
@@ -161,7 +161,7 @@ def as_base(prior_survival: Any, atoms: ArrayLike | None, data: CensoredData, ex
         return base, status
     entry, remedy = last_entry(data), "use a prior with a longer tail, in the data's unit of time"
     return base, worst(
-        status, require_reached(~base.spent(entry), entry, "prior_survival is zero, or underflows,", remedy)
+        status, require_reached(~base.exhausted(entry), entry, "prior_survival is zero, or underflows,", remedy)
     )
 
 
@@ -177,10 +177,10 @@ def _origin(function: OfTime, at_zero: Array, atoms: Array, first: Array) -> Arr
 
 def _levelled_off(function: OfTime) -> Array:
     """An early time with the value that `function` has at `FAR`, where overflow makes many derivatives NaN."""
-    ladder = np.geomspace(1 / FAR, FAR, 1000)
-    values = call("prior_survival", function, ladder)
+    grid = np.geomspace(1 / FAR, FAR, 1000)
+    values = call("prior_survival", function, grid)
     falling = values[:-1] != values[-1]
-    return (falling * ladder[1:]).max(initial=ladder[0])
+    return (falling * grid[1:]).max(initial=grid[0])
 
 
 def call(name: str, function: OfTime, time: Array) -> Array:

@@ -158,7 +158,7 @@ def gamma_posterior(data: CensoredData, prior_survival: Any, concentration: Arra
     base, valid = as_base(prior_survival, None, data, counts.time)
     rate = number("concentration", concentration)
     table = data.event_table
-    positive = ~base.spent(table.last_time)
+    positive = ~base.exhausted(table.last_time)
     continuous = not len(base.atoms) and base.continuous_at(table.time)
     statuses = (
         require(

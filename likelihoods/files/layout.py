@@ -50,9 +50,15 @@ class Layout:
             if (one in given) != (other in given):
                 raise ValueError(worded("give both ", option(one), " and ", option(other), ", or neither"))
         events = {"event", "event_value", "all_events"}
-        for name, rivals in [("left", {"time", "start", "cause"} | events), ("start", {"time"}), ("cause", events)]:
-            if name in given and given & rivals:
-                raise ValueError(worded("give ", option(name), " or ", option(min(given & rivals)), ", but not both"))
+        for name, conflicting in [
+            ("left", {"time", "start", "cause"} | events),
+            ("start", {"time"}),
+            ("cause", events),
+        ]:
+            if name in given and given & conflicting:
+                raise ValueError(
+                    worded("give ", option(name), " or ", option(min(given & conflicting)), ", but not both")
+                )
 
     @property
     def marker(self) -> str:

@@ -122,9 +122,9 @@ class Denominators:
 def _idle_risk(sets: RiskSets, draws: Draws, log_risk: Array, weights: Array, peak: Array) -> Array:
     """What the rows of weight zero add to each draw's mass: nothing, with a derivative that `LogSumExp` leaves out."""
     limits, held = jnp.finfo(peak.dtype), fixed(log_risk)
-    reach = np.log(limits.max) / 3
-    unit = jnp.minimum(jnp.where(sets.idle, held, limits.min).max(), peak.max(initial=limits.min) + reach)
-    risk = weights * sets.idle * jnp.exp(jnp.where(sets.idle, log_risk - unit, 0).clip(max=reach))
-    factor = jnp.exp((unit - peak).clip(max=2 * reach))
+    headroom = np.log(limits.max) / 3
+    unit = jnp.minimum(jnp.where(sets.idle, held, limits.min).max(), peak.max(initial=limits.min) + headroom)
+    risk = weights * sets.idle * jnp.exp(jnp.where(sets.idle, log_risk - unit, 0).clip(max=headroom))
+    factor = jnp.exp((unit - peak).clip(max=2 * headroom))
     at_risk, failing = (pick(total * factor, draws.point) for total in sets.totals_and_events(risk))
     return at_risk if draws.gone is None else at_risk - draws.gone * failing

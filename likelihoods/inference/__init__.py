@@ -1,1 +1,1 @@
-"""The verbs: fits, tests and intervals."""
+"""Fits, tests and intervals."""

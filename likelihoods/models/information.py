@@ -115,7 +115,7 @@ def _solve(information: MatrixFree, rhs: Array) -> Array:
     inverse = divide(free, diagonal + (diagonal == 0))
     # The model's preconditioner knows nothing of `added`.
     kept = free * (1 - information.added * inverse).clip(ROUND_OFF, 1) ** 0.5 / unit
-    return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing)
+    return conjugate_gradients(precondition, lambda step, _: product(step), rhs, information.forcing.__call__)
 
 
 def unbounded_diagonal(product: Solve, domain: Domain) -> Array:

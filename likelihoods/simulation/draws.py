@@ -13,16 +13,16 @@ from likelihoods.data.observations import CensoredData, censored
 from likelihoods.randomness import Key, as_key, check_count, seed_of
 from likelihoods.status import Status, require
 
-Law = UserFunction | ArrayLike
+Times = UserFunction | ArrayLike
 """A sampler that takes a key and a shape, as `jax.random.exponential` does; or fixed times."""
 
 MAX_REDRAWS = 1000
 
 
 def draw_censored(
-    key: Key, size: int, lifetime: Law, censoring: Law = np.inf, *, entry: Law | None = None
+    key: Key, size: int, lifetime: Times, censoring: Times = np.inf, *, entry: Times | None = None
 ) -> CensoredData:
-    """`size` right-censored rows. Each law is a sampler such as `jax.random.exponential`, or fixed times.
+    """`size` right-censored rows. Times come from a sampler such as `jax.random.exponential`, or are fixed.
 
     With `entry`, those who do not live to enter are replaced, and `censoring` counts from entry.
 
@@ -37,7 +37,7 @@ def draw_censored(
 
 
 def draw_competing_risks(
-    key: Key, size: int, lifetimes: Sequence[Law], censoring: Law = np.inf, *, entry: Law | None = None
+    key: Key, size: int, lifetimes: Sequence[Times], censoring: Times = np.inf, *, entry: Times | None = None
 ) -> CompetingData:
     """`size` rows, each of which ends at the first of independent `lifetimes`, one for each cause, or is censored.
 
@@ -46,7 +46,7 @@ def draw_competing_risks(
     CompetingData(rows=100, events=100)
     """
     if not isinstance(lifetimes, list | tuple) or not lifetimes:
-        raise ValueError("lifetimes must be a list of laws, one for each cause")
+        raise ValueError("lifetimes must be a list of samplers, one for each cause")
     latent, starts, key = _entrants(key, size, lifetimes, entry)
     life, end = latent.min(axis=0), _from_entry(_draw("censoring", censoring, key, (size,)), starts)
     cause = (latent.argmin(axis=0) + 1) * (life <= end)
@@ -54,7 +54,7 @@ def draw_competing_risks(
 
 
 def draw_interval_censored(
-    key: Key, size: int, lifetime: Law, gap: Law, visits: int = 1, *, exact: float = 0.0, entry: Law | None = None
+    key: Key, size: int, lifetime: Times, gap: Times, visits: int = 1, *, exact: float = 0.0, entry: Times | None = None
 ) -> IntervalData:
     """`size` rows that are seen at `visits` times, which follow time zero or entry at independent gaps.
 
@@ -71,7 +71,7 @@ def draw_interval_censored(
     return _between(life, times, known, starts)
 
 
-def draw_doubly_censored(key: Key, size: int, lifetime: Law, start: Law, length: Law) -> IntervalData:
+def draw_doubly_censored(key: Key, size: int, lifetime: Times, start: Times, length: Times) -> IntervalData:
     """`size` rows that are watched from `start` for a `length` of time: exact within that, and censored outside it.
 
     >>> import jax
@@ -94,15 +94,15 @@ def _between(life: Array, visits: Array, known: Array, entry: Array | None) -> I
     return interval_censored(xp.where(known, life, left), xp.where(known, life, right), entry=entry)
 
 
-def _entrants(key: Key, size: int, laws: Sequence[Law], entry: Law | None) -> tuple[Array, Array | None, Array]:
-    """A row of lifetimes for each law and the entries, of subjects who live to enter; and a fresh key."""
+def _entrants(key: Key, size: int, samplers: Sequence[Times], entry: Times | None) -> tuple[Array, Array | None, Array]:
+    """A row of lifetimes for each sampler and the entries, of subjects who live to enter; and a fresh key."""
     seed_of(key)
     shape, (key, fresh) = (check_count("size", size),), jax.random.split(as_key(key))
 
     def draw(attempt: int) -> Array:
         """The entries, if there are any, and then the lifetimes."""
-        keys = jax.random.split(jax.random.fold_in(key, attempt), len(laws) + 1)
-        rows = [_draw("lifetime", law, keys[index], shape) for index, law in enumerate(laws)]
+        keys = jax.random.split(jax.random.fold_in(key, attempt), len(samplers) + 1)
+        rows = [_draw("lifetime", sampler, keys[index], shape) for index, sampler in enumerate(samplers)]
         rows = rows if entry is None else [_draw("entry", entry, keys[-1], shape), *rows]
         return namespace(*rows).stack(rows)
 
@@ -124,15 +124,15 @@ def _from_entry(time: Array, entry: Array | None) -> Array:
     return time if entry is None else entry + time
 
 
-def _draw(name: str, law: Any, key: Key, shape: tuple[int, ...]) -> Array:
+def _draw(name: str, sampler: Any, key: Key, shape: tuple[int, ...]) -> Array:
     check_size(f"a draw of {name}", *shape)
     try:
-        values = as_floats(law(key, shape) if callable(law) else law)
+        values = as_floats(sampler(key, shape) if callable(sampler) else sampler)
     except TypeError as error:
         raise ValueError(
             f"{name} must be fixed times or a function of a key and a shape, "
             "such as `lambda key, shape: jax.random.gamma(key, 2.0, shape)`"
         ) from error
-    if values.shape not in ([shape] if callable(law) else [(), shape[-1:], shape]):
+    if values.shape not in ([shape] if callable(sampler) else [(), shape[-1:], shape]):
         raise ValueError(f"{name} must give the shape {shape} that it is asked for, or be fixed, not {values.shape}")
     return namespace(values).broadcast_to(values, shape)

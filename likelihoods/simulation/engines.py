@@ -61,7 +61,7 @@ def _trace(replicate: UserFunction, key: Key) -> tuple[Program, list[Array], Any
         traces = (Program.trace(replicate, key, differentiated=False, folded=True) for _ in range(2))
         (program, constants, shapes), again = traces
     except (TypeError, ValueError) as error:
-        error.add_note("A replicate that needs concrete numbers, or a verb that does, takes `simulate(jit=False)`.")
+        error.add_note("A replicate that needs concrete numbers, or a call that does, takes `simulate(jit=False)`.")
         raise
     _check_repeatable([constants, program.literals], [again[1], again[0].literals])
     if not any(jnp.issubdtype(leaf.dtype, np.inexact) for leaf in jax.tree.leaves(shapes)):

@@ -23,7 +23,7 @@ def simulate(
 
     It may return any pytree of arrays, such as a test or a dict of intervals. The replicates run as compiled
     batches of `chunk`, by default as many as suit the device. With `jit=False` they are plain calls, which any
-    verb takes, and one that raises `ValueError` or `ConvergenceError` gives NaN and a status.
+    function takes, and one that raises `ValueError` or `ConvergenceError` gives NaN and a status.
 
     >>> import jax
     >>> def replicate(key):

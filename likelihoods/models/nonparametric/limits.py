@@ -1,4 +1,4 @@
-"""Which large-sample law the likelihood ratio of interval-censored data has, if any is known."""
+"""Which limiting distribution the likelihood ratio of interval-censored data has, if any is known."""
 
 from collections.abc import Sequence
 
