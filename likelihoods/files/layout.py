@@ -50,15 +50,9 @@ class Layout:
             if (one in given) != (other in given):
                 raise ValueError(worded("give both ", option(one), " and ", option(other), ", or neither"))
         events = {"event", "event_value", "all_events"}
-        for name, conflicting in [
-            ("left", {"time", "start", "cause"} | events),
-            ("start", {"time"}),
-            ("cause", events),
-        ]:
-            if name in given and given & conflicting:
-                raise ValueError(
-                    worded("give ", option(name), " or ", option(min(given & conflicting)), ", but not both")
-                )
+        for name, others in [("left", {"time", "start", "cause"} | events), ("start", {"time"}), ("cause", events)]:
+            if name in given and given & others:
+                raise ValueError(worded("give ", option(name), " or ", option(min(given & others)), ", but not both"))
 
     @property
     def marker(self) -> str:
