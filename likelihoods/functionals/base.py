@@ -321,25 +321,35 @@ class Operation(Functional):
 
     @np.errstate(invalid="ignore")  # two quantiles past follow-up have no difference or ratio
     def evaluate(self, curves: Sequence[Curve]) -> Array:
-        if self.symbol != "/":
-            return ON_VALUES[self.symbol](self.first.evaluate(curves), self.second.evaluate(curves))
-        divisor, status = self._divisor(curves)
-        return nan_unless_ok(status, self.first.evaluate(curves) / divisor)
+        first = self.first.evaluate(curves)
+        second, status = self._divisor(curves) if self.symbol == "/" else (self.second.evaluate(curves), Status.OK)
+        self._check_lengths(first, second)
+        return nan_unless_ok(status, ON_VALUES[self.symbol](first, second))
 
     def linear(self, curves: Sequence[Curve]) -> Linear | None:
         first = self.first.linear(curves)
         second = first and self.second.linear(curves)
-        both = first and second and _ON_COEFFICIENTS[self.symbol](first, second)
+        if not (first and second):
+            return None
+        self._check_lengths(first.offset, second.offset)
+        both = _ON_COEFFICIENTS[self.symbol](first, second)
         return both.unless(self._divisor(curves)[1]) if both and self.symbol == "/" else both
 
     @np.errstate(all="ignore")
     def limits(self, curves: Sequence[Curve]) -> tuple[Array, Array]:
-        """By interval arithmetic. A corner that is not defined, or a divisor that may be negative, says nothing."""
+        """By interval arithmetic. A corner that is not defined, or a divisor that may be negative, says nothing.
+
+        Adding zero turns −0 into +0, by which a positive divisor's limit must divide.
+        """
         first, second = self.first.limits(curves), self.second.limits(curves)
         xp = namespace(*first, *second)
-        corners = xp.array([ON_VALUES[self.symbol](one, other) for one in first for other in second])
+        corners = xp.array([ON_VALUES[self.symbol](one, other + 0.0) for one in first for other in second])
         known = (corners == corners).all(axis=0) & ((self.symbol != "/") | (second[0] >= 0))
         return xp.where(known, corners.min(axis=0), -np.inf), xp.where(known, corners.max(axis=0), np.inf)
+
+    def _check_lengths(self, first: Array, second: Array) -> None:
+        if np.ndim(first) == np.ndim(second) == 1 and 1 != len(first) != len(second) != 1:
+            raise ValueError(f"{self!r} combines {len(first)} values with {len(second)}: give as many, or just one")
 
     def _divisor(self, curves: Sequence[Curve]) -> tuple[Array, StatusCode]:
         divisor = self.second.evaluate(curves)

@@ -47,6 +47,10 @@ class Linear:
         xp = namespace(self.offset, self.denominator.offset)
         return xp.where(xp.isfinite(self.offset) & xp.isfinite(self.denominator.offset), 0.0, np.nan)
 
+    @property
+    def is_number(self) -> bool:
+        return not (self.terms or self.denominator)
+
     def moved_to(self, samples: Sequence[int]) -> "Linear":
         """The same, with its samples at those positions of a longer list."""
         terms = tuple(Term(samples[term.sample], *term[1:]) for term in self.terms)
@@ -57,9 +61,9 @@ class Linear:
 
     @np.errstate(invalid="ignore")
     def plus(self, other: "Linear") -> "Linear | None":
-        if not self.terms and other.terms:
+        if self.is_number and not other.is_number:
             return other.plus(self)
-        if self.denominator and not other.terms:
+        if self.denominator and other.is_number:
             total = self._numerator().plus(self.denominator._scaled(other.offset))
             return total and total._with(self.denominator).unless(other.status)
         if not self._combines_with(other):
@@ -71,14 +75,14 @@ class Linear:
         return self.plus(other._scaled(np.array([-1.0])))
 
     def times(self, other: "Linear") -> "Linear | None":
-        if other.terms:
-            return None if self.terms else other.times(self)
+        if not other.is_number:
+            return other.times(self) if self.is_number else None
         return self._scaled(other.offset).unless(other.status)
 
     def over(self, other: "Linear") -> "Linear | None":
-        if not other.terms:
+        if other.is_number:
             return self._scaled(1 / (other.offset + (other.offset == 0))).unless(other.status)
-        if other.denominator and not self.terms:
+        if other.denominator and self.is_number:
             inverse = other.denominator.over(other._numerator())
             return inverse and inverse.times(self)
         return self._with(other) if self._combines_with(other) else None

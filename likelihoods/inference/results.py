@@ -62,7 +62,7 @@ class Interval(HasStatus, Tabular):
     resampled: Array | None = field(default=None, kw_only=True)
     """With a bootstrap, the statistic in each resample."""
     connected: Flag = field(default=np.True_, kw_only=True)
-    """False if the values that are not rejected come in pieces, of which it is the hull."""
+    """False if the values that are not rejected were found to come in pieces, or to pass through infinity."""
     is_global: Flag = field(default=np.True_, kw_only=True)
     """Whether its ends are proved to be the furthest. Otherwise they are the furthest that were found."""
     names: tuple[str, ...] | None = field(default=None, kw_only=True, metadata=STATIC)
@@ -71,7 +71,7 @@ class Interval(HasStatus, Tabular):
     def _table(self) -> Table:
         names = {} if self.names is None or np.ndim(self.low) == np.ndim(self.status) else {"name": list(self.names)}
         notes = [] if self.resampled is None else [f"The cut-off is from {self.resampled.shape[-1]:,} resamples."]
-        notes += [] if np.all(self.connected) else ["Some values between the limits are rejected."]
+        notes += [] if np.all(self.connected) else ["Some values between the limits may be rejected."]
         return Table("Confidence interval", names | named(self, "estimate", "low", "high"), named(self, "level"), notes)
 
     def transformed(self, function: UserFunction, *, falling: bool = False) -> Self:

@@ -27,7 +27,7 @@ from likelihoods.solvers.equations import LinearEquations, RatioEquations
 from likelihoods.solvers.roots import profile_limit
 from likelihoods.solvers.side_constraints import SideConstraints
 from likelihoods.solvers.structured import Solution, constrained_maximum
-from likelihoods.status import Status, StatusCode, require
+from likelihoods.status import Status, StatusCode, require, worst
 from likelihoods.tolerances import SAME_STATISTIC
 
 
@@ -38,7 +38,43 @@ def best_solution(problem: Problem, targets: Array, signs: np.ndarray, active: A
         return starts
     first, *others = starts
     posed = problem.likelihood, problem.equations, targets, signs if any_true(signs) else None, active
-    return constrained_maximum(*posed, first, namespace(*others).stack(others) if others else None)
+    found = constrained_maximum(*posed, first, namespace(*others).stack(others) if others else None)
+    if isinstance(problem.equations, RatioEquations) and any_true(signs):
+        one_sided = _require_one_side(*fixed((problem.likelihood, problem.equations, active & (signs != 0), found)))
+        return found._replace(status=worst(found.status, one_sided))
+    return found
+
+
+def _require_one_side(likelihood: Likelihood, ratios: RatioEquations, bounded: Array, found: Solution) -> StatusCode:
+    """A bound on a ratio is solved on the estimate's side of its pole. Refuse if the other side may be likelier."""
+    denominators, rows = LinearEquations(ratios.denominators), np.arange(len(bounded))
+    statistic = select(found.status == Status.INFEASIBLE, np.inf, found.statistic)
+
+    def crosses(row: int, crossed: Flag) -> Flag:
+        def likelier() -> Flag:
+            pole = constrained_maximum(
+                likelihood, denominators, -ratios.constants, None, rows == row, likelihood.maximum
+            )
+            return (pole.status == Status.OK) & (pole.statistic < statistic)
+
+        may = (bounded & (rows == row)).any() & _may_change_sign(likelihood, ratios, row)
+        return crossed | when(may, likelier, np.False_)
+
+    none: Flag = np.False_
+    return require(
+        ~repeat(len(rows), crosses, none, likelihood, ratios, statistic),
+        Status.UNIDENTIFIED,
+        lambda: (
+            "the denominator of a bounded ratio may have either sign, which turns the bound round: multiply it out, "
+            "as in `(f - c * g).at_most(0)`, or use `equals`"
+        ),
+    )
+
+
+def _may_change_sign(likelihood: Likelihood, ratios: RatioEquations, row: int) -> Flag:
+    xp, everywhere = namespace(ratios.denominators, row), interior(likelihood)
+    denominator, zero = xp.asarray(ratios.denominators)[row], -xp.asarray(ratios.constants)[row]
+    return (everywhere.supremum(denominator) > zero) & (everywhere.supremum(-denominator) > -zero)
 
 
 class Ends(NamedTuple):
@@ -57,8 +93,7 @@ def best_ends(problem: Problem, cutoff: Array, held: SideConstraints | None = No
     limits = np.array([-np.inf, np.inf])
     if isinstance(equations, RatioEquations):
         # If the denominator may be zero, the ratio may be as large as it likes, of either sign.
-        row, zero = equations.denominators[-1], -equations.constants[-1]
-        both_signs = (everywhere.supremum(row) > zero) & (everywhere.supremum(-row) > -zero)
+        both_signs = _may_change_sign(likelihood, equations, -1)
         pole, every = when(
             both_signs, lambda: _accepts_pole(*fixed((likelihood, equations, held, cutoff))), np.zeros(2, bool)
         )
@@ -70,10 +105,11 @@ def best_ends(problem: Problem, cutoff: Array, held: SideConstraints | None = No
     around = partial(_tested_ends, problem) if likelihood.profiled else partial(interval_ends, likelihood, equations)
     ends = around(level, held, None)
     values, converged = ends.value, (ends.status == Status.OK).all()
+    connected &= ~(ends.multipliers[:, -1] == -np.inf).any()  # the values about a pole are accepted, and seldom all
     if others := [x for x in problem.other_maxima(level) if not values[0] <= equations.values(x)[-1] <= values[1]]:
         pieces = [around(level, held, start) for start in others]
         lows, highs = np.sort([values, *(piece.value for piece in pieces)], axis=0).T
-        values, connected = np.array([lows[0], highs[-1]]), (lows[1:] <= highs[:-1]).all()
+        values, connected = np.array([lows[0], highs[-1]]), connected & (lows[1:] <= highs[:-1]).all()
         converged &= all((piece.status == Status.OK).all() for piece in pieces)
     low, high = select(unlimited, limits, values) + problem.offsets[-1]
     return Ends(low, high, unlimited | converged, connected, None if traced(unlimited) or unlimited else ends)
@@ -100,8 +136,8 @@ def _tested_ends(problem: Problem, cutoff: Array, held: SideConstraints | None, 
         reached = status == Status.OK and side * (value - centre[0]) >= 0
         if reached and (np.isinf(value) or len(start) == 1):
             return value
-        rival = maximum(*_with_last(held, value)) if reached else None
-        if rival and not (rival.status == Status.OK and rival.statistic < cutoff - SAME_STATISTIC):
+        tested = maximum(*_with_last(held, value)) if reached else None
+        if tested and not (tested.status == Status.OK and tested.statistic < cutoff - SAME_STATISTIC):
             return value
         inside, ray = value[None] if reached else centre, side * error / (10 if reached else 1)
         return (inside + ray * profile_limit(statistic, inside, ray, float(cutoff)))[0]

@@ -137,14 +137,15 @@ def _nested_test(model: Model, given: list[Constraint], asked: list[Constraint])
     restricted = Restricted.of(model, given, statement.imposed[len(given) :])
     outcome = solve(model, statement)
     statistic, pvalue, df = restricted.test(outcome)
-    status, multipliers = worst(outcome.fit.status, restricted.status), outcome.fit.multipliers
+    known = worst(restricted.status, _require_no_better(outcome))
+    status, multipliers = worst(outcome.fit.status, known), outcome.fit.multipliers
     if outcome.on_boundary is not False:
         pvalue, limited = _on_boundary(
             pvalue, df, outcome.on_boundary & ~restricted.best.on_boundary & (statistic < np.inf)
         )
         status = worst(status, limited)
     fit = replace(outcome.fit, multipliers=namespace(multipliers).roll(multipliers, -restricted.count))
-    statistic, pvalue = (nan_unless_ok(restricted.status, each) for each in (statistic, pvalue))
+    statistic, pvalue = (nan_unless_ok(known, each) for each in (statistic, pvalue))
     return RatioTest(statistic, pvalue, df, status, fit, is_global=fit.is_global, title=TITLE)
 
 

@@ -1,5 +1,6 @@
 """A likelihood with pseudo-counts, which keep the entries of x off their bounds."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -37,6 +38,10 @@ class Barrier(Likelihood):
     @property
     def negligible(self) -> Number | None:  # type: ignore[override]
         return self.likelihood.negligible
+
+    def surrogate(self) -> Likelihood:
+        surrogate = self.likelihood.surrogate()
+        return replace(self, likelihood=surrogate, maximum=surrogate.maximum)
 
     def terms(self, x: Array) -> Array:
         def added() -> Array:

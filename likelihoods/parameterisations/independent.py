@@ -54,6 +54,9 @@ class Independent(Likelihood):
     def concave(self) -> bool:
         return all(likelihood.concave for likelihood in self.parts)
 
+    def surrogate(self) -> Likelihood:
+        return self.of(tuple(likelihood.surrogate() for likelihood in self.parts))
+
     @property
     def inactive_bounds(self) -> bool:  # type: ignore[override]
         return any(likelihood.inactive_bounds for likelihood in self.parts)

@@ -123,6 +123,9 @@ class IntervalMasses(Simplex):
     def concave(self) -> bool:
         return bool((self.rows.weights > 0).all())
 
+    def surrogate(self) -> Likelihood:
+        return replace(self, rows=replace(self.rows, weights=self.rows.weights.clip(min=0)))
+
     def terms(self, x: Array) -> Array:
         masses, rows = self.rows.totals(x) / x.sum(), self.rows
         chances = range_sums(masses, rows.first, rows.stop)

@@ -95,6 +95,10 @@ class Likelihood(ABC):
         """Whether it is concave, regular or not."""
         return self.concave
 
+    def surrogate(self) -> "Likelihood":
+        """A concave likelihood of the same vector. Its `maximum` is only a start."""
+        return self
+
     @abstractmethod
     def terms(self, x: Array) -> Array:
         """The terms of the log likelihood."""

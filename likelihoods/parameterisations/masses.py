@@ -63,6 +63,11 @@ class _Masses(Simplex):
     def padded(self) -> tuple[Likelihood, Array]:
         return with_spare_rows(self)
 
+    def surrogate(self) -> Likelihood:
+        at_risk = tail_sums(self.table.events + self.table.censored.clip(min=0))
+        free = self.maximum > 0
+        return self._on(replace(self.table, at_risk=at_risk, delayed=False), free / free.sum(), self.inner, self.bounds)
+
     def weightless_events(self) -> Array:
         return append(weightless_events(self.table, self.bounds), 0.0)
 

@@ -4,7 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, Flag, Number, cond, divide, join, largest, namespace, select, when, while_loop
+from likelihoods.arrays import (
+    Array,
+    Flag,
+    Number,
+    cond,
+    divide,
+    join,
+    largest,
+    namespace,
+    select,
+    traced,
+    when,
+    while_loop,
+)
 from likelihoods.parameterisations import Independent, Likelihood
 from likelihoods.solvers.equations import Equations
 from likelihoods.solvers.slack import Slack, Slackened
@@ -68,9 +81,18 @@ def newton(
         effort = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, PROFILED_STEPS))
     if isinstance(target, Target) and not equations.linear:
         return _by_penalties(likelihood, equations, target, start, effort)
-    if isinstance(target, Target) and not likelihood.concave and likelihood.negligible is None:
-        effort = effort._replace(steps=namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS))
-    return _iterate(likelihood, equations, target, start, *effort)
+    if isinstance(target, Level) or likelihood.concave or likelihood.negligible is not None:
+        return _iterate(likelihood, equations, target, start, *effort)
+    brief = namespace(effort.steps).minimum(effort.steps, DIRECT_STEPS)
+    direct = _iterate(likelihood, equations, target, start, brief, effort.last_step)
+    if traced(direct.status) or direct.status != UNCONVERGED or effort.steps < DIRECT_STEPS:
+        return direct
+    # The curve has collapsed, so meet the target without the entries first.
+    surrogate = likelihood.surrogate()
+    warm = _iterate(surrogate, equations, target, start._replace(x=surrogate.maximum), *effort)
+    if warm.status != OK:
+        return warm
+    return _iterate(likelihood, equations, target, warm._replace(status=UNCONVERGED, steps=1), *effort)
 
 
 class _Path(NamedTuple):

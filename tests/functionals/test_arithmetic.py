@@ -117,3 +117,32 @@ def test_labels_pick_from_a_dict():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call(lk.survival_at(10))
+
+
+def test_every_expression_is_posed_as_the_value_that_it_has_and_lies_within_its_limits():
+    data, rng = lk.parse("1, 2, 3+, 4, 5, 6+, 7, 8, 9+"), np.random.default_rng(0)
+    curve, leaves = lk.kaplan_meier(data), [lk.survival_at(2), lk.survival_at(5), lk.restricted_mean(6), 1.0, 2.5]
+
+    def expression(depth):
+        if depth == 0:
+            return leaves[rng.integers(len(leaves))]
+        first, second = expression(depth - 1), expression(rng.integers(depth))
+        return [first + second, -(second - first), first * second, 1 / (first + 3) + second][rng.integers(4)]
+
+    for functional in (lk.survival_at(7) * 0 + 1 / (expression(2) + lk.survival_at(1) / 7) for _ in range(300)):
+        for each in (functional, functional.second):
+            value, (low, high) = each(curve), each.limits([curve])
+            assert low - 1e-9 <= value <= high + 1e-9
+            if each.linear([curve]):
+                assert lk.wald_interval(data, each).estimate == pytest.approx(value)
+    low, high = (1 / -(lk.survival_at(2) - 1)).limits([curve])
+    assert (low, high) == (1, np.inf)
+    for each in (1 / leaves[0] + 1 / leaves[1], leaves[1] * (1 / leaves[0]), 1 / (1 / leaves[0])):
+        assert lk.wald_interval(data, each).estimate == pytest.approx(each(curve))
+
+
+def test_vectors_of_other_lengths_are_refused_by_name():
+    data, two, three = lk.parse("1, 2, 3+, 4, 5"), lk.survival_at([1, 2]), lk.survival_at([1, 2, 4])
+    for functional in (two + three, two * three, two / three, two * np.ones(3)):
+        with pytest.raises(ValueError, match="combines 2 values with 3"):
+            lk.wald_interval(data, functional)

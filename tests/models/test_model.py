@@ -280,8 +280,10 @@ def test_an_interval_is_infinite_where_the_likelihood_levels_off():
 def test_a_ratio_is_unbounded_if_its_denominator_may_be_zero(sign):
     model = lk.model(lambda p: -((p["a"] - 1) ** 2 + (p["b"] - 5 * sign) ** 2) / 2, {"a": 0.0, "b": 0.0})
     interval = lk.el_interval(model, lk.parameter("b") / lk.parameter("a"))
-    fieller = np.roots([1 - CUTOFF, -10, 25 - CUTOFF]).max()
-    assert sorted([sign * interval.low, sign * interval.high]) == pytest.approx([fieller, np.inf])
+    assert (interval.low, interval.high, interval.connected) == (-np.inf, np.inf, False)
+    for fieller in sign * np.roots([1 - CUTOFF, -10, 25 - CUTOFF]):
+        test = lk.el_test(model, (lk.parameter("b") / lk.parameter("a")).equals(fieller))
+        assert test.statistic == pytest.approx(CUTOFF)
 
 
 @pytest.mark.parametrize("seed", range(0, 24, 3))

@@ -57,3 +57,15 @@ def test_a_ratio_whose_denominator_may_vanish_says_whether_it_is_in_pieces(offse
     assert (lk.el_test(data, (above / below).equals(0)).pvalue > 0.05) == connected
     own = lk.el_interval(data, lk.functional(lambda curve: above(curve) / below(curve)))
     assert (own.low, own.high) == (-np.inf, np.inf)
+
+
+def test_a_bound_on_a_ratio_is_refused_if_the_far_side_of_its_pole_is_likelier():
+    samples, ratio = (
+        [lk.censored([2, 3, 4, 5, 6]), lk.censored([-1.2, -0.7, -0.3, 0.1, 0.4, 0.6, 0.9, 1.5])],
+        lk.ratio(FIRST),
+    )
+    for value in (0, 5):
+        with pytest.raises(lk.UnidentifiedError, match="may have either sign"):
+            lk.el_test(samples, ratio.at_most(value))
+    near = lk.el_test(samples, ratio.at_most(20))
+    assert near.statistic == pytest.approx(lk.el_test(samples, ratio.equals(20)).statistic)
