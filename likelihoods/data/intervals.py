@@ -32,7 +32,7 @@ class IntervalData(Sample):
 
     scheme: ClassVar[str] = "interval-censored"
     instead: ClassVar[str] = Message.of(
-        "use `maximize(data)`, whose `.curve` is Turnbull's estimate",
+        "use `maximize(data)`, whose `.curve` is Turnbull's estimate, or `el_test` and `el_interval`",
         "ask for another quantity, such as --survival, or use `likelihoods fit`",
     )
 

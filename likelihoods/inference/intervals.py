@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.arrays import namespace, select
+from likelihoods.arrays import Array, namespace, select
 from likelihoods.functionals.base import Functional, by_position, check_functional
 from likelihoods.functionals.hazards import as_hazard
 from likelihoods.functionals.integrals import is_survival
@@ -17,9 +17,10 @@ from likelihoods.inference.results import Interval
 from likelihoods.inference.solving import best_ends
 from likelihoods.models.nonparametric.support import Support
 from likelihoods.models.problem import Problem, require_curves
+from likelihoods.models.protocol import Model
 from likelihoods.solvers.ends import End
 from likelihoods.solvers.fit import require_double_precision
-from likelihoods.status import Status, nan_unless_ok, require, worst
+from likelihoods.status import Status, StatusCode, nan_unless_ok, require, worst
 
 
 def el_interval(
@@ -64,13 +65,7 @@ def el_interval(
         problem = _one_number(next(problems := model.problems([functional])))
         estimate, defined = problem.estimate()[0], problem.status
     else:
-        curves, defined = model.estimated_curves([functional])
-        require_curves([functional], curves)
-        estimate = functional.evaluate(curves)
-        followed = require(
-            estimate == estimate, Status.UNIDENTIFIED, lambda: f"{functional!r} is past follow-up in both samples"
-        )
-        defined = worst(followed, defined)
+        estimate, defined = _quantile_estimate(model, functional)
 
     if calibration is not None:
         resampled, sparse, drawn = check_calibration(calibration).statistics(model, unvalued([functional]))
@@ -99,6 +94,32 @@ def el_interval(
     if subject is None and any(map(np.ndim, functional.knots.times + functional.knots.bends)):  # a vector of one time
         estimate, low, high = (problem.shaped(namespace(value).ravel(value)) for value in (estimate, low, high))
     return Interval(estimate, low, high, level, status, resampled=resampled, connected=connected, is_global=is_global)
+
+
+def point_estimate(model: Model, functional: Functional, restricted: Restricted | None) -> Array:
+    """The estimate of `el_interval` for a `specified` model, with the same refusals, but no search for the ends."""
+    functional.check(model.sample_count)
+    if restricted:
+        _one_number(restricted.problem)
+        estimate = restricted.estimate()[0]
+    elif model.is_poisson and is_survival(functional):
+        return namespace(hazard := point_estimate(model, as_hazard(functional), None)).exp(-hazard)
+    elif recognise(functional, range(model.sample_count)) is None:
+        estimate = _one_number(next(model.problems([functional]))).estimate()[0]
+    else:
+        estimate = _quantile_estimate(model, functional)[0]
+    model.require_evidence([functional])
+    return estimate
+
+
+def _quantile_estimate(model: Model, functional: Functional) -> tuple[Array, StatusCode]:
+    curves, defined = model.estimated_curves([functional])
+    require_curves([functional], curves)
+    estimate = functional.evaluate(curves)
+    followed = require(
+        estimate == estimate, Status.UNIDENTIFIED, lambda: f"{functional!r} is past follow-up in both samples"
+    )
+    return estimate, worst(followed, defined)
 
 
 def _one_number(problem: Problem) -> Problem:

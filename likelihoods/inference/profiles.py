@@ -12,7 +12,7 @@ from likelihoods.inference.arguments import Samples, finite_numbers
 from likelihoods.inference.chi_bar import NestedLimit, chi_square_tail
 from likelihoods.inference.given import Restricted
 from likelihoods.inference.hypotheses import Given, given_constraints, specified, unvalued
-from likelihoods.inference.intervals import el_interval
+from likelihoods.inference.intervals import el_interval, point_estimate
 from likelihoods.inference.surfaces import Surface, searched_model
 from likelihoods.inference.wald import wald_interval
 from likelihoods.models.nonparametric.support import Support
@@ -66,27 +66,27 @@ def el_profile(
     """
     model, functional = searched_model(data, "el_profile"), check_functional(by_position(data, functional))
     known = given_constraints(data, given, model.sample_count)
-    widest = el_interval(model, functional, GRID_LEVEL, form=form, support=support, given=known)
-    refuse_traced("a search with traced functionals", widest)
-
-    estimate, low, high = np.ravel([widest.estimate, widest.low, widest.high])
+    stated = specified(model, known + unvalued([functional]), form, support)
+    restricted = Restricted.about(stated, known, [functional]) if known else None
+    estimate = point_estimate(stated, functional, restricted)
+    refuse_traced("a search with traced functionals", estimate)
 
     if grid is None:
+        widest = el_interval(model, functional, GRID_LEVEL, form=form, support=support, given=known)
+        low, high = np.ravel([widest.low, widest.high])
         values = np.linspace(*_span(model, functional, known, estimate, low, high), GRID_POINTS)
         if values[0] < estimate < values[-1]:
             values[1 + abs(values[1:-1] - estimate).argmin()] = estimate
     else:
         values = np.array(finite_numbers("grid", grid), ndmin=1)
 
-    model = specified(model, known + unvalued([functional]), form, support)
-    restricted = Restricted.about(model, known, [functional]) if known else None
-    surface = Surface(model, [functional], known, restricted.best.statistic if restricted else 0.0)
+    surface = Surface(stated, [functional], known, restricted.best.statistic if restricted else 0.0)
     statistics = np.nan_to_num(list(map(surface, values[:, None])), nan=np.inf, posinf=np.inf)
     return Profile(estimate, values, statistics, Status.OK, limit=restricted.limit() if restricted else None)
 
 
 def _span(
-    model: Model, functional: Functional, known: list[Constraint], estimate: float, low: float, high: float
+    model: Model, functional: Functional, known: list[Constraint], estimate: Number, low: float, high: float
 ) -> tuple[float, float]:
     """`low` and `high`, with a stand-in for either if it is infinite."""
     if np.isfinite([low, high]).all():

@@ -99,20 +99,22 @@ class Found(NamedTuple):
     """The entries in which the likelihood rises for ever."""
     undetermined: Array
 
-    def status(self, names: Callable[[Array], str], remedy: str = "Drop or fix it, or try another start") -> StatusCode:
-        """Refuse all but a maximum. `names` gives those of some marked entries."""
+    def status(
+        self, names: Callable[[Array], str], remedy: str = "Drop or fix it, or try another start", doubt: str = ""
+    ) -> StatusCode:
+        """Refuse all but a maximum. `names` gives those of some marked entries, and `doubt` ends any refusal."""
 
         def unbounded() -> str:
             running = names(self.unbounded)
             return (
                 f"the log likelihood has no maximum: it is monotone in {running}, so the estimate is infinite or on an "
-                f"edge, and the search ends as {running} runs away. {remedy}"
+                f"edge, and the search ends as {running} runs away. {remedy}{doubt}"
             )
 
         def undetermined() -> str:
             return (
                 f"the log likelihood does not determine {names(self.undetermined)}: it is flat in some direction, or "
-                f"level at a point that is no maximum. {remedy}"
+                f"level at a point that is no maximum. {remedy}{doubt}"
             )
 
         if namespace(self.converged) is np and self.converged and not any_true(self.unbounded | self.undetermined):
@@ -121,7 +123,7 @@ class Found(NamedTuple):
         return worst(
             require(~self.unbounded.any(), Status.UNIDENTIFIED, unbounded),
             require(~(self.undetermined.any() & self.converged), Status.UNIDENTIFIED, undetermined),
-            require(self.converged, Status.UNCONVERGED, lambda: failure),
+            require(self.converged, Status.UNCONVERGED, lambda: failure + doubt),
         )
 
 

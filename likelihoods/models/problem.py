@@ -53,6 +53,8 @@ class Problem:
             none = LinearEquations(np.zeros((0, len(likelihood.maximum))))
             return Problem(functionals, likelihood, estimates, none, np.zeros(0), (), steps, status)
         require_curves(functionals, estimates)
+        if likelihood.bounds is not None:  # the estimate may leave no mass past the last time where other curves do
+            status = worst(status, _require_defined(functionals, likelihood.curves(interior(likelihood).maximum)))
         parts = [functional.linear(estimates) for functional in functionals]
         equations, sizes = smooth_equations(functionals, likelihood)
         opaque = np.repeat([part is None for part in parts], sizes)
@@ -142,6 +144,12 @@ def require_curves(functionals: Sequence[Functional], curves: Sequence[Curve]) -
                     f"{part!r} is a functional of a curve, and this model has none: use `parameter` or `coefficient`, "
                     "give `model` a `curve`, or for a Cox fit take a `subject`"
                 )
+
+
+def _require_defined(functionals: Sequence[Functional], curves: Sequence[Curve]) -> StatusCode:
+    parts = (each for functional in functionals for each in functional.parts(range(len(curves))))
+    linear = [part.linear([curves[index] for index in taken]) for part, taken in parts]
+    return worst(Status.OK, *(part.status for part in linear if part))
 
 
 def smooth_equations(functionals: Sequence[Functional], likelihood: Likelihood) -> tuple[Equations, tuple[int, ...]]:

@@ -85,12 +85,12 @@ class Model(Source, ABC):
 
     def estimated_curves(self, functionals: Sequence[Functional]) -> tuple[tuple[Curve, ...], StatusCode]:
         """What `functionals` see at the unconstrained maximum, and its status."""
-        likelihood, _, status = self.maximum()
+        likelihood, _, status = _checked_maximum(self)
         return likelihood.curves(likelihood.maximum), status
 
     def problem(self, functionals: Sequence[Functional]) -> Problem:
         """Its likelihood, with `functionals` as equations in the same vector."""
-        return Problem.of(functionals, *self.maximum())
+        return Problem.of(functionals, *_checked_maximum(self))
 
     def problems(self, functionals: Sequence[Functional]) -> Iterator[Problem]:
         """Any cheaper problems, whose answer stands if it `suffices`, and then `problem`."""
@@ -163,3 +163,12 @@ class Model(Source, ABC):
     ) -> tuple[list[Constraint], Flag]:
         """What resamples test for `constraints` on what was `asked`, and whether the data are too sparse for them."""
         return constraints, np.False_
+
+
+def _checked_maximum(model: Model) -> Maximum:
+    if not isinstance(found := model.maximum(), Maximum):
+        raise ValueError(
+            f"{type(model).__name__}.maximum must return a `Maximum`, as `model(...).maximum()` does, "
+            f"not a {type(found).__name__}"
+        )
+    return found

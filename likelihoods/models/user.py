@@ -1,6 +1,6 @@
 """A log likelihood that a user writes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,12 +12,10 @@ from jax.tree_util import Partial
 
 from likelihoods.arrays import STATIC, Array, UserFunction, fixed, join, pytree, traced
 from likelihoods.curves.curve import Curve, parameters_alone
-from likelihoods.functionals.base import Functional
 from likelihoods.functionals.parameters import written_in_jax
 from likelihoods.models.domains import Layout
 from likelihoods.models.maximum import maximum
 from likelihoods.models.parameters import LogLikelihood, remembered
-from likelihoods.models.problem import Problem, require_curves
 from likelihoods.models.protocol import Maximum, Model
 from likelihoods.pickling import HoldsFunctions
 from likelihoods.programs import Program
@@ -106,14 +104,18 @@ class UserModel(Model, HoldsFunctions):
             )
 
         finite = require((abs(value[0]) < np.inf) & ~infinite.any(), Status.INVALID, message)
-        return function, worst(self.status, finite)
+        return function, worst(self.status, finite, self._require_finite_maximum(function))
 
-    def problem(self, functionals: Sequence[Functional]) -> Problem:
-        # The estimate may leave no mass past the last time where other curves do, and the start is one of those.
-        require_curves(functionals, curves := [self.checked[0].curve(self.start)])
-        parts = [part.linear(curves) for functional in functionals for part, _ in functional.parts([0])]
-        problem = super().problem(functionals)
-        return replace(problem, status=worst(problem.status, *(part.status for part in parts if part)))
+    def _require_finite_maximum(self, function: "_Traced") -> StatusCode:
+        if self.known is None:
+            return Status.OK
+        value = function.value(self.known)
+        on_bound = (self.layout.domain.bounded & (self.known == 0)).any()  # where 0 · log 0 is NaN, but has a limit
+        return require(
+            (abs(value) < np.inf) | (on_bound & (value != value)),
+            Status.INVALID,
+            lambda: f"the log likelihood is {value} at `maximum`, and must be finite: correct it, or leave it out",
+        )
 
     def maximum(self) -> Maximum:
         if "_fitted" in vars(self):
@@ -125,7 +127,8 @@ class UserModel(Model, HoldsFunctions):
             raise ValueError(
                 f"log_likelihood has no second derivative in JAX ({error}): write that term in another way"
             ) from error
-        fitted = Maximum(likelihood, found.steps, worst(valid, found.status(self.layout.names)))
+        doubt = "" if self.solve is None else ". Or `solve` may be far from the inverse of the information"
+        fitted = Maximum(likelihood, found.steps, worst(valid, found.status(self.layout.names, doubt=doubt)))
         if not traced(likelihood, found):  # a tracer that was kept could outlive its transformation
             vars(self)["_fitted"] = fitted
         return fitted

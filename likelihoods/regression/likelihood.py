@@ -13,6 +13,7 @@ from likelihoods.functionals.parameters import Parameter
 from likelihoods.models.domains import Domain
 from likelihoods.models.maximum import centred
 from likelihoods.models.parameters import LogLikelihood, Parameters, Point, remembered
+from likelihoods.solvers.constrained import ClearedEquations
 from likelihoods.solvers.dense import inverse_root
 from likelihoods.solvers.equations import Equations, LinearEquations, RatioEquations
 
@@ -165,7 +166,9 @@ class CombinationEquations(Equations):
 
     def flattened(self, targets: Array, reference: Array) -> tuple[LinearEquations, Array]:
         xp = namespace(targets, self.logarithm)
-        return self.ratios.flattened(xp.where(self.logarithm, xp.exp(targets * self.logarithm), targets), reference)
+        ratios = xp.where(self.logarithm, xp.exp(targets * self.logarithm), targets)
+        flat, targets = self.ratios.flattened(ratios, reference)
+        return ClearedEquations(flat.rows, self.ratios.denominators.max(axis=0) > 0), targets
 
     def scaling(self, x: Array, reference: Array) -> Array:
         return self.ratios.scaling(x, reference) * self._divisors(self.ratios.values(x))

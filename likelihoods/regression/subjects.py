@@ -24,7 +24,6 @@ class Subject(Model):
     """Someone with given covariates under a Cox fit, made by `subject`."""
 
     scheme: ClassVar[str] = "Cox-model"
-    instead: ClassVar[str] = "use `maximize`, `el_test`, `el_interval` or `wald_interval`"
 
     fit: CoxFit
     columns: Array
@@ -80,7 +79,6 @@ class _Checked(Problem):
 @dataclass(frozen=True, eq=False)
 class _Subjects(Model):
     scheme: ClassVar[str] = Subject.scheme
-    instead: ClassVar[str] = Subject.instead
 
     subjects: Sequence[Subject]
     checked: bool = True

@@ -1,11 +1,25 @@
 """The maximum under equalities and inequalities, by a search for the constraints that bind."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.arrays import Array, Flag, Number, cond, divide, largest, namespace, select, traced, when, while_loop
+from likelihoods.arrays import (
+    Array,
+    Flag,
+    Number,
+    cond,
+    divide,
+    largest,
+    namespace,
+    pytree,
+    select,
+    traced,
+    when,
+    while_loop,
+)
 from likelihoods.parameterisations import Likelihood
 from likelihoods.solvers.barrier_path import interior, reaches_edge, within_bounds
 from likelihoods.solvers.equations import Equations, LinearEquations
@@ -27,10 +41,36 @@ class Subproblem(NamedTuple):
         return cls(Iterate(x, np.zeros(count), np.zeros((count, count))), np.zeros(count))
 
 
+@pytree
+class ClearedEquations(LinearEquations):
+    """Ratios, multiplied by the positive entry of x that `divisor` marks. Contradictory ones hold where it is zero."""
+
+    divisor: Array
+
+    def certificate(self, basis: Array, targets: Array) -> tuple[Flag, Array]:
+        """Whether a combination of those in `basis` leaves that entry no positive value, and the combination."""
+        rows = self.rows
+        combination = without_round_off(-(basis @ rows @ self.divisor) @ basis, rows)
+        row, round_off = combination @ rows, RANK * abs(combination)
+        alone = (self.divisor | (abs(row) <= round_off @ abs(rows))).all() & (row @ self.divisor < -0.5)
+        return alone & (combination @ targets >= -round_off @ abs(targets)), combination
+
+
 def with_equalities(
     likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Array
 ) -> Subproblem:
     """Solve with the `imposed` constraints as equalities, and without the others."""
+    solve = partial(_on_best_face, likelihood, equations, targets, imposed, start)
+    if not (isinstance(equations, ClearedEquations) and len(targets) > 1):
+        return solve()
+    basis = independent_combinations(interior(likelihood), equations.rows, imposed)[0]
+    refuted, certificate = equations.certificate(basis, targets)
+    return when(~refuted, solve, Subproblem(Iterate(start, certificate, basis, 0, INFEASIBLE), np.zeros(len(targets))))
+
+
+def _on_best_face(
+    likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Array
+) -> Subproblem:
     count, effort = len(targets), Effort.full(equations)
     first = Iterate(start, np.zeros(count), np.zeros((count, count)))
     if likelihood.bounds is None:

@@ -146,3 +146,17 @@ def test_vectors_of_other_lengths_are_refused_by_name():
     for functional in (two + three, two * three, two / three, two * np.ones(3)):
         with pytest.raises(ValueError, match="combines 2 values with 3"):
             lk.wald_interval(data, functional)
+
+
+def test_an_odds_ratio_with_an_empty_cell_has_an_interval():
+    arms = [lk.censored([9], [0], weights=[5]), lk.censored([1, 9], [1, 0], weights=[2, 8])]
+    odds = (1 - lk.survival_at(5)) / lk.survival_at(5)
+    anywhere, listed = (lk.el_interval(arms, odds.of(0) / odds.of(1), support=own) for own in (None, [3.0]))
+    np.testing.assert_allclose([anywhere.low, anywhere.high], [0, listed.high], atol=1e-8)
+
+
+def test_a_profile_on_a_grid_needs_no_interval():
+    data, square = lk.censored([-1.2, -0.7, -0.3, 0.1, 0.4, 0.6, 0.9, 1.5]), lk.mean() * lk.mean()
+    profile = lk.el_profile(data, square, [0.1])
+    np.testing.assert_allclose(profile.estimate, 0.1625**2)
+    np.testing.assert_allclose(profile.statistic, lk.el_test(data, lk.mean().equals(0.1**0.5)).statistic)

@@ -429,3 +429,30 @@ def test_a_hypothesis_that_beats_the_estimate_shows_it_to_be_local():
     assert not lk.maximize(two_peaks).is_global
     with pytest.raises(lk.ConvergenceError, match="only a local maximum"):
         lk.el_test(two_peaks, lk.parameter("a").equals(1.0))
+
+
+class Wrapped(lk.Model):
+    def __init__(self, found):
+        self.found = found
+
+    def maximum(self):
+        return self.found
+
+
+def test_a_subclass_is_refused_what_its_model_is():
+    with pytest.raises(ValueError, match="leftover"):
+        lk.el_interval(Wrapped(f_form(leukemia(2)).maximum()), lk.mean())
+
+
+def test_a_maximum_that_is_none_is_named():
+    with pytest.raises(ValueError, match="must return a `Maximum`"):
+        lk.el_interval(Wrapped(coin(7)), Q)
+    with pytest.raises(ValueError, match="is -inf at `maximum`"):
+        lk.model(coin(7).log_likelihood, {"q": lk.probability(0.5)}, maximum={"q": 0.0})
+
+
+def test_a_failure_may_be_the_fault_of_solve(monkeypatch):
+    monkeypatch.setattr(own, "DENSE", 0)
+    wrong = lk.model(lambda p: -((p["a"] - X) ** 2).sum(), {"a": np.ones(4)}, solve=lambda p, s: {"a": np.nan * s["a"]})
+    with pytest.raises((lk.ConvergenceError, lk.UnidentifiedError), match="`solve`"):
+        lk.maximize(wrong)

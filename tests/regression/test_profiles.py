@@ -122,3 +122,14 @@ def test_a_gradient_needs_no_jit():
         return lk.parametric(lk.censored(a * TIME, EVENT), "exponential").coef[0]
 
     assert_allclose(jax.grad(mean)(2.0), 1 / 2)
+
+
+@pytest.mark.parametrize("family", ["exponential", "weibull", "lognormal"])
+@pytest.mark.parametrize("entry", [None, np.divide(TIME, 3)])
+def test_contradictory_constraints_are_infeasible_even_if_the_scale_is_free(family, entry):
+    fit = lk.parametric(lk.censored(TIME, EVENT, entry=entry), family, X)
+    intercept, slope = lk.coefficient("Intercept"), lk.coefficient("x0")
+    assert not lk.el_test(fit, intercept.equals(3), intercept.equals(4)).feasible
+    assert not lk.el_test(fit, intercept.equals(2), slope.at_most(0), slope.at_least(0.1)).feasible
+    twice, once = (lk.el_test(fit, *[slope.equals(0.1)] * count).statistic for count in (2, 1))
+    assert_allclose(twice, once)

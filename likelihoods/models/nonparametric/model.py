@@ -161,7 +161,7 @@ class Nonparametric(Model):
             self._require_placed(asked)
         if on_events(self.support):
             return constraints, np.False_
-        problem = self._problem_on("events", [each.functional for each in constraints])
+        problem = self._problem_on("events", [each.functional for each in constraints], provisional=True)
         sparse = unmoved(problem, self.samples, problem.blocks(), problem.likelihood).any()
         return [_multiplied_out(each, problem.estimates) for each in constraints], sparse
 

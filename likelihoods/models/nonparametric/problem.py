@@ -62,7 +62,8 @@ class SampleProblem(Problem):
         else:
             equations, sizes = smooth_equations(functionals, likelihood)
             offsets = np.zeros(sum(sizes))
-            opaque = np.repeat([part is None for part in parts], sizes)
+            # A value that is flat on the event times may not be so once mass can lie elsewhere.
+            opaque = np.repeat([part is None and not provisional for part in parts], sizes)
             status = worst(status, require_smooth(functionals, estimates, likelihood, equations, opaque))
         defined = require(all_true(offsets == offsets), Status.UNIDENTIFIED, lambda: not_finite(functionals))
         status = worst(status, defined, *(each.accepts(wanted, equations) for each in schemes))
