@@ -98,7 +98,7 @@ class Regression(Coefficients, Model):
         return (self._likelihood.curve(self._parameters_at(*weights)),)
 
     def problem(self, functionals: Sequence[Functional]) -> Problem:
-        """Single coefficients and other `Combination`s have equations in closed form, which compile nothing."""
+        """Single coefficients and any other `Combination` have equations in closed form, which compile nothing."""
         known: list[Any] = [
             self._coefficient(self.names.index(each.which))
             if type(each) is Parameter and each.which in self.names

@@ -113,7 +113,7 @@ class Failure(NamedTuple):
 
 
 def plain(replicate: UserFunction, key: Key, chunk: int | None) -> Engine:
-    """Plain calls, in one process for each core, on the CPU. A chunk gives an array of results and `Failure`s."""
+    """Plain calls, in one process for each core, on the CPU. A chunk gives an array of results and failures."""
     import joblib
 
     def each(run: Callable[[range], Any], chunks: list[range]) -> Iterator[Any]:
