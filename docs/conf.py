@@ -51,7 +51,7 @@ def with_reference(page):
 
 
 def describe_class(name):
-    options = [":members:", ":undoc-members:", ":inherited-members: BaseException, int, tuple"]
+    options = [":members:", ":undoc-members:", ":inherited-members: BaseException, int, tuple, Model"]
     return "\n   ".join([f".. autoclass:: likelihoods.{name}()", *options])
 
 
