@@ -55,6 +55,12 @@ class ClearedEquations(LinearEquations):
         alone = (self.divisor | (abs(row) <= round_off @ abs(rows))).all() & (row @ self.divisor < -0.5)
         return alone & (combination @ targets >= -round_off @ abs(targets)), combination
 
+    def limiting_residual(self, found: Subproblem, combination: Array) -> Array:
+        """The residuals, with any that is 0/0 taken as that entry leaves zero and the imposed equations still hold."""
+        leaving = self.divisor + combination @ self.rows
+        undecided = (found.solved.x @ self.divisor == 0) & (abs(found.residual) <= FEASIBILITY)
+        return found.residual - undecided * (self.rows @ leaving) / abs(self.rows).sum(axis=1)
+
 
 def with_equalities(
     likelihood: Likelihood, equations: Equations, targets: Array, imposed: Array, start: Array
@@ -65,7 +71,8 @@ def with_equalities(
         return solve()
     basis = independent_combinations(interior(likelihood), equations.rows, imposed)[0]
     refuted, certificate = equations.certificate(basis, targets)
-    return when(~refuted, solve, Subproblem(Iterate(start, certificate, basis, 0, INFEASIBLE), np.zeros(len(targets))))
+    found = when(~refuted, solve, Subproblem(Iterate(start, certificate, basis, 0, INFEASIBLE), np.zeros(len(targets))))
+    return found._replace(residual=equations.limiting_residual(found, certificate))
 
 
 def _on_best_face(

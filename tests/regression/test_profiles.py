@@ -133,3 +133,16 @@ def test_contradictory_constraints_are_infeasible_even_if_the_scale_is_free(fami
     assert not lk.el_test(fit, intercept.equals(2), slope.at_most(0), slope.at_least(0.1)).feasible
     twice, once = (lk.el_test(fit, *[slope.equals(0.1)] * count).statistic for count in (2, 1))
     assert_allclose(twice, once)
+
+
+@pytest.mark.parametrize("family", ["weibull", "lognormal"])
+@pytest.mark.parametrize("seed", range(4))
+def test_bounds_keep_their_meaning_where_the_best_scale_is_infinite(family, seed):
+    rng = np.random.default_rng(seed)
+    x, visit = rng.normal(100, 50, (30, 1)), rng.uniform(1, 15, 30)
+    alive = 7 * rng.weibull(1.5, 30) > visit
+    fit = lk.parametric(lk.interval_censored(visit * alive, np.where(alive, np.inf, visit)), family, x)
+    slope = lk.coefficient("x0")
+    assert not lk.el_test(fit, slope.at_most(-1), slope.at_least(1)).feasible
+    between = lk.el_test(fit, slope.at_least(1), slope.at_most(2))
+    assert_allclose(between.statistic, lk.el_test(fit, slope.equals(1)).statistic)
