@@ -36,6 +36,8 @@ class _Path(NamedTuple):
     stages: Array
     on_face: Array
     """Whether the next solve is one with no pseudo-counts."""
+    met: Array
+    """Whether some face has met a curved target."""
     done: Array
 
 
@@ -47,11 +49,13 @@ def within_bounds(
     start: Iterate,
     effort: Effort,
     total: Number = np.inf,
+    curved_target: bool = False,
 ) -> Iterate:
     """What `solve` would give if the likelihood's `bounds` were no obstacle to it.
 
     `accepts` says whether a solve is the answer: one that ended `INFEASIBLE`, on a face or not, or one that is as
-    likely as any can be. The first pseudo-counts add up to at most `total`.
+    likely as any can be. The first pseudo-counts add up to at most `total`. The way from a `curved_target` to the
+    interior may leave the values that can be met, so once a face has met it, a stage that fails is only skipped.
     """
     if (bounds := likelihood.bounds) is None:
         return solve(likelihood, 0.0, start, effort)
@@ -73,7 +77,7 @@ def within_bounds(
         own = own._replace(steps=own.steps * ~path.done)
         solved = solve(stage, share, Iterate(stage.maximum, latest.multipliers, latest.basis), own)
         solved = solved._replace(steps=solved.steps + latest.steps)
-        converged, infeasible = solved.status == OK, solved.status == INFEASIBLE
+        converged, infeasible = solved.status == OK, (solved.status == INFEASIBLE) & ~path.met
         done = cond(converged & path.on_face, lambda: _optimal(likelihood, equations, solved), lambda: np.False_)
         # Entries that all but tie can fail that check, or stall the steps, with nothing to gain.
         late = path.on_face & ~done & (path.stages >= PATIENCE) & (solved.status != INFEASIBLE)
@@ -88,12 +92,14 @@ def within_bounds(
         identified = ~((ratio > 0.25) & (ratio < 0.75)).any() | (stages >= PATIENCE)
         inside = select(moved, solved, path.inside)._replace(steps=solved.steps)
         on_face = inside._replace(x=xp.where((bounds.side != 0) & (ratio < 0.5), bounds.at, solved.x))
-        stuck = ~done & ~path.on_face & ((solved.status == UNCONVERGED) | (stages >= MAX_STAGES))
+        failed = select(path.met, (solved.status != OK) & (stages >= PATIENCE), solved.status == UNCONVERGED)
+        stuck = ~done & ~path.on_face & (failed | (stages >= MAX_STAGES))
+        met = path.met | (converged & path.on_face & curved_target)
         following = select(moved & identified, on_face, inside)._replace(status=UNCONVERGED)
-        return _Path(select(done, solved, following), inside, stages, moved & identified, done | stuck)
+        return _Path(select(done, solved, following), inside, stages, moved & identified, met, done | stuck)
 
     inside = start._replace(x=likelihood.maximum + first_share * (bounds.interior - likelihood.maximum))
-    first = _Path(start, inside, xp.zeros((), int), xp.ones((), bool), xp.zeros((), bool))
+    first = _Path(start, inside, xp.zeros((), int), xp.ones((), bool), xp.zeros((), bool), xp.zeros((), bool))
     return while_loop(lambda path: ~path.done, advance, first).latest
 
 

@@ -25,6 +25,11 @@ def test_hypotheses_read_off_a_curve_are_met_at_least_as_well():
     assert not faults
 
 
+@pytest.mark.parametrize("seed", [386, 612, 617, 759])
+def test_a_curved_target_that_the_event_times_meet_is_met_with_mass_anywhere(seed):
+    assert curved_problems.run(seed)[0] is None
+
+
 @pytest.mark.parametrize(
     ("hazard", "survival", "statistic"),
     [
