@@ -83,9 +83,9 @@ def _on_best_face(
     if likelihood.bounds is None:
         return on_face(likelihood, equations, targets, imposed, first, effort)
     search = _TargetSearch(likelihood, equations, targets, imposed)
-    solved = within_bounds(
-        likelihood, equations, search.solve, search.accepts, first, effort, curved_target=not equations.linear
-    )
+    # A face of inactive bounds can meet a target where there is no likelihood.
+    curved = not (equations.linear or likelihood.inactive_bounds)
+    solved = within_bounds(likelihood, equations, search.solve, search.accepts, first, effort, curved_target=curved)
     if likelihood.inactive_bounds:  # a constraint can then cost nothing, and round-off must not give that a sign
         size = abs(solved.multipliers) * abs(equations.linearise(solved.x)[1]).max(axis=1, initial=0)
         binding = (size > FEASIBILITY * likelihood.bounds.multipliers @ solved.x) | (solved.status != OK)
